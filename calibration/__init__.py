@@ -1,0 +1,1 @@
+"""Measuring a bench through its device interfaces, and fitting what was measured."""

@@ -1,0 +1,1 @@
+"""Real instruments: each driver translates calls, units and errors, and nothing else."""

@@ -1,0 +1,1 @@
+"""labctl's optics."""
