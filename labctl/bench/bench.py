@@ -1,0 +1,176 @@
+"""The devices of one bench, and the changes that a routine may ask for."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.bench.config import BenchConfig
+from labctl.devices import (
+    Camera,
+    Device,
+    DeviceError,
+    Nature,
+    Operator,
+    PowerMeter,
+    RotationMount,
+    Shutter,
+    Slm,
+)
+from labctl.devices.operator import BlockBeam, FitFilter, Network, Optic, Request, Setup, TurnOptic
+from labctl.errors import InputError, LabctlError
+from labctl.geometry import SLM_COUNT
+
+Ask = Callable[[Request], None]
+
+_log = logging.getLogger(__name__)
+
+
+class OperatorNeeded(LabctlError):
+    def __init__(self, request: Request) -> None:
+        super().__init__(f"This step needs a person at the bench: {request.instruction}")
+
+
+class Bench:
+    def __init__(
+        self, config: BenchConfig, devices: Mapping[str, Device], ask: Ask | None = None
+    ) -> None:
+        self.config = config
+        self.geometry = config.geometry
+        self.devices = dict(devices)
+        self.slms = tuple(cast(Slm, devices[f"slm{index}"]) for index in range(SLM_COUNT))
+        self.camera = cast(Camera, devices["camera"])
+        self.shutter = cast(Shutter | None, devices.get("shutter"))
+        self.mounts = {optic: cast(RotationMount, devices[optic]) for optic in config.mounts}
+        # What we have asked for so far. A bench is taken to start as the plain network.
+        self.setup: Setup = Network()
+        self.optical_density = 0.0
+        self._angles_rad = {o: math.radians(deg) for o, deg in config.angles_deg.items()}
+        # Told of each request once it has been carried out.
+        self.observer: Callable[[Request], None] | None = None
+        self._ask = ask
+
+    @property
+    def meter(self) -> PowerMeter:
+        if "meter" not in self.devices:
+            raise InputError("This needs a power meter. Add a [meter] table to the bench file.")
+        return cast(PowerMeter, self.devices["meter"])
+
+    @property
+    def nature(self) -> Nature:
+        """Real only if every device is."""
+        natures = {device.nature for device in self.devices.values()}
+        return next(nature for nature in ("simulated", "emulated", "real") if nature in natures)
+
+    def open(self) -> None:
+        """Open every device or none, and report all failures together."""
+        failures: list[DeviceError] = []
+        with ExitStack() as opened:
+            for device in self.devices.values():
+                try:
+                    opened.enter_context(device)
+                except DeviceError as error:
+                    failures.append(error)
+            if len(failures) == 1:
+                raise failures[0]
+            if failures:
+                details = "".join(f"\n{failure}" for failure in failures)
+                raise DeviceError("bench", f"{len(failures)} devices did not open", details)
+            opened.pop_all()
+
+    def close(self) -> None:
+        """Block the beam and release every device, whichever of them fails."""
+        with ExitStack() as closing:
+            for device in self.devices.values():
+                closing.callback(_attempt, device.close)
+            if self.shutter is not None and self.shutter.is_open:
+                _attempt(partial(self.shutter.set_blocking, True))
+
+    def make_safe(self) -> None:
+        """Block the beam and blank the SLMs, as far as the devices still answer."""
+        if self.shutter is not None:
+            _attempt(partial(self.shutter.set_blocking, True))
+        for slm in self.slms:
+            _attempt(partial(slm.fill, 0, settle=False))
+
+    def snapshot(self) -> dict[str, Any]:
+        return {name: device.snapshot() for name, device in self.devices.items()}
+
+    def show(self, frames: Mapping[int, NDArray[np.uint8] | int]) -> None:
+        """Put a frame, or one grey level, on each numbered SLM, and wait once for them all."""
+        for index, frame in frames.items():
+            if isinstance(frame, np.ndarray):
+                self.slms[index].show(frame, settle=False)
+            else:
+                self.slms[index].fill(frame, settle=False)
+        slowest = max((self.slms[index] for index in frames), key=lambda slm: slm.spec.settle_s)
+        slowest.clock.sleep(slowest.spec.settle_s)
+
+    def arrange(self, setup: Setup) -> None:
+        """Have the bench rearranged if it has to be, and let the light in."""
+        if setup != self.setup:
+            if self.shutter is not None:
+                self.shutter.set_blocking(True)  # Hands are about to go into the beam path.
+            self._request(setup)
+            self.setup = setup
+        if self.shutter is not None:
+            self.shutter.set_blocking(False)
+
+    @contextmanager
+    def beam_blocked(self) -> Iterator[None]:
+        """After an error the beam stays blocked, which is the safe way round."""
+        self._block(True)
+        yield
+        self._block(False)
+
+    def fit_filter(self, optical_density: float) -> None:
+        if optical_density != self.optical_density:
+            self._request(FitFilter(optical_density))
+            self.optical_density = optical_density
+
+    def angle_rad(self, optic: Optic) -> float | None:
+        """None for an optic that has no mount, no entry in the bench file and was never turned."""
+        return self.mounts[optic].angle_rad if optic in self.mounts else self._angles_rad.get(optic)
+
+    def turn(self, optic: Optic, angle_rad: float) -> None:
+        if optic in self.mounts:
+            self.mounts[optic].turn_to(angle_rad)
+        elif self._angles_rad.get(optic) != angle_rad:
+            self._request(TurnOptic(optic, angle_rad))
+            self._angles_rad[optic] = angle_rad
+
+    def __enter__(self) -> Self:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _block(self, blocked: bool) -> None:
+        if self.shutter is not None:
+            self.shutter.set_blocking(blocked)
+        else:
+            self._request(BlockBeam(blocked))
+
+    def _request(self, request: Request) -> None:
+        if "operator" in self.devices:
+            cast(Operator, self.devices["operator"]).carry_out(request)
+        elif self._ask is not None:
+            self._ask(request)
+        else:
+            raise OperatorNeeded(request)
+        if self.observer is not None:
+            self.observer(request)
+
+
+def _attempt(step: Callable[[], None]) -> None:
+    """A failed clean-up must neither stop the next one nor hide the error that led to it."""
+    try:
+        step()
+    except Exception as error:
+        _log.warning("Clean-up failed: %s", error)

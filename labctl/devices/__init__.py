@@ -1,0 +1,42 @@
+"""One interface per role. Drivers and simulators share the guards and fill in the hooks."""
+
+from labctl.devices.backend import Backend, BackendContext
+from labctl.devices.base import Device, Nature
+from labctl.devices.camera import Camera, CameraSpec
+from labctl.devices.clock import Clock, VirtualClock, WallClock
+from labctl.devices.errors import (
+    DeviceBusy,
+    DeviceError,
+    DeviceNotFound,
+    DeviceTimeout,
+    OverRange,
+    SdkMissing,
+)
+from labctl.devices.mechanics import RotationMount, Shutter
+from labctl.devices.meter import PowerMeter
+from labctl.devices.operator import Operator
+from labctl.devices.slm import Slm, SlmSpec
+
+__all__ = [
+    "Backend",
+    "BackendContext",
+    "Camera",
+    "CameraSpec",
+    "Clock",
+    "Device",
+    "DeviceBusy",
+    "DeviceError",
+    "DeviceNotFound",
+    "DeviceTimeout",
+    "Nature",
+    "Operator",
+    "OverRange",
+    "PowerMeter",
+    "RotationMount",
+    "SdkMissing",
+    "Shutter",
+    "Slm",
+    "SlmSpec",
+    "VirtualClock",
+    "WallClock",
+]

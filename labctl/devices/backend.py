@@ -1,0 +1,37 @@
+"""How a driver offers itself to bench files.
+
+A package registers a `Backend` in the entry-point group `labctl.backends`, under the name
+`<role>.<driver>`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from labctl.devices.base import Device
+from labctl.devices.operator import Optic
+from labctl.geometry import Geometry
+from labctl.settings import Settings
+
+OptionsT = TypeVar("OptionsT", bound=Settings)
+
+
+@dataclass(frozen=True)
+class BackendContext:
+    # The device's table in the bench file: "slm2", "camera", or a mount's optic such as "plate1".
+    name: str
+    geometry: Geometry
+    # The bench file's [simulation] table.
+    simulation: Mapping[str, Any]
+    # The bench file's [angles_deg] table.
+    angles_deg: Mapping[Optic, float]
+    # One dictionary for all devices of a bench, for what they have in common: an SDK, a bus.
+    shared: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Backend(Generic[OptionsT]):
+    # The keys that the device's table may hold, beside `driver`.
+    options: type[OptionsT]
+    # Returns the device unopened, and touches no hardware.
+    build: Callable[[OptionsT, BackendContext], Device]

@@ -1,0 +1,95 @@
+"""What every device shares: opening, closing, one owning thread and a snapshot."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Literal, Self
+
+from labctl.devices.clock import Clock, WallClock
+from labctl.devices.errors import DeviceError
+
+Nature = Literal["real", "emulated", "simulated"]
+
+
+class Device(ABC):
+    """Calls block and time out. The thread that opens a device is the only one that may use it."""
+
+    nature: Nature = "real"
+
+    def __init__(self, name: str, clock: Clock | None = None) -> None:
+        self.name = name
+        self.clock = clock or WallClock()
+        # Told of each frame shown, frame grabbed and power read; live views hang on this.
+        self.observer: Callable[[Device, Any], None] | None = None
+        self._owner: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._owner is not None
+
+    def open(self) -> None:
+        if self.is_open:
+            self._require_owner()
+            return
+        self._owner = threading.get_ident()
+        try:
+            self._open()
+        except BaseException:
+            # Release whatever half was taken, and keep the first error as the one reported.
+            with suppress(Exception):
+                self.close()
+            raise
+
+    def close(self) -> None:
+        """Release the device. Closing twice is harmless."""
+        if not self.is_open:
+            return
+        self._require_owner()
+        try:
+            self._close()
+        finally:
+            self._owner = None
+
+    def snapshot(self) -> dict[str, Any]:
+        """Identity and settings for a record. A value that cannot be read is marked so."""
+        self._require_owner()
+        values: dict[str, Any] = {"driver": type(self).__name__, "nature": self.nature}
+        for key, read in self._readings().items():
+            try:
+                values[key] = read()
+            except DeviceError as error:
+                values[key] = {"unreadable": str(error)}
+        return values
+
+    def __enter__(self) -> Self:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _require_owner(self) -> None:
+        if self._owner is None:
+            raise DeviceError(self.name, "it is not open", "Connect the bench first.")
+        if self._owner != threading.get_ident():
+            raise DeviceError(
+                self.name,
+                "it was called from a thread that did not open it",
+                "Open, use and close a bench on one thread.",
+            )
+
+    def _notify(self, value: Any) -> None:
+        if self.observer is not None:
+            self.observer(self, value)
+
+    def _readings(self) -> dict[str, Callable[[], Any]]:
+        """The snapshot's entries. Subclasses add to their parent's."""
+        return {}
+
+    @abstractmethod
+    def _open(self) -> None: ...
+
+    @abstractmethod
+    def _close(self) -> None:
+        """Must cope with an `_open` that stopped halfway."""

@@ -1,0 +1,126 @@
+"""Changes to the bench that take hands, and the role that carries them out."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from labctl.devices.base import Device
+
+Optic = Literal[
+    "polariser0", "analyser0", "plate1", "analyser1", "plate2", "analyser2", "plate3", "analyser3"
+]
+# In the order in which the light meets them. A plate is a half-wave plate.
+OPTICS: tuple[Optic, ...] = get_args(Optic)
+
+
+class Request(ABC):
+    @property
+    @abstractmethod
+    def instruction(self) -> str:
+        """What a person is to do."""
+
+
+class Setup(Request):
+    """An arrangement of the whole bench. It replaces the one before it."""
+
+
+@dataclass(frozen=True)
+class Network(Setup):
+    @property
+    def instruction(self) -> str:
+        return (
+            "Restore the network: take the meter and the slits out of the beam, "
+            "and put every SLM and the camera in its usual place."
+        )
+
+
+@dataclass(frozen=True)
+class MeterBehind(Setup):
+    slm: int
+
+    @property
+    def instruction(self) -> str:
+        return (
+            f"Put the power meter in the beam just behind the analyser of SLM{self.slm}. "
+            "Leave everything before it in its usual place."
+        )
+
+
+@dataclass(frozen=True)
+class DoubleSlit(Setup):
+    slm: int
+    slit_width_m: float = 0.1e-3
+    separation_m: float = 2e-3
+    distance_m: float = 0.5588
+
+    @property
+    def instruction(self) -> str:
+        return (
+            f"Put two upright slits, about {self.slit_width_m * 1e3:g} mm wide and "
+            f"{self.separation_m * 1e3:g} mm apart, just before SLM{self.slm}, one on each half "
+            f"of the panel. Put the camera about {self.distance_m * 100:.0f} cm behind it, with "
+            "only its analyser in between. Turn no polariser or plate."
+        )
+
+
+@dataclass(frozen=True)
+class FarCamera(Setup):
+    distance_m: float = 1.1176
+
+    @property
+    def instruction(self) -> str:
+        return (
+            f"Put the camera {self.distance_m * 100:.2f} cm behind SLM0, centred on the beam, "
+            "with only the analyser of SLM0 in between."
+        )
+
+
+@dataclass(frozen=True)
+class BlockBeam(Request):
+    blocked: bool
+
+    @property
+    def instruction(self) -> str:
+        return "Block the beam at the laser." if self.blocked else "Unblock the beam."
+
+
+@dataclass(frozen=True)
+class FitFilter(Request):
+    optical_density: float
+
+    @property
+    def instruction(self) -> str:
+        if self.optical_density == 0:
+            return "Take the neutral-density filter out of the beam."
+        return (
+            f"Put a neutral-density filter of optical density {self.optical_density:g} "
+            "just after the laser, in place of any that is there."
+        )
+
+
+@dataclass(frozen=True)
+class TurnOptic(Request):
+    optic: Optic
+    angle_rad: float
+
+    @property
+    def instruction(self) -> str:
+        kind, slm = self.optic[:-1], self.optic[-1]
+        part = {
+            "polariser": "polariser before",
+            "plate": "half-wave plate before",
+            "analyser": "analyser behind",
+        }[kind]
+        return f"Turn the {part} SLM{slm} to {math.degrees(self.angle_rad) % 360:.1f}°."
+
+
+class Operator(Device):
+    """Stands in for the person on a bench that can rearrange itself, such as a simulated one."""
+
+    def carry_out(self, request: Request) -> None:
+        self._require_owner()
+        self._carry_out(request)
+
+    @abstractmethod
+    def _carry_out(self, request: Request) -> None: ...
