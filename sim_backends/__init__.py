@@ -1,0 +1,1 @@
+"""The simulated bench. Only this package and the tests may read its hidden truth."""

@@ -1,0 +1,36 @@
+"""The `simulated` driver of each role."""
+
+from typing import cast
+
+from pydantic import Field
+
+from labctl.devices import Backend, BackendContext, SlmSpec
+from labctl.devices.operator import Optic
+from labctl.settings import Settings
+from sim_backends import devices
+from sim_backends.presets import Simulation
+from sim_backends.world import World
+
+
+class _SlmOptions(Settings):
+    settle_s: float = Field(default=SlmSpec.settle_s, ge=0, le=60)
+
+
+def _world(context: BackendContext) -> World:
+    if __name__ not in context.shared:
+        simulation = Simulation.parse(context.simulation, "[simulation] in the bench file")
+        context.shared[__name__] = World(simulation, context.geometry, None, context.angles_deg)
+    return context.shared[__name__]
+
+
+def _slm(options: _SlmOptions, context: BackendContext) -> devices.SimulatedSlm:
+    index = int(context.name.removeprefix("slm"))
+    return devices.SimulatedSlm(index, _world(context), options.settle_s)
+
+
+SLM = Backend(_SlmOptions, _slm)
+CAMERA = Backend(Settings, lambda _, at: devices.SimulatedCamera(at.name, _world(at)))
+METER = Backend(Settings, lambda _, at: devices.SimulatedMeter(at.name, _world(at)))
+SHUTTER = Backend(Settings, lambda _, at: devices.SimulatedShutter(at.name, _world(at)))
+MOUNT = Backend(Settings, lambda _, at: devices.SimulatedMount(cast(Optic, at.name), _world(at)))
+OPERATOR = Backend(Settings, lambda _, at: devices.SimulatedOperator(at.name, _world(at)))

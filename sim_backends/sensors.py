@@ -1,0 +1,94 @@
+"""How the simulated camera and meter turn light into numbers."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import constants
+
+from labctl.devices import CameraSpec
+from sim_backends.presets import Preset
+
+
+class ImageSensor:
+    """A CS165MU by its data sheet. Its black level is not published, so that is drawn."""
+
+    spec = CameraSpec()
+    _QUANTUM_EFFICIENCY = 0.67
+    _FULL_WELL_E = 11_000
+    _READ_NOISE_E = 3.5
+    _EXPOSURE_STEP_S = 25e-6
+    READOUT_S = 1 / 34.8
+
+    def __init__(self, preset: Preset, wavelength_m: float, rng: np.random.Generator) -> None:
+        self._preset, self._rng = preset, rng
+        self._electrons_per_count = self._FULL_WELL_E / self.spec.full_scale
+        photon_j = constants.h * constants.c / wavelength_m
+        electrons = self.spec.pixel_m**2 * self._QUANTUM_EFFICIENCY / photon_j
+        self._counts_per_j_per_m2 = electrons / self._electrons_per_count
+        self._black_level = rng.uniform(4, 8)
+        self._hot_where = rng.choice(math.prod(self.spec.shape), preset.hot_pixels, replace=False)
+        self._hot_counts = rng.uniform(50, 1500, preset.hot_pixels)
+
+    def round_exposure_s(self, exposure_s: float) -> float:
+        shortest_s, step_s = self.spec.min_exposure_s, self._EXPOSURE_STEP_S
+        rounded_s = shortest_s + step_s * round((exposure_s - shortest_s) / step_s)
+        return min(rounded_s, self.spec.max_exposure_s)
+
+    def read(
+        self, image_w_per_m2: NDArray[np.float32], scale: float, exposure_s: float
+    ) -> NDArray[np.uint16]:
+        """Counts for an exposure to `scale` times the image, and to the room."""
+        gain = self._counts_per_j_per_m2 * exposure_s
+        counts = image_w_per_m2 * np.float32(scale * gain)
+        room = self._preset.room_light_w_per_m2 * gain
+        counts += np.linspace(0.7 * room, 1.3 * room, self.spec.shape[1], dtype=np.float32)
+        counts.reshape(-1)[self._hot_where] += self._hot_counts
+        # Shot noise is taken as Gaussian: one count is already eleven electrons.
+        noise = counts * np.float32(1 / self._electrons_per_count)
+        noise += np.float32((self._READ_NOISE_E / self._electrons_per_count) ** 2)
+        np.sqrt(noise, out=noise)
+        start = self._rng.integers(len(self._normals) - counts.size)
+        noise *= self._normals[start : start + counts.size].reshape(counts.shape)
+        counts += noise
+        counts += np.float32(self._black_level + 0.5)
+        return np.clip(counts, 0, self.spec.full_scale, out=counts).astype(np.uint16)
+
+    @cached_property
+    def _normals(self) -> NDArray[np.float32]:
+        """Each frame takes a random stretch of these; drawing anew would cost as much as a hop."""
+        return self._rng.standard_normal(3 * math.prod(self.spec.shape), np.float32)
+
+
+class PowerSensor:
+    """A PM16-130: ranges a factor 100 apart that disagree a little, an offset, and noise."""
+
+    RANGES_W = (5e-7, 5e-5, 5e-3, 0.5)
+    READING_S = 0.06
+    _AREA_M2 = math.pi * 4.75e-3**2
+
+    def __init__(self, preset: Preset, wavelength_m: float, rng: np.random.Generator) -> None:
+        self._rng, self._light_wavelength_m = rng, wavelength_m
+        # The meter remembers its last user's settings.
+        self.wavelength_m = 633e-9
+        self.held_range_w: float | None = None
+        self.zero_w = 0.0
+        self._offset_w = rng.uniform(10e-9, 40e-9) + preset.room_light_w_per_m2 * self._AREA_M2
+        self._gains = dict(zip(self.RANGES_W, rng.uniform(0.97, 1.03, 4), strict=True))
+
+    def range_for_w(self, power_w: float) -> float:
+        return next((top_w for top_w in self.RANGES_W if power_w <= top_w), self.RANGES_W[-1])
+
+    def zero(self, power_w: float) -> None:
+        self.zero_w = power_w + self._offset_w
+
+    def read_w(self, power_w: float) -> float:
+        """Infinite when over range."""
+        range_w = self.held_range_w or self.range_for_w(power_w + self._offset_w)
+        if power_w + self._offset_w > range_w:
+            return math.inf
+        # A silicon diode gives roughly one electron for each photon.
+        gain = self._gains[range_w] * self._light_wavelength_m / self.wavelength_m
+        noise_w = math.hypot(1e-3 * power_w, 1e-5 * range_w, 3e-10)
+        return gain * (power_w + self._offset_w - self.zero_w) + self._rng.normal(0, noise_w)
