@@ -1,0 +1,44 @@
+"""The table of commands, and the turning of errors into messages and exit codes."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from labctl import __version__
+from labctl.errors import Cancelled, LabctlError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"labctl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _labctl(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run a diffractive optical neural network bench, real or simulated."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app(prog_name="labctl")
+    except Cancelled:
+        print("Cancelled.", file=sys.stderr)
+        sys.exit(130)
+    except (LabctlError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,31 @@
+"""Options that several commands share, so that they are spelled and explained alike."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+DEFAULT_RECORDS = Path("runs")
+
+BenchFile = Annotated[Path, Option("--bench", metavar="FILE", help="The bench file.")]
+OptionalBenchFile = Annotated[
+    Path | None,
+    Option("--bench", metavar="FILE", help="Measure on this bench, not in the model."),
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model from `labctl train`.")]
+Data = Annotated[
+    Path | None,
+    Option(
+        "--data",
+        help="A folder of IDX files, an .npz file, or a folder of class folders. "
+        "By default, the small MNIST sample that comes with labctl.",
+    ),
+]
+Labels = Annotated[str, Option("--labels", help="The classes to tell apart, with commas between.")]
+Limit = Annotated[int | None, Option("--limit", min=1, help="Use only the first N test images.")]
+Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Records = Annotated[
+    Path,
+    Option("--records", metavar="DIR", envvar="LABCTL_RECORDS", help="Where run records go."),
+]

@@ -1,0 +1,101 @@
+"""Progress, questions and results in a terminal. Only results go to standard output."""
+
+import json
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import progress
+from rich.console import Console
+
+from labctl import files
+from labctl.bench import OperatorNeeded
+from labctl.devices.operator import Request
+from labctl.runs import Notice, Progress, Runner
+
+
+class Terminal:
+    """A sink for a runner's events, and the `ask` of a bench."""
+
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._bar: progress.Progress | None = None
+        self._task = ""
+
+    def __call__(self, update: object) -> None:
+        if isinstance(update, Progress):
+            self._advance(update)
+        elif isinstance(update, Notice):
+            self.say(f"Warning: {update.text}" if update.warning else update.text)
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def ask(self, request: Request) -> None:
+        self.end_bar()
+        self.say(f"{request.instruction} Then press Enter.")
+        # Ctrl-C has to get through while we wait for a key.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            input()
+        except EOFError as error:
+            raise OperatorNeeded(request) from error
+        finally:
+            signal.signal(signal.SIGINT, handler)
+
+    def end_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+    def _advance(self, update: Progress) -> None:
+        if self._bar is None or update.task != self._task:
+            self.end_bar()
+            self._task = update.task
+            self._bar = progress.Progress(
+                progress.TextColumn("{task.description:<34}", markup=False),
+                progress.BarColumn(20),
+                progress.MofNCompleteColumn(),
+                progress.TimeRemainingColumn(elapsed_when_finished=True),
+                console=self._console,
+                redirect_stdout=False,
+                refresh_per_second=4,
+            )
+            self._bar.add_task(update.task, total=update.total)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=update.done, total=update.total)
+        if update.done == update.total:
+            self.end_bar()
+
+
+@contextmanager
+def running(records: Path) -> Iterator[tuple[Runner, Terminal]]:
+    """A first Ctrl-C stops at the next step, between device calls. A second stops at once."""
+    files.check_output_folder(records)
+    terminal, cancel = Terminal(), threading.Event()
+
+    def interrupt(*_: object) -> None:
+        if cancel.is_set():
+            raise KeyboardInterrupt
+        cancel.set()
+
+    handlers = {kind: signal.signal(kind, interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield Runner(records, [terminal], cancel), terminal
+    finally:
+        terminal.end_bar()
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
+
+
+def print_result(result: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result, default=str))
+        return
+    for key, value in result.items():
+        if isinstance(value, float):
+            value = f"{value:.1%}" if key.endswith("accuracy") else f"{value:.4g}"
+        print(f"{key.replace('_', ' ').capitalize()}: {value}")

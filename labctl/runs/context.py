@@ -1,0 +1,64 @@
+"""A routine's line to the outside."""
+
+import logging
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
+
+from labctl.errors import Cancelled
+from labctl.runs.events import Event, Notice, Progress, Sink
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+class RunContext:
+    """With no arguments it records and shows nothing, which suits a script or a test."""
+
+    def __init__(
+        self,
+        sinks: Sequence[Sink] = (),
+        cancel: threading.Event | None = None,
+        store: Callable[[Event], None] | None = None,
+    ) -> None:
+        self._sinks, self._store = sinks, store
+        self._cancel = cancel or threading.Event()
+
+    def emit(self, event: Event) -> None:
+        if self._store is not None:
+            self._store(event)
+        self.display(event)
+
+    def say(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    def warn(self, text: str) -> None:
+        self.emit(Notice(text, warning=True))
+
+    def display(self, update: object) -> None:
+        """Show without recording. A broken display must not cost a measurement."""
+        for sink in self._sinks:
+            try:
+                sink(update)
+            except Exception:
+                _log.exception("A display failed on %s", type(update).__name__)
+
+    def check_cancelled(self) -> None:
+        if self._cancel.is_set():
+            raise Cancelled
+
+    def steps(self, items: Collection[T], task: str) -> Iterator[T]:
+        """Go through `items`, reporting progress and stopping if the user cancels."""
+        for done, item in enumerate(items):
+            self.check_cancelled()
+            self.display(Progress(task, done, len(items)))
+            yield item
+        self.display(Progress(task, len(items), len(items)))
+
+    def hold(self) -> None:
+        """Do nothing until the user cancels."""
+        # In short waits, because Windows delivers Ctrl-C only between them.
+        while not self._cancel.wait(0.1):
+            pass
+        raise Cancelled

@@ -1,0 +1,85 @@
+"""What a running routine tells the world.
+
+An `Event` is recorded and then displayed. The others here are for display alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A record lays out its tables before the run starts, so an array field states its rank.
+Vector = Annotated[NDArray[np.float64], 1]
+Image = Annotated[NDArray[np.float32], 2]
+Counts = Annotated[NDArray[np.uint16], 2]
+Levels = Annotated[NDArray[np.uint8], 2]
+Masks = Annotated[NDArray[np.uint8], 3]
+
+Sink = Callable[[object], None]
+RoutineT = TypeVar("RoutineT", bound=Callable[..., Any])
+
+
+class Event:
+    """Subclass it as a frozen dataclass of bool, int, float, str and the array types above."""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    """Something that the user should read."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class BenchChanged(Event):
+    instruction: str
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    routine: str
+    record: Path | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    task: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class SlmShown:
+    slm: int
+    levels: Levels
+
+
+@dataclass(frozen=True)
+class FrameGrabbed:
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class PowerRead:
+    power_w: float
+
+
+def emits(*sources: type[Event] | Callable[..., Any]) -> Callable[[RoutineT], RoutineT]:
+    """Declare a routine's events, and the routines that it calls with its own context."""
+
+    def declare(routine: RoutineT) -> RoutineT:
+        kinds: list[type[Event]] = []
+        for source in sources:
+            kinds += [source] if isinstance(source, type) else events_of(source)
+        vars(routine)["emitted_events"] = tuple(kinds)
+        return routine
+
+    return declare
+
+
+def events_of(routine: Callable[..., Any]) -> list[type[Event]]:
+    return list(dict.fromkeys([Notice, BenchChanged, *getattr(routine, "emitted_events", ())]))

@@ -1,0 +1,103 @@
+"""The one way in which routines run, whether from a script, the command line or a window."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from labctl.bench import Bench
+from labctl.devices import Camera, Device, Slm
+from labctl.errors import Cancelled
+from labctl.runs.context import RunContext
+from labctl.runs.events import (
+    BenchChanged,
+    FrameGrabbed,
+    PowerRead,
+    RunStarted,
+    Sink,
+    SlmShown,
+    events_of,
+)
+from labctl.runs.record import RecordWriter
+
+BenchT = TypeVar("BenchT", bound=Bench | None)
+ParamsT = TypeVar("ParamsT")
+ResultT = TypeVar("ResultT")
+
+_log = logging.getLogger(__name__)
+
+
+class Runner:
+    """Setting `cancel`, from any thread, stops the routine at its next step."""
+
+    def __init__(
+        self,
+        records: Path | str,
+        sinks: Sequence[Sink] = (),
+        cancel: threading.Event | None = None,
+    ) -> None:
+        self.records = Path(records)
+        self.sinks = list(sinks)
+        self.cancel = cancel or threading.Event()
+        # The records written so far, oldest first.
+        self.written: list[Path] = []
+
+    def run(
+        self,
+        routine: Callable[[BenchT, ParamsT, RunContext], ResultT],
+        bench: BenchT,
+        params: ParamsT,
+    ) -> ResultT:
+        """Return the routine's result. If it raises, make the bench safe and raise the same."""
+        header: dict[str, Any] = {"parameters": params}
+        if bench is not None:
+            header |= {"nature": bench.nature, "bench": bench.config, "devices": bench.snapshot()}
+        record = RecordWriter(self.records, routine.__name__, header, events_of(routine))
+        self.written.append(record.path)
+        run = RunContext(self.sinks, self.cancel, record.append)
+        try:
+            run.display(RunStarted(routine.__name__, record.path))
+            with _watched(bench, run):
+                result = routine(bench, params, run)
+        except BaseException as error:
+            cancelled = isinstance(error, Cancelled | KeyboardInterrupt)
+            try:
+                if cancelled:
+                    record.finish("cancelled", None)
+                else:
+                    record.finish("failed", traceback.format_exc())
+            except Exception as second:  # The first error is the one that the user needs.
+                _log.warning("The record could not be closed: %s", second)
+            raise
+        record.finish("completed", result)
+        return result
+
+
+@contextmanager
+def _watched(bench: Bench | None, run: RunContext) -> Iterator[None]:
+    """Pass on what the devices do, and leave them safe if the routine does not finish."""
+    if bench is None:
+        yield
+        return
+
+    def observe(device: Device, value: Any) -> None:
+        if isinstance(device, Slm):
+            run.display(SlmShown(bench.slms.index(device), value))
+        else:
+            run.display(FrameGrabbed(value) if isinstance(device, Camera) else PowerRead(value))
+
+    bench.observer = lambda request: run.emit(BenchChanged(request.instruction))
+    for device in bench.devices.values():
+        device.observer = observe
+    try:
+        yield
+    except BaseException:
+        bench.make_safe()
+        raise
+    finally:
+        bench.observer = None
+        for device in bench.devices.values():
+            device.observer = None

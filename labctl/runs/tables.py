@@ -1,0 +1,88 @@
+"""An event type as an HDF5 group that only ever grows: a dataset for each field, and `rows`.
+
+An array or a text of any size fills the corner of its row, and `<field>_shape` gives its size.
+"""
+
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import h5py
+import numpy as np
+
+from labctl.runs.events import Event
+
+_SCALARS = {bool: np.bool_, int: np.int64, float: np.float64}
+_CHUNKS = {1: (16, 256), 2: (1, 128, 256), 3: (1, 1, 128, 256)}
+
+
+class TableWriter:
+    def __init__(self, parent: h5py.Group, kind: type[Event]) -> None:
+        group = parent.create_group(kind.__name__, track_order=True)
+        self._file = parent.file
+        self._rows = group.create_dataset("rows", data=[0], chunks=(1,))
+        self._count = 0
+        self._time = group.create_dataset("time_s", (0,), np.float64, maxshape=(None,))
+        self._fields: dict[str, tuple[h5py.Dataset, h5py.Dataset | None]] = {}
+        for name, hint in get_type_hints(kind, include_extras=True).items():
+            if hint in _SCALARS:
+                data = group.create_dataset(name, (0,), _SCALARS[hint], maxshape=(None,))
+                self._fields[name] = (data, None)
+                continue
+            dtype, rank = _array_layout(kind, name, hint)
+            data = group.create_dataset(
+                name,
+                (0,) * (rank + 1),
+                dtype,
+                maxshape=(None,) * (rank + 1),
+                chunks=_CHUNKS[rank],
+                # Rows of one rank-1 chunk are written one by one, and a compressed chunk would
+                # move each time.
+                compression="gzip" if rank > 1 else None,
+                compression_opts=1 if rank > 1 else None,
+            )
+            data.attrs["text"] = hint is str
+            shape = group.create_dataset(f"{name}_shape", (0, rank), "i8", maxshape=(None, rank))
+            self._fields[name] = (data, shape)
+
+    def append(self, event: Event, time_s: float) -> None:
+        self._put(self._time, np.array(time_s))
+        for name, (data, shape) in self._fields.items():
+            value = getattr(event, name)
+            if isinstance(value, str):
+                value = np.frombuffer(value.encode(errors="backslashreplace"), np.uint8)
+            self._put(data, np.asarray(value, data.dtype))
+            if shape is not None:
+                self._put(shape, np.array(np.shape(value)))
+        # The count moves only once the row is on disk, so a reader never meets half a row.
+        self._file.flush()
+        self._rows[0] = self._count + 1
+        self._rows.flush()
+        self._count += 1
+
+    def _put(self, data: h5py.Dataset, value: np.ndarray) -> None:
+        data.resize((self._count + 1, *np.maximum(data.shape[1:], value.shape).astype(int)))
+        if value.size:
+            data[(self._count, *map(slice, value.shape))] = value
+
+
+def read_table(group: h5py.Group) -> list[dict[str, Any]]:
+    count = int(group["rows"][0])
+    shapes = {name for name in group if name.endswith("_shape") and name[:-6] in group}
+    columns: dict[str, list[Any]] = {}
+    for name in (name for name in group if name != "rows" and name not in shapes):
+        data = group[name]
+        if f"{name}_shape" not in shapes:
+            columns[name] = data[:count].tolist()
+            continue
+        sizes = group[f"{name}_shape"][:count]
+        arrays = [data[(row, *map(slice, size))] for row, size in enumerate(sizes)]
+        columns[name] = [a.tobytes().decode() for a in arrays] if data.attrs["text"] else arrays
+    return [{name: column[row] for name, column in columns.items()} for row in range(count)]
+
+
+def _array_layout(kind: type[Event], name: str, hint: Any) -> tuple[Any, int]:
+    if hint is str:
+        return np.uint8, 1
+    if get_origin(hint) is not Annotated:
+        raise TypeError(f"{kind.__name__}.{name} has a type that a record cannot hold: {hint}")
+    array_type, rank = get_args(hint)
+    return get_args(get_args(array_type)[1])[0], rank
