@@ -44,13 +44,27 @@ def reading(path: Path | str, kind: str, version: int, swmr: bool = False) -> It
         raise InputError(f"{path} is not a labctl {kind}, or it is damaged: {error}") from error
 
 
-def check_output_file(path: Path, overwrite: bool = True) -> None:
-    """Refuse now what would otherwise fail, or destroy something, after the work is done."""
+def check_output_file(path: Path, overwrite: bool = True, replaces: str | None = None) -> None:
+    """Refuse now what would otherwise fail, or destroy something, after the work is done.
+
+    With `replaces`, only a labctl file of that kind, or an empty one, may be overwritten.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
+    if path.exists() and path.stat().st_size:
+        if not overwrite:
+            raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
+        if replaces and _kind_of(path) != replaces:
+            raise InputError(f"{path} exists and is not a labctl {replaces}. Choose another name.")
     check_output_folder(path.parent)
+
+
+def _kind_of(path: Path) -> str | None:
+    try:
+        with h5py.File(path, "r") as file:
+            return file.attrs.get("labctl_format")
+    except OSError:
+        return None
 
 
 def check_output_folder(path: Path) -> None:

@@ -54,7 +54,7 @@ class Panel:
         middle_s = start_s + span_s / 2
         # The ripple averages out over whole frames.
         ripple = math.sin(math.tau * FRAME_RATE_HZ * middle_s + self._flicker_phase_rad)
-        depth = 1 + self._preset.flicker * np.sinc(FRAME_RATE_HZ * span_s) * ripple
+        depth = 1 + self._preset.flicker * round(np.sinc(FRAME_RATE_HZ * span_s), 9) * ripple
         drive, greys = self._drive(middle_s), np.arange(256)
         curve_rad = np.unwrap(np.angle(table))
         curve_rad = curve_rad[0] + depth * (curve_rad - curve_rad[0])

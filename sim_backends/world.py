@@ -23,7 +23,7 @@ from labctl.geometry import SLM_COUNT, Geometry
 from sim_backends.drift import Drift
 from sim_backends.fine_optics import Field
 from sim_backends.light_path import LightPath
-from sim_backends.panel import Panel
+from sim_backends.panel import FRAME_RATE_HZ, Panel
 from sim_backends.presets import Simulation
 from sim_backends.sensors import ImageSensor, PowerSensor
 from sim_backends.truth import STARTING_ANGLES_DEG, Truth, draw_truth
@@ -102,7 +102,8 @@ class World:
         laser_w = self._laser_w()
         if not laser_w or not isinstance(self.setup, MeterBehind):
             return 0.0
-        transmissions = self._transmissions(self.setup.slm + 1, PowerSensor.READING_S)
+        # A reading spans several of the panels' frames, and their flicker is in phase alone.
+        transmissions = self._transmissions(self.setup.slm + 1, 4 / FRAME_RATE_HZ)
         return laser_w * self._path.power_behind(transmissions)
 
     def _laser_w(self) -> float:

@@ -1,1 +1,5 @@
-"""labctl's optics."""
+"""Light, as the trainer models it.
+
+A panel transmits t·exp(+iφ), and free space convolves with exp(+iπr²/λz). Pairs are (y, x).
+Importing this package does not load PyTorch; `kernels`, `hops` and `network` do.
+"""

@@ -6,7 +6,7 @@ An `Event` is recorded and then displayed. The others here are for display alone
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,13 +69,14 @@ class PowerRead:
 
 
 def emits(*sources: type[Event] | Callable[..., Any]) -> Callable[[RoutineT], RoutineT]:
-    """Declare a routine's events, and the routines that it calls with its own context."""
+    """Declare a routine's events, and the routines or classes to which it passes its context."""
 
     def declare(routine: RoutineT) -> RoutineT:
         kinds: list[type[Event]] = []
         for source in sources:
-            kinds += [source] if isinstance(source, type) else events_of(source)
-        vars(routine)["emitted_events"] = tuple(kinds)
+            is_event = isinstance(source, type) and issubclass(source, Event)
+            kinds += [cast(type[Event], source)] if is_event else events_of(source)
+        cast(Any, routine).emitted_events = tuple(kinds)
         return routine
 
     return declare

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -82,13 +82,13 @@ class Record:
         self.status: str = outcomes[0]["status"] if outcomes else "unfinished"
         self.detail: Any = json.loads(outcomes[0]["detail"]) if outcomes else None
 
-    def rows(self, kind: type[Event] | str) -> list[dict[str, Any]]:
-        """Each stored event of that kind: its fields, and `time_s` since the run began."""
+    def rows(self, kind: type[Event] | str, fields: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """Each stored event of that kind: the `fields` named, or all and `time_s` into the run."""
         name = kind if isinstance(kind, str) else kind.__name__
         if name not in self.event_names:
             return []
         with files.reading(self.path, _KIND, _VERSION, swmr=True) as file:
-            return read_table(file["events"][name])
+            return read_table(file["events"][name], fields)
 
 
 def to_json(value: Any) -> str:

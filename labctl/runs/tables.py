@@ -3,6 +3,7 @@
 An array or a text of any size fills the corner of its row, and `<field>_shape` gives its size.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import h5py
@@ -64,11 +65,11 @@ class TableWriter:
             data[(self._count, *map(slice, value.shape))] = value
 
 
-def read_table(group: h5py.Group) -> list[dict[str, Any]]:
+def read_table(group: h5py.Group, fields: Sequence[str] = ()) -> list[dict[str, Any]]:
     count = int(group["rows"][0])
     shapes = {name for name in group if name.endswith("_shape") and name[:-6] in group}
     columns: dict[str, list[Any]] = {}
-    for name in (name for name in group if name != "rows" and name not in shapes):
+    for name in fields or [name for name in group if name != "rows" and name not in shapes]:
         data = group[name]
         if f"{name}_shape" not in shapes:
             columns[name] = data[:count].tolist()

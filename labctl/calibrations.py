@@ -1,0 +1,104 @@
+"""A calibration: all that is known about one bench, and its file."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from pydantic import Field
+
+from labctl import files
+from labctl.data.curves import read_curve_table
+from labctl.devices import Nature
+from labctl.devices.operator import Optic
+from labctl.geometry import SLM_COUNT, Geometry
+from labctl.optics.alignment import Alignment
+from labctl.optics.response import GREYS, InputEncoding, Response
+from labctl.settings import Settings
+
+_KIND, _VERSION = "calibration", 1
+
+
+class Provenance(Settings):
+    # The bench's name and nature; both are None for curves that came from a table.
+    bench: str | None = None
+    nature: Nature | None = None
+    # When each step was last done, by the step's name.
+    steps: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    geometry: Geometry
+    # SLM0 to SLM3. Of SLM0's curves only the amplitude is used; `encoding` has its phase.
+    responses: tuple[Response, ...]
+    alignment: Alignment
+    encoding: InputEncoding = field(default_factory=InputEncoding)
+    provenance: Provenance = field(default_factory=Provenance)
+    # The curves hold only with the optics at these angles.
+    angles_deg: dict[Optic, float] = field(default_factory=dict)
+
+    @classmethod
+    def from_response(cls, response: Response, geometry: Geometry | None = None) -> Self:
+        """An aligned bench with this response on SLM1–3, and the paper's SLM0."""
+        geometry = geometry or Geometry()
+        slm0 = Response(np.linspace(InputEncoding().dark_amplitude, 1, 256), np.zeros(GREYS.shape))
+        return cls(geometry, (slm0, *[response] * (SLM_COUNT - 1)), Alignment.nominal(geometry))
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        """Read a calibration file, or a table of one panel's curves."""
+        if Path(path).is_file() and not h5py.is_hdf5(path):
+            return cls.from_response(read_curve_table(Path(path)))
+        with files.reading(path, _KIND, _VERSION) as file:
+            return cls.read_from(file)
+
+    def save(self, path: Path | str) -> None:
+        """A calibration is never overwritten: models name the one that they were trained on."""
+        files.check_output_file(Path(path), overwrite=False)
+        with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
+            files.stamp(file, _KIND, _VERSION)
+            self.write_to(file)
+
+    @property
+    def identity(self) -> str:
+        """A short digest of the measured values."""
+        digest = hashlib.sha256()
+        for response in self.responses:
+            digest.update(np.array([response.amplitude, response.phase_rad], "<f8").tobytes())
+        digest.update((self.alignment.model_dump_json() + self.encoding.model_dump_json()).encode())
+        return digest.hexdigest()[:12]
+
+    def after(self, step: str, **changes: Any) -> Self:
+        """A copy with what `step` found, dated now."""
+        steps = {**self.provenance.steps, step: files.now_text()}
+        return dataclasses.replace(self, provenance=self.provenance.but(steps=steps), **changes)
+
+    def summary(self) -> dict[str, Any]:
+        return {"identity": self.identity, **dict(self.provenance)}
+
+    def write_to(self, group: h5py.Group) -> None:
+        for name in ("geometry", "alignment", "encoding", "provenance"):
+            group.attrs[name] = getattr(self, name).model_dump_json()
+        group.create_group("angles_deg").attrs.update(self.angles_deg)
+        for index, response in enumerate(self.responses):
+            for curve in dataclasses.fields(Response):
+                group[f"slm{index}/{curve.name}"] = getattr(response, curve.name)
+
+    @classmethod
+    def read_from(cls, group: h5py.Group) -> Self:
+        curves = [curve.name for curve in dataclasses.fields(Response)]
+        return cls(
+            geometry=Geometry.model_validate_json(group.attrs["geometry"]),
+            responses=tuple(
+                Response(*(group[f"slm{index}/{curve}"][()] for curve in curves))
+                for index in range(SLM_COUNT)
+            ),
+            alignment=Alignment.model_validate_json(group.attrs["alignment"]),
+            encoding=InputEncoding.model_validate_json(group.attrs["encoding"]),
+            provenance=Provenance.model_validate_json(group.attrs["provenance"]),
+            angles_deg={optic: float(deg) for optic, deg in group["angles_deg"].attrs.items()},
+        )

@@ -1,0 +1,85 @@
+"""Labelled images, and their encoding for SLM0."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.data.sources import Split, read_splits
+from labctl.errors import InputError
+
+SAMPLE = Path(__file__).with_name("mnist_sample.npz")
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImages:
+    pixels: NDArray[np.uint8]
+    # Each image's index into `labels`.
+    classes: NDArray[np.int64]
+    labels: tuple[str, ...]
+    source: str = ""
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, chosen: slice | NDArray[np.int64]) -> Self:
+        return replace(self, pixels=self.pixels[chosen], classes=self.classes[chosen])
+
+    def binary(self, size_px: int) -> NDArray[np.bool_]:
+        """As the paper does: resized bilinearly, and bright where above half of white."""
+        result = np.empty((len(self), size_px, size_px), bool)
+        for bright, image in zip(result, self.pixels, strict=True):
+            np.greater(cv2.resize(image.astype(np.float32), (size_px, size_px)), 127.5, out=bright)
+        return result
+
+    def summary(self) -> dict[str, Any]:
+        return {"source": self.source, "labels": self.labels, "images": len(self)}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    training: LabelledImages
+    test: LabelledImages
+
+
+def load_dataset(
+    path: Path | str | None, labels: Sequence[str | int], size_px: int = 100
+) -> Dataset:
+    """The images with these labels. Without a path, those of the MNIST sample.
+
+    Image files, whose sizes may differ, are brought to `size_px` as they are read.
+    """
+    wanted = tuple(str(label).strip() for label in labels)
+    if len(wanted) < 2 or "" in wanted or len(set(wanted)) < len(wanted):
+        raise InputError(
+            f"Give two or more different labels, such as 1,2,7, not '{','.join(wanted)}'."
+        )
+    source = "the MNIST sample" if path is None else str(path)
+    training, test = read_splits(Path(path or SAMPLE), size_px)
+    known = sorted({*training[1].tolist(), *test[1].tolist()}, key=lambda name: (len(name), name))
+    if unknown := [label for label in wanted if label not in known]:
+        listed = ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
+        raise InputError(f"There is no label '{unknown[0]}' in {source}. Its labels are {listed}.")
+    return Dataset(
+        _select(training, wanted, source, "training"), _select(test, wanted, source, "test")
+    )
+
+
+def _select(split: Split, wanted: tuple[str, ...], source: str, name: str) -> LabelledImages:
+    images, labels = split
+    matches = labels[:, None] == np.array(wanted)
+    if not matches.any(axis=0).all():
+        absent = wanted[int(matches.any(axis=0).argmin())]
+        raise InputError(f"{source} has no {name} images with the label '{absent}'.")
+    chosen = np.flatnonzero(matches.any(axis=1))
+    classes = matches[chosen].argmax(axis=1)
+    if np.count_nonzero(np.diff(classes)) < len(wanted):
+        # Sorted by class. Deal them out in turn, so that the first few are a fair sample.
+        turn = matches[chosen].cumsum(axis=0)[np.arange(len(chosen)), classes]
+        order = np.argsort(turn, kind="stable")
+        chosen, classes = chosen[order], classes[order]
+    return LabelledImages(images[chosen], classes, wanted, f"{source}, {name} split")

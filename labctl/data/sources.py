@@ -1,0 +1,130 @@
+"""The three layouts that `--data` may have. Each reader gives a training and a test split."""
+
+import gzip
+import math
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.data.pictures import list_pictures, read_picture
+from labctl.errors import InputError
+
+# Grey images (count, height, width), and each one's label as text.
+Split = tuple[NDArray[np.uint8], NDArray[np.str_]]
+
+_IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_]ubyte(\.gz)?$", re.I)
+_NPZ_KEYS = ("x_train", "y_train", "x_test", "y_test")
+_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile)
+_TEST_EVERY = 5
+
+
+def read_splits(path: Path, size_px: int) -> tuple[Split, Split]:
+    if path.is_file():
+        return _read_npz(path)
+    if not path.is_dir():
+        raise InputError(f"There is no data at {path}.")
+    matches = [(_IDX_NAME.search(file.name), file) for file in _visible(path) if file.is_file()]
+    idx = {(m[1].lower() == "train", m[2].lower()): file for m, file in matches if m}
+    if idx:
+        return _read_idx_pair(path, idx, training=True), _read_idx_pair(path, idx, training=False)
+    folders = {folder.name.lower(): folder for folder in _visible(path) if folder.is_dir()}
+    if {"train", "test"} <= folders.keys():
+        return _read_classes(folders["train"], size_px), _read_classes(folders["test"], size_px)
+    images, labels = _read_classes(path, size_px)
+    # By position within each class, so that every command sees the same split.
+    starts = {label: np.argmax(labels == label) for label in set(labels)}
+    position = np.arange(len(labels)) - [starts[label] for label in labels]
+    for_test = position % _TEST_EVERY == _TEST_EVERY - 1
+    return (images[~for_test], labels[~for_test]), (images[for_test], labels[for_test])
+
+
+def _visible(folder: Path) -> list[Path]:
+    entries = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "__")))
+    return sorted(entries, key=lambda entry: entry.name)
+
+
+def _read_idx_pair(folder: Path, idx: dict[tuple[bool, str], Path], training: bool) -> Split:
+    for kind, rank in (("images", 3), ("labels", 1)):
+        if (training, kind) not in idx:
+            name = f"{'train' if training else 't10k'}-{kind}-idx{rank}-ubyte"
+            raise InputError(f"{folder} lacks {name} (or {name}.gz).")
+    images, labels = idx[training, "images"], idx[training, "labels"]
+    return _checked(_read_idx(images), _read_idx(labels), f"{images} and {labels.name}")
+
+
+def _read_idx(path: Path) -> NDArray[np.uint8]:
+    try:
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        if data[:3] != b"\0\0\x08" or len(data) < 4:
+            raise ValueError("it does not begin as an IDX file of bytes does")
+        shape = np.frombuffer(data, ">u4", data[3], offset=4).tolist()
+        values = np.frombuffer(data, np.uint8, offset=4 + 4 * len(shape))
+        if values.size != math.prod(shape):
+            raise ValueError(f"it holds {values.size} values of {math.prod(shape)}")
+    except _UNREADABLE as error:
+        raise InputError(f"{path} is truncated or damaged: {error}.") from error
+    return values.reshape(shape)
+
+
+def _read_npz(path: Path) -> tuple[Split, Split]:
+    if not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is not a whole .npz file. For IDX files, name their folder.")
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = {key: file[key] for key in _NPZ_KEYS if key in file}
+    except _UNREADABLE as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    if missing := [key for key in _NPZ_KEYS if key not in arrays]:
+        raise InputError(f"{path} lacks {', '.join(missing)}.")
+    training, test = (
+        _checked(arrays[f"x_{split}"], arrays[f"y_{split}"], f"{path}, x_{split} and y_{split}")
+        for split in ("train", "test")
+    )
+    return training, test
+
+
+def _read_classes(folder: Path, size_px: int) -> Split:
+    found = [(p, d.name) for d in _visible(folder) if d.is_dir() for p in list_pictures(d)]
+    if not found:
+        raise InputError(f"{folder} holds neither IDX files nor folders of images.")
+    images = np.empty((len(found), size_px, size_px), np.uint8)
+    for image, (path, _) in zip(images, found, strict=True):
+        picture = _as_bytes(read_picture(path), str(path))
+        method = cv2.INTER_AREA if min(picture.shape) > size_px else cv2.INTER_LINEAR
+        image[:] = cv2.resize(picture, (size_px, size_px), interpolation=method)
+    return images, np.array([label for _, label in found])
+
+
+def _checked(images: NDArray[Any], labels: NDArray[Any], where: str) -> Split:
+    if images.ndim == 4 and images.shape[-1] in (1, 3):
+        grey = images @ [0.2989, 0.587, 0.114] if images.shape[-1] == 3 else images[..., 0]
+        images = grey.astype(images.dtype)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if images.ndim != 3 or labels.shape != images.shape[:1] or 0 in images.shape[1:]:
+        raise InputError(
+            f"{where} must be (count, height, width) and (count,), "
+            f"not {images.shape} and {labels.shape}."
+        )
+    if labels.dtype.kind == "f" and np.isfinite(labels).all() and not (labels % 1).any():
+        labels = labels.astype(int)
+    return _as_bytes(images, where), labels.astype(str)
+
+
+def _as_bytes(images: NDArray[Any], where: str) -> NDArray[np.uint8]:
+    """White is 1, 255 or 65535: the first of them that the values do not pass."""
+    if images.dtype.kind not in "buif":
+        raise InputError(f"{where}: the images are not numbers.")
+    top = images.max(initial=0)
+    if not (images.min(initial=0) >= 0 and top <= 65535):
+        raise InputError(f"{where}: pixel values must run from 0 up to 1, 255 or 65535.")
+    white = next(white for white in (1, 255, 65535) if top <= white)
+    if white == 255 and images.dtype == np.uint8:
+        return images
+    return np.rint(images * np.float32(255 / white)).astype(np.uint8)

@@ -1,0 +1,131 @@
+"""A trained network: its grey levels, and all that is needed to show and to predict them."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl import files
+from labctl.calibrations import Calibration
+from labctl.devices import CameraSpec
+from labctl.errors import InputError
+from labctl.geometry import SLM_COUNT, Geometry
+from labctl.optics.alignment import Region
+from labctl.optics.kernels import Propagator
+
+_KIND, _VERSION = "model", 1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    # (3, window, window), upright as the light meets them.
+    levels: NDArray[np.uint8]
+    labels: tuple[str, ...]
+    # One for each label.
+    detectors: tuple[Region, ...]
+    calibration: Calibration
+    propagator: Propagator = "aperture"
+    # How it was trained, and how well it did then.
+    history: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        shape = (SLM_COUNT - 1, self.geometry.window_px, self.geometry.window_px)
+        if self.levels.shape != shape or self.levels.dtype != np.uint8:
+            raise InputError(f"A model's grey levels must be a uint8 array of shape {shape}.")
+        if len(self.labels) != len(self.detectors):
+            raise InputError("A model needs one detector for each label.")
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.calibration.geometry
+
+    @property
+    def view(self) -> Region:
+        return sensor_view(self.calibration)
+
+    def transmissions(self) -> NDArray[np.complex128]:
+        responses = self.calibration.responses[1:]
+        return np.array(
+            [r.transmission[mask] for r, mask in zip(responses, self.levels, strict=True)]
+        )
+
+    def frames(self) -> dict[int, NDArray[np.uint8]]:
+        """Whole frames for SLM1–3. The model has no light outside a window, so that is darkest."""
+        responses, poses = self.calibration.responses, self.calibration.alignment.panels
+        return {
+            slm: poses[slm].place(mask, responses[slm].darkest, self.geometry.panel_shape)
+            for slm, mask in enumerate(self.levels, start=1)
+        }
+
+    def input_frame(self, image: NDArray[np.bool_]) -> NDArray[np.uint8]:
+        encoding, pose = self.calibration.encoding, self.calibration.alignment.panels[0]
+        return pose.place(encoding.levels(image), encoding.dark_grey, self.geometry.panel_shape)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "labels": self.labels,
+            "detectors": self.detectors,
+            "view": self.view,
+            "propagator": self.propagator,
+            "calibration": self.calibration.summary(),
+            "history": self.history,
+        }
+
+    def save(self, path: Path | str) -> None:
+        with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
+            files.stamp(file, _KIND, _VERSION)
+            file.create_dataset("levels", data=self.levels, compression="gzip", fletcher32=True)
+            file["detectors"] = np.array(self.detectors)
+            file["labels"] = list(self.labels)
+            file.attrs.update(propagator=self.propagator, history=json.dumps(self.history))
+            self.calibration.write_to(file.create_group("calibration"))
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        with files.reading(path, _KIND, _VERSION) as file:
+            return cls(
+                levels=file["levels"][()],
+                labels=tuple(file["labels"].asstr()),
+                detectors=tuple(Region(*row) for row in file["detectors"][()].tolist()),
+                calibration=Calibration.read_from(file["calibration"]),
+                propagator=file.attrs["propagator"],
+                history=json.loads(file.attrs["history"]),
+            )
+
+
+def sensor_view(calibration: Calibration) -> Region:
+    """The part of the camera's plane that a CS165MU covers."""
+    spec, geometry = CameraSpec(), calibration.geometry
+    half_y, half_x = (round(count * spec.pixel_m / geometry.pitch_m / 2) for count in spec.shape)
+    centre_y, centre_x = calibration.alignment.sensor_centre_px(geometry)
+    return Region(centre_y - half_y, centre_x - half_x, 2 * half_y, 2 * half_x)
+
+
+def lay_out_detectors(count: int, calibration: Calibration) -> tuple[Region, ...]:
+    """In reading order, round the sensor's centre, where light needs the least steering."""
+    geometry, view = calibration.geometry, sensor_view(calibration)
+    size = geometry.detector_px
+    columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    step = min(round(2.4 * size), view.width // (columns + 1), view.height // (rows + 1))
+    if step <= size:
+        raise InputError(
+            f"{count} detectors of {size} px do not fit on the sensor. "
+            "Choose fewer labels, or a smaller detector_px."
+        )
+    centre_y, centre_x = calibration.alignment.sensor_centre_px(geometry)
+    return tuple(
+        Region(
+            centre_y + round((row - (rows - 1) / 2) * step - size / 2),
+            centre_x + round((column - (len(line) - 1) / 2) * step - size / 2),
+            size,
+            size,
+        )
+        for row, line in enumerate(np.array_split(np.arange(count), rows))
+        for column in range(len(line))
+    )

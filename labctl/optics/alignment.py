@@ -1,0 +1,108 @@
+"""Where the parts of a bench really are, relative to the optical axis.
+
+A part's frame is centred on the axis and turned by the part's roll, from x towards y. A flip
+reverses the part's rows or columns within its frame.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from labctl.errors import InputError
+from labctl.geometry import Geometry
+from labctl.settings import Settings
+
+
+class Region(NamedTuple):
+    """Whole SLM pixels from the axis, in the plane of the camera and the frame of SLM3."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    def within(self, outer: "Region") -> tuple[slice, slice]:
+        """Index this region in an image of `outer`."""
+        top, left = self.top - outer.top, self.left - outer.left
+        return slice(top, top + self.height), slice(left, left + self.width)
+
+
+class Pose(Settings):
+    roll_rad: float = 0.0
+    flips: tuple[bool, bool] = (False, False)
+
+    @property
+    def signs(self) -> NDArray[np.float64]:
+        return np.where(self.flips, -1.0, 1.0)
+
+
+class PanelPose(Pose):
+    # Where the axis meets the panel, in its rows and columns from its centre.
+    axis_px: tuple[float, float] = (0.0, 0.0)
+    # The weights of `labctl.optics.network.wavefront_modes`.
+    wavefront_rad: tuple[float, ...] = ()
+
+    @property
+    def remainder_px(self) -> NDArray[np.float64]:
+        """The window's centre from the axis: what whole pixels cannot take out."""
+        return self.signs * (np.rint(self.axis_px) - self.axis_px)
+
+    def place(
+        self, window: NDArray[np.uint8], background: int, shape: tuple[int, int]
+    ) -> NDArray[np.uint8]:
+        """A whole frame for the panel, with `window` upright on the axis."""
+        top, left = (np.array(shape) - window.shape) // 2 + np.rint(self.axis_px).astype(int)
+        height, width = window.shape
+        if min(top, left) < 0 or top + height > shape[0] or left + width > shape[1]:
+            raise InputError(f"A window of {height} px does not fit the panel at {self.axis_px}.")
+        frame = np.full(shape, background, np.uint8)
+        step_y, step_x = self.signs.astype(int)
+        frame[top : top + height, left : left + width] = window[::step_y, ::step_x]
+        return frame
+
+
+class CameraPose(Pose):
+    # Where the axis meets the sensor, along its rows and columns from its centre.
+    axis_m: tuple[float, float] = (0.0, 0.0)
+    # The size of things on the sensor, over what the stated pixel sizes predict.
+    scale: float = Field(default=1.0, gt=0)
+
+
+class Beam(Settings):
+    diameter_m: float = Field(gt=0)
+    offset_m: tuple[float, float] = (0.0, 0.0)
+    # One over the wavefront's radius just behind SLM0; positive if the beam diverges.
+    curvature_per_m: float = 0.0
+
+
+class Alignment(Settings):
+    panels: tuple[PanelPose, PanelPose, PanelPose, PanelPose]
+    gaps_m: tuple[float, float, float, float]
+    beam: Beam
+    camera: CameraPose = CameraPose()
+    # The rms error that is thought to remain in the panels' positions.
+    uncertainty_px: float = Field(default=0.0, ge=0)
+
+    @classmethod
+    def nominal(cls, geometry: Geometry) -> Self:
+        pose = PanelPose()
+        beam = Beam(diameter_m=geometry.beam_diameter_m)
+        return cls(panels=(pose, pose, pose, pose), gaps_m=geometry.gaps_m, beam=beam)
+
+    def sensor_to_plane(self, sensor_m: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Points (..., 2) from the sensor's centre, as metres from the axis in SLM3's frame."""
+        upright = (sensor_m - self.camera.axis_m) * self.camera.signs / self.camera.scale
+        return upright @ rotation(self.camera.roll_rad - self.panels[-1].roll_rad).T
+
+    def sensor_centre_px(self, geometry: Geometry) -> tuple[int, int]:
+        y_px, x_px = np.rint(self.sensor_to_plane(np.zeros(2)) / geometry.pitch_m)
+        return int(y_px), int(x_px)
+
+
+def rotation(roll_rad: float) -> NDArray[np.float64]:
+    """Takes (y, x) in a frame with this roll to (y, x) in one without."""
+    cos, sin = math.cos(roll_rad), math.sin(roll_rad)
+    return np.array([[cos, sin], [-sin, cos]])

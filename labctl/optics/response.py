@@ -1,0 +1,98 @@
+"""What each grey level does to the light."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+from scipy.interpolate import PchipInterpolator
+
+from labctl.errors import InputError
+from labctl.settings import Settings
+
+GREYS = np.arange(256)
+_PHASE_BINS = 1024
+
+
+def _unknown() -> NDArray[np.float64]:
+    return np.full(len(GREYS), np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """One panel's curves, at all 256 grey levels."""
+
+    amplitude: NDArray[np.float64]
+    phase_rad: NDArray[np.float64]
+    # Half-widths of 95 % intervals; NaN where they are not known.
+    amplitude_error: NDArray[np.float64] = field(default_factory=_unknown)
+    phase_error_rad: NDArray[np.float64] = field(default_factory=_unknown)
+
+    def __post_init__(self) -> None:
+        for curve in (self.amplitude, self.phase_rad):
+            if np.shape(curve) != GREYS.shape or not np.isfinite(curve).all():
+                raise InputError("A curve needs a finite value for each of the 256 grey levels.")
+        if self.amplitude.min() < 0 or self.amplitude.max() == 0:
+            raise InputError("Amplitudes cannot be negative, nor all zero.")
+
+    @classmethod
+    def from_samples(cls, greys: ArrayLike, amplitude: ArrayLike, phase_rad: ArrayLike) -> Self:
+        """Interpolate without overshoot, and hold the end values beyond the levels given."""
+        order = np.argsort(greys)
+        known, amplitudes, phases = (np.asarray(v)[order] for v in (greys, amplitude, phase_rad))
+        inside = np.clip(GREYS, known[0], known[-1])
+        return cls(
+            np.maximum(PchipInterpolator(known, amplitudes)(inside), 0),
+            PchipInterpolator(known, np.unwrap(phases))(inside),
+        )
+
+    @property
+    def transmission(self) -> NDArray[np.complex128]:
+        """Scaled so that the brightest level passes everything."""
+        return self.amplitude / self.amplitude.max() * np.exp(1j * self.phase_rad)
+
+    @property
+    def brightest(self) -> int:
+        return int(self.amplitude.argmax())
+
+    @property
+    def darkest(self) -> int:
+        return int(self.amplitude.argmin())
+
+    def levels_for(self, phase_rad: ArrayLike) -> NDArray[np.uint8]:
+        """The grey levels that send the most light in phase with `phase_rad`.
+
+        This holds for any curve: falling, not monotonic, or short of 2π.
+        """
+        bins = np.rint(np.asarray(phase_rad) * (_PHASE_BINS / (2 * np.pi))).astype(np.int64)
+        return self._best_levels[bins % _PHASE_BINS]
+
+    @cached_property
+    def _best_levels(self) -> NDArray[np.uint8]:
+        wanted = np.exp(2j * np.pi * np.arange(_PHASE_BINS) / _PHASE_BINS)
+        return np.outer(wanted.conj(), self.transmission).real.argmax(axis=1).astype(np.uint8)
+
+
+class InputEncoding(Settings):
+    """How SLM0 shows a binary image. The defaults are the paper's."""
+
+    dark_grey: int = Field(default=0, ge=0, le=255)
+    bright_grey: int = Field(default=255, ge=0, le=255)
+    # A dark pixel's amplitude, if a bright one's is 1.
+    dark_amplitude: float = Field(default=0.0316, ge=0, le=1)
+    # A bright pixel's phase, if a dark one's is 0, and the range that fits if it was measured.
+    phase_rad: float = np.pi
+    phase_range_rad: tuple[float, float] | None = None
+
+    @property
+    def dark(self) -> complex:
+        return complex(self.dark_amplitude)
+
+    @property
+    def bright(self) -> complex:
+        return complex(np.exp(1j * self.phase_rad))
+
+    def levels(self, image: NDArray[np.bool_]) -> NDArray[np.uint8]:
+        return np.where(image, self.bright_grey, self.dark_grey).astype(np.uint8)
