@@ -1,1 +1,1 @@
-"""labctl's experiments."""
+"""Putting a model on a bench, and measuring what it does."""

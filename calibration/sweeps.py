@@ -1,0 +1,65 @@
+"""What the sweeps through the grey levels have in common."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import Field
+
+from labctl.bench import Bench
+from labctl.calibrations import Calibration, Provenance
+from labctl.errors import MeasurementError
+from labctl.optics.response import GREYS, Response
+from labctl.runs import Event
+from labctl.runs.events import Vector
+from labctl.settings import Settings
+
+
+class Sweep(Settings):
+    # How many grey levels to measure, evenly spread. The rest are interpolated.
+    levels: int = Field(default=33, ge=8, le=256)
+    # Meter readings to average at each.
+    readings: int = Field(default=4, ge=2, le=1000)
+
+    @property
+    def greys(self) -> list[int]:
+        return np.rint(np.linspace(0, 255, self.levels)).astype(int).tolist()
+
+
+@dataclass(frozen=True)
+class Calibrating:
+    """The parameters of every calibration step."""
+
+    # What is known so far. The step returns a copy with what it found.
+    calibration: Calibration
+    sweep: Sweep = Sweep()  # noqa: RUF009 - it is frozen
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class CurveFound(Event):
+    slm: int
+    # "amplitude", "phase_rad", or one of them with " in place" after it.
+    quantity: str
+    values: Vector
+    errors: Vector
+    sampled_greys: Vector
+    samples: Vector
+
+
+class DeadPanel(MeasurementError):
+    def __init__(self, slm: int) -> None:
+        super().__init__(
+            f"SLM{slm} does not change the light. Check its power and its cable, and that the "
+            "bench file gives it the right screen; `labctl doctor` helps with this."
+        )
+
+
+def blank_calibration(bench: Bench) -> Calibration:
+    """Where a first calibration starts: nothing measured, everything nominal."""
+    flat = Response(np.ones(GREYS.shape), np.zeros(GREYS.shape))
+    provenance = Provenance(bench=bench.config.name, nature=bench.nature)
+    return replace(Calibration.from_response(flat, bench.geometry), provenance=provenance)
+
+
+def brightest_levels(calibration: Calibration) -> dict[int, int]:
+    return {slm: response.brightest for slm, response in enumerate(calibration.responses)}

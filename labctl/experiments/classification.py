@@ -1,0 +1,121 @@
+"""Classifying images in the model and, if there is a bench, with light."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.bench import Bench
+from labctl.data import LabelledImages
+from labctl.errors import InputError
+from labctl.experiments.deployment import Deployment
+from labctl.experiments.scores import Scores
+from labctl.model import Model
+from labctl.prediction import Predictor
+from labctl.runs import Event, RunContext, emits
+from labctl.runs.events import Counts, Image, Levels, Vector
+
+
+@dataclass(frozen=True)
+class Predicted(Event):
+    """The model's answer to a whole set of images."""
+
+    condition: str
+    classes: Vector
+    powers: Image
+
+
+@dataclass(frozen=True)
+class Measured(Event):
+    """The bench's answer to one image."""
+
+    condition: str
+    index: int
+    true_class: int
+    shown: Levels
+    powers: Vector
+    pattern: Image
+    exposure_s: float
+
+
+@dataclass(frozen=True)
+class Example(Event):
+    """The first image of a class, with the pattern that the model predicts."""
+
+    condition: str
+    index: int
+    shown: Levels
+    pattern: Image
+
+
+@dataclass(frozen=True)
+class RawFrame(Event):
+    """The camera's own frame for the first image of a set."""
+
+    condition: str
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    images: LabelledImages
+
+    def __post_init__(self) -> None:
+        if self.images.labels != self.model.labels:
+            raise InputError(
+                f"The model's labels are {', '.join(self.model.labels)}, "
+                f"but the images' are {', '.join(self.images.labels)}."
+            )
+        if not len(self.images):
+            raise InputError("There are no images to classify.")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One set of images, in the model and on the bench."""
+
+    model: Scores
+    bench: Scores | None
+
+    @property
+    def accuracy(self) -> float:
+        """The bench's if there was one."""
+        return (self.bench or self.model).accuracy
+
+
+@emits(Predicted, Measured, Example, RawFrame, Deployment)
+class Classifier:
+    def __init__(self, bench: Bench | None, model: Model, run: RunContext) -> None:
+        self.predictor, self._run = Predictor(model), run
+        self._deployment = None if bench is None else Deployment(bench, model, run)
+
+    def compare(
+        self, images: NDArray[np.bool_], classes: NDArray[np.int64], condition: str
+    ) -> Comparison:
+        """`condition` names the set in the record, such as "clean" or "attacked"."""
+        emit, encoding = self._run.emit, self.predictor.model.calibration.encoding
+        predicted = Scores(classes, self.predictor.powers(images))
+        emit(Predicted(condition, classes.astype(float), predicted.powers.astype(np.float32)))
+        for index in np.unique(classes, return_index=True)[1].tolist():
+            image = images[index]
+            emit(Example(condition, index, encoding.levels(image), self.predictor.pattern(image)))
+        if self._deployment is None:
+            return Comparison(predicted, None)
+
+        powers = []
+        for index in self._run.steps(range(len(images)), f"Classifying {condition} images"):
+            reading = self._deployment.read(images[index])
+            powers.append(reading.powers)
+            shown, true_class = encoding.levels(images[index]), int(classes[index])
+            measured = (reading.powers, reading.pattern, reading.shot.exposure_s)
+            emit(Measured(condition, index, true_class, shown, *measured))
+            if index == 0:
+                emit(RawFrame(condition, reading.shot.counts))
+        return Comparison(predicted, Scores(classes, np.array(powers)))
+
+
+@emits(Classifier)
+def evaluate(bench: Bench | None, params: Evaluation, run: RunContext) -> Comparison:
+    images = params.images.binary(params.model.geometry.input_px)
+    return Classifier(bench, params.model, run).compare(images, params.images.classes, "clean")

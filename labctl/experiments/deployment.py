@@ -1,0 +1,92 @@
+"""A model on the SLMs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.bench import Bench
+from labctl.calibrations import Calibration
+from labctl.devices.operator import OPTICS, Network
+from labctl.errors import InputError
+from labctl.experiments.photometer import Frame, Photometer, Shot
+from labctl.experiments.readout import Readout
+from labctl.model import Model
+from labctl.runs import Event, RunContext, emits
+from labctl.runs.events import Masks, Vector
+
+
+@dataclass(frozen=True)
+class Deployed(Event):
+    levels: Masks
+    # Each detector's top, left, height and width in turn, in camera pixels.
+    detectors_on_sensor: Vector
+
+
+@dataclass(frozen=True)
+class Reading:
+    # Counts per second: summed over each detector's cells, and in each cell of the model's view.
+    powers: NDArray[np.float64]
+    pattern: Frame
+    shot: Shot
+
+
+def check_geometry(bench: Bench, calibration: Calibration) -> None:
+    """Refuse a model or calibration whose pixels mean something else on this bench."""
+    for key in ("wavelength_m", "pitch_m", "panel_shape"):
+        ours, theirs = getattr(bench.geometry, key), getattr(calibration.geometry, key)
+        if ours != theirs:
+            raise InputError(
+                f"The bench has {key} = {ours}, but this was made for {theirs}. "
+                "Calibrate and train for this bench."
+            )
+
+
+def restore_angles(bench: Bench, calibration: Calibration) -> None:
+    for optic in OPTICS:
+        if optic in calibration.angles_deg:
+            bench.turn(optic, math.radians(calibration.angles_deg[optic]))
+
+
+@emits(Deployed)
+class Deployment:
+    """Making one shows the masks. After that, `read` shows an image and reads the detectors."""
+
+    def __init__(self, bench: Bench, model: Model, run: RunContext) -> None:
+        check_geometry(bench, model.calibration)
+        self._bench = bench
+        self._readout = Readout(
+            bench.camera.spec,
+            model.calibration.alignment,
+            model.geometry.pitch_m,
+            model.view,
+            model.detectors,
+        )
+        self._photometer: Photometer | None = None
+        self._run = run
+        restore_angles(bench, model.calibration)
+        bench.arrange(Network())
+        self.show(model)
+
+    def show(self, model: Model) -> None:
+        """Change to other masks with the same detectors and alignment."""
+        self._model = model
+        self._bench.show(model.frames())
+        self._run.emit(Deployed(model.levels, self._readout.boxes_px.ravel()))
+
+    def read(self, image: NDArray[np.bool_]) -> Reading:
+        self._photometer = self._photometer or Photometer(self._bench)
+        self._bench.slms[0].show(self._model.input_frame(image))
+        shot = self._photometer.shoot(self._readout.watched)
+        pattern = self._readout.pattern(shot.rate)
+        return Reading(self._readout.powers(pattern), pattern, shot)
+
+
+@emits(Deployment)
+def deploy(bench: Bench, model: Model, run: RunContext) -> None:
+    """Show the masks, and hold them until the run is cancelled."""
+    Deployment(bench, model, run)
+    bench.slms[0].fill(model.calibration.encoding.dark_grey)
+    run.say(f"The masks are on the {bench.nature} bench.")
+    run.hold()
