@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from labctl import __version__
+from labctl.cli import calibrate, demo, experiments, hardware, train
 from labctl.errors import Cancelled, LabctlError
 
 app = typer.Typer(
@@ -15,6 +16,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+demo.register(app)
+calibrate.register(app)
+train.register(app)
+experiments.register(app)
+hardware.register(app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -29,3 +29,4 @@ Records = Annotated[
     Path,
     Option("--records", metavar="DIR", envvar="LABCTL_RECORDS", help="Where run records go."),
 ]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")]

@@ -98,4 +98,6 @@ def print_result(result: Mapping[str, Any], as_json: bool) -> None:
     for key, value in result.items():
         if isinstance(value, float):
             value = f"{value:.1%}" if key.endswith("accuracy") else f"{value:.4g}"
+        elif isinstance(value, list):
+            value = ", ".join(map(str, value))
         print(f"{key.replace('_', ' ').capitalize()}: {value}")

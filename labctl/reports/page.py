@@ -1,0 +1,65 @@
+"""`report.html`: one file, with its pictures inside it."""
+
+import base64
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib import rc_context
+
+from labctl import __version__, files
+from labctl.reports import calibration_figures, experiment_figures
+from labctl.reports.canvas import STYLE, Plate
+from labctl.runs import Notice, Record
+
+# Each draws what it finds in a record, which is often nothing.
+_DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
+    calibration_figures.fringes,
+    calibration_figures.curves,
+    experiment_figures.training,
+    experiment_figures.confusions,
+    experiment_figures.patterns,
+    experiment_figures.raw_frames,
+)
+_TITLES = {
+    "calibrate_amplitude": "Amplitude curves",
+    "calibrate_phase": "Phase curves",
+    "train": "Training",
+    "evaluate": "Classification",
+    "attack": "Attack",
+}
+
+
+def plates_of(record: Record) -> list[Plate]:
+    with rc_context(STYLE):
+        return [plate for draw in _DRAWINGS for plate in draw(record)]
+
+
+def write_report(
+    path: Path,
+    records: Sequence[Path],
+    headline: Mapping[str, str],
+    titles: Mapping[Path, str] | None = None,
+) -> None:
+    """A table of `headline` figures, then a section for each record."""
+    opened = [Record(record) for record in records]
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
+    page = environment.get_template("report.html").render(
+        headline=headline,
+        natures=sorted({record.header["nature"] for record in opened if "nature" in record.header}),
+        sections=[_section(record, (titles or {}).get(record.path)) for record in opened],
+        version=__version__,
+        written=files.now_text(),
+    )
+    with files.replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _section(record: Record, title: str | None) -> dict[str, Any]:
+    return {
+        "title": title or _TITLES.get(record.routine, record.routine),
+        "record": record,
+        "notices": record.rows(Notice),
+        "plates": [(base64.b64encode(p.png()).decode(), p.caption) for p in plates_of(record)],
+    }
