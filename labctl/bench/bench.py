@@ -54,6 +54,9 @@ class Bench:
         # Told of each request once it has been carried out.
         self.observer: Callable[[Request], None] | None = None
         self._ask = ask
+        # A mask is sent once and then trusted for hours, so each measurement checks on it.
+        for device in self.devices.values():
+            device.was_disturbed = self.restore_slms
 
     @property
     def meter(self) -> PowerMeter:
@@ -71,9 +74,10 @@ class Bench:
         """Open every device or none, and report all failures together."""
         failures: list[DeviceError] = []
         with ExitStack() as opened:
+            opened.callback(self.close)
             for device in self.devices.values():
                 try:
-                    opened.enter_context(device)
+                    device.open()
                 except DeviceError as error:
                     failures.append(error)
             if len(failures) == 1:
@@ -93,13 +97,23 @@ class Bench:
 
     def make_safe(self) -> None:
         """Block the beam and blank the SLMs, as far as the devices still answer."""
-        if self.shutter is not None:
+        if self.shutter is not None and self.shutter.is_open:
             _attempt(partial(self.shutter.set_blocking, True))
         for slm in self.slms:
-            _attempt(partial(slm.fill, 0, settle=False))
+            if slm.is_open:
+                _attempt(partial(slm.fill, 0, settle=False))
 
     def snapshot(self) -> dict[str, Any]:
-        return {name: device.snapshot() for name, device in self.devices.items()}
+        """Of the devices that are open."""
+        # A real driver cannot tell that an emulator is at the other end.
+        mark = {"nature": "emulated"} if self.nature == "emulated" else {}
+        devices = self.devices.items()
+        return {name: device.snapshot() | mark for name, device in devices if device.is_open}
+
+    def restore_slms(self) -> bool:
+        """Put back any frame that an SLM has lost, and say whether there was one."""
+        restored = [slm.restore() for slm in self.slms if slm.is_open]
+        return any(restored)
 
     def show(self, frames: Mapping[int, NDArray[np.uint8] | int]) -> None:
         """Put a frame, or one grey level, on each numbered SLM, and wait once for them all."""

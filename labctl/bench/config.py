@@ -2,14 +2,18 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+import tomli_w
+from pydantic import ConfigDict, Field, model_validator
 
+from labctl import files
 from labctl.devices.operator import Optic
 from labctl.errors import InputError
 from labctl.geometry import SLM_COUNT, Geometry
 from labctl.settings import Settings
+
+_BACKSLASH_ADVICE = r"Put a Windows path in single quotes, as in 'C:\Thorlabs'"
 
 
 class DeviceConfig(Settings):
@@ -21,6 +25,14 @@ class DeviceConfig(Settings):
     @property
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
+
+    @model_validator(mode="after")
+    def _no_accidental_escapes(self) -> Self:
+        # "C:\tools\bin" is valid TOML, and holds a tab and a backspace.
+        for key, value in self.options.items():
+            if isinstance(value, str) and any(character < " " for character in value):
+                raise ValueError(f"'{key}' holds a control character. {_BACKSLASH_ADVICE}")
+        return self
 
 
 class BenchConfig(Settings):
@@ -52,17 +64,28 @@ class BenchConfig(Settings):
 def load_bench_config(path: Path | str) -> BenchConfig:
     where = f"Bench file {path}"
     try:
-        values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        text = Path(path).read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{where} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{where} is not UTF-8 text. Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{where} is not valid TOML: {error}.") from error
+        advice = f" {_BACKSLASH_ADVICE}." if "\\" in text else ""
+        raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error
     version = values.get("format_version", 1)
     if isinstance(version, int) and version > 1:
         raise InputError(f"{where} has format version {version}. Update labctl to open it.")
     return BenchConfig.parse(values, where)
+
+
+def save_bench_config(config: BenchConfig, path: Path | str, overwrite: bool = False) -> None:
+    """Write a file that loads as `config`. The comments of an overwritten file are lost."""
+    files.check_output_file(Path(path), overwrite)
+    values = config.model_dump(mode="json", exclude_none=True)
+    text = tomli_w.dumps({key: value for key, value in values.items() if value != {}})
+    with files.replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
 
 
 def simulated_config(

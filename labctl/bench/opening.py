@@ -22,7 +22,7 @@ def build_bench(config: BenchConfig | Path | str, ask: Ask | None = None) -> Ben
     shared: dict[str, Any] = {}
     devices: dict[str, Device] = {}
     for role, name, table in config.devices():
-        backend = _find_backend(role, name, table.driver)
+        backend = find_backend(role, name, table.driver)
         options = backend.options.parse(table.options, f"[{name}] in the bench file")
         context = BackendContext(
             name, config.geometry, config.simulation, config.angles_deg, shared
@@ -43,7 +43,7 @@ def driver_names(role: str) -> list[str]:
     return sorted(name.partition(".")[2] for name in names if name.startswith(f"{role}."))
 
 
-def _find_backend(role: str, name: str, driver: str) -> Backend[Any]:
+def find_backend(role: str, name: str, driver: str) -> Backend[Any]:
     for entry_point in entry_points(group=_ENTRY_POINT_GROUP, name=f"{role}.{driver}"):
         return entry_point.load()
     raise InputError(

@@ -1,6 +1,6 @@
 """One interface per role. Drivers and simulators share the guards and fill in the hooks."""
 
-from labctl.devices.backend import Backend, BackendContext
+from labctl.devices.backend import Attached, Backend, BackendContext
 from labctl.devices.base import Device, Nature
 from labctl.devices.camera import Camera, CameraSpec
 from labctl.devices.clock import Clock, VirtualClock, WallClock
@@ -18,6 +18,7 @@ from labctl.devices.operator import Operator
 from labctl.devices.slm import Slm, SlmSpec
 
 __all__ = [
+    "Attached",
     "Backend",
     "BackendContext",
     "Camera",

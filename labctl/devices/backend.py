@@ -30,8 +30,20 @@ class BackendContext:
 
 
 @dataclass(frozen=True)
+class Attached:
+    """Something that a driver sees on this computer."""
+
+    description: str
+    # The keys that select it in a bench file. None if the driver would refuse it.
+    options: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
 class Backend(Generic[OptionsT]):
     # The keys that the device's table may hold, beside `driver`.
     options: type[OptionsT]
     # Returns the device unopened, and touches no hardware.
     build: Callable[[OptionsT, BackendContext], Device]
+    # Lists what is attached, or raises a DeviceError. It is given the keys of an existing table,
+    # which may be empty, to learn where an SDK is. It must move nothing and scan no network.
+    discover: Callable[[Mapping[str, Any], Geometry], list[Attached]] | None = None

@@ -4,12 +4,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from labctl.devices.clock import Clock, WallClock
 from labctl.devices.errors import DeviceError
 
 Nature = Literal["real", "emulated", "simulated"]
+
+_T = TypeVar("_T")
+_MEASURING_ATTEMPTS = 3
 
 
 class Device(ABC):
@@ -22,6 +25,9 @@ class Device(ABC):
         self.clock = clock or WallClock()
         # Told of each frame shown, frame grabbed and power read; live views hang on this.
         self.observer: Callable[[Device, Any], None] | None = None
+        # Asked after each measurement. True means that the light was not as it should have been,
+        # but now is again.
+        self.was_disturbed: Callable[[], bool] | None = None
         self._owner: int | None = None
 
     @property
@@ -78,6 +84,17 @@ class Device(ABC):
                 "it was called from a thread that did not open it",
                 "Open, use and close a bench on one thread.",
             )
+
+    def _undisturbed(self, measure: Callable[[], _T]) -> _T:
+        for _ in range(_MEASURING_ATTEMPTS):
+            value = measure()
+            if self.was_disturbed is None or not self.was_disturbed():
+                return value
+        raise DeviceError(
+            self.name,
+            "an SLM lost its frame during each attempt to measure",
+            "Check the SLMs' cables, and close programs that rearrange screens or windows.",
+        )
 
     def _notify(self, value: Any) -> None:
         if self.observer is not None:

@@ -49,7 +49,7 @@ class Camera(Device):
     def grab(self) -> NDArray[np.uint16]:
         """Counts of a frame whose exposure began after this call did. The caller owns the array."""
         self._require_owner()
-        frame = self._grab()
+        frame = self._undisturbed(self._grab)
         self._notify(frame)
         return frame
 

@@ -44,7 +44,7 @@ class RotationMount(Device):
         self._write_angle_rad(angle_rad % math.tau)
 
     def _readings(self) -> dict[str, Callable[[], Any]]:
-        return {"angle_rad": self._read_angle_rad}
+        return {"angle_rad": lambda: self.angle_rad}
 
     @abstractmethod
     def _read_angle_rad(self) -> float: ...

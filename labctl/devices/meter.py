@@ -22,7 +22,7 @@ class PowerMeter(Device):
         self._require_owner()
         if samples < 1:
             raise ValueError(f"a reading needs at least one sample, not {samples}")
-        readings_w = [self._read_power_w() for _ in range(samples)]
+        readings_w = self._undisturbed(lambda: self._read_series_w(samples))
         if not all(math.isfinite(value) and abs(value) < _OVERLOAD_W for value in readings_w):
             raise OverRange(
                 self.name, "the light is over its range", "Choose a higher range or dim the beam."
@@ -65,6 +65,9 @@ class PowerMeter(Device):
 
     def _readings(self) -> dict[str, Callable[[], Any]]:
         return {"wavelength_m": self._read_wavelength_m}
+
+    def _read_series_w(self, samples: int) -> list[float]:
+        return [self._read_power_w() for _ in range(samples)]
 
     @abstractmethod
     def _read_power_w(self) -> float: ...

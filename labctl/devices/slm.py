@@ -50,6 +50,18 @@ class Slm(Device):
             raise ValueError(f"a grey level must be a whole number from 0 to 255, not {grey}")
         self.show(np.full(self.spec.shape, grey, np.uint8), settle=settle)
 
+    def restore(self) -> bool:
+        """Put the last frame back if it was lost, and say whether it was. Raise if that fails."""
+        self._require_owner()
+        restored = self._restore()
+        if restored:
+            self.clock.sleep(self.spec.settle_s)
+        return restored
+
+    def _restore(self) -> bool:
+        """For a driver that can tell when its frame has gone."""
+        return False
+
     def _readings(self) -> dict[str, Callable[[], Any]]:
         return {"spec": lambda: asdict(self.spec)}
 

@@ -1,0 +1,84 @@
+"""What is attached to this computer, as the registered back ends see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from labctl.bench.config import BenchConfig
+from labctl.bench.opening import driver_names, find_backend
+from labctl.devices import DeviceError
+from labctl.errors import InputError
+from labctl.geometry import SLM_COUNT, Geometry
+
+_ROLES = ("slm", "camera", "meter", "shutter", "mount")
+
+
+@dataclass(frozen=True)
+class Found:
+    role: str
+    driver: str
+    description: str
+    # Its table in a bench file. None if the driver would refuse it, as with the desktop's screen.
+    table: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Discovery:
+    found: tuple[Found, ...]
+    # Why a driver could not look. Each names its role in place of a device.
+    problems: tuple[DeviceError, ...]
+
+    def tables(self, role: str) -> list[Mapping[str, Any]]:
+        return [item.table for item in self.found if item.role == role and item.table is not None]
+
+
+def discover(like: BenchConfig | None = None) -> Discovery:
+    """Ask every driver what it sees. Call it with the bench closed: an SDK loads only once.
+
+    `like` tells the drivers the panels' size and where their SDKs are.
+    """
+    geometry = like.geometry if like else Geometry()
+    known = {(role, t.driver): t.options for role, _, t in (like.devices() if like else ())}
+    found: list[Found] = []
+    problems: list[DeviceError] = []
+    for role in _ROLES:
+        for driver in driver_names(role):
+            look = find_backend(role, role, driver).discover
+            try:
+                attached = look(known.get((role, driver), {}), geometry) if look else []
+            except DeviceError as error:
+                problems.append(error)
+                continue
+            for item in attached:
+                table = None if item.options is None else {"driver": driver, **item.options}
+                found.append(Found(role, driver, item.description, table))
+    return Discovery(tuple(found), tuple(problems))
+
+
+def draft_config(discovery: Discovery, like: BenchConfig | None = None) -> BenchConfig:
+    """A bench of what was found, with its SLMs in no particular order.
+
+    All but the SLMs is kept from `like`. Motors are never guessed: a port does not say what is
+    on it.
+    """
+    values = like.model_dump(exclude_none=True) if like else {}
+    slms = discovery.tables("slm")
+    if len(slms) != SLM_COUNT:
+        advice = "Connect and power each SLM, extend the desktop to it, and give it its own size."
+        raise _wrong_count(discovery, "slm", f"{SLM_COUNT} SLM screens", advice)
+    values |= {f"slm{index}": table for index, table in enumerate(slms)}
+    if "camera" not in values:
+        if len(discovery.tables("camera")) != 1:
+            advice = "Connect the bench's camera and no other, and close ThorCam."
+            raise _wrong_count(discovery, "camera", "one camera", advice)
+        values["camera"] = discovery.tables("camera")[0]
+    if "meter" not in values and len(discovery.tables("meter")) == 1:
+        values["meter"] = discovery.tables("meter")[0]
+    return BenchConfig.parse(values, "The new bench")
+
+
+def _wrong_count(discovery: Discovery, role: str, wanted: str, advice: str) -> InputError:
+    problems = [str(problem) for problem in discovery.problems if problem.device == role]
+    seen = [f"  {item.description}" for item in discovery.found if item.role == role]
+    count = f"A bench needs {wanted}, and this computer has {len(discovery.tables(role))}."
+    return InputError("\n".join([count, *seen, *(problems or [advice])]))
