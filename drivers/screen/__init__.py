@@ -1,0 +1,1 @@
+"""An SLM as a monitor: a borderless window on its screen, drawn by a process of its own."""
