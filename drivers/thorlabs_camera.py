@@ -213,10 +213,12 @@ class ThorlabsCamera(Camera):
         self._camera.issue_software_trigger()
         self._triggered_s = self.clock.now_s()
         # We wait here and not in the SDK, where Ctrl-C could not reach us.
+        last_look = False
         while (frame := self._camera.get_pending_frame_or_null()) is None:
-            if self.clock.now_s() > self._triggered_s + patience_s:
+            if last_look:
                 return None
             self.clock.sleep(0.001)
+            last_look = self.clock.now_s() > self._triggered_s + patience_s
         self._owes_frame = False
         return np.array(frame.image_buffer[self._region], np.uint16)  # The buffer is the SDK's.
 

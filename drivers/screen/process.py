@@ -72,7 +72,7 @@ class DisplayProcess:
             self._process.kill()
             self._process.wait()
             self._complaints.seek(0)
-            said = " ".join(self._complaints.read(400).decode(errors="replace").split())
+            said = self._complaints.readline(200).decode(errors="replace").strip()
             raise DisplayLost(
                 self._device,
                 "the display process stopped answering" + (f" ({said})" if said else ""),

@@ -115,7 +115,7 @@ class PanelChecks:
         end, near, inside = (self._look(grey, wait_s) for grey in greys)
         direction = inside - near
         clear = _distance(inside, near) > 3 * self._noise
-        return clear and abs((near - end) @ direction) < 0.1 * (direction @ direction)
+        return clear and bool(abs((near - end) @ direction) < 0.1 * (direction @ direction))
 
     def _look(self, other: int, wait_s: float) -> _Look:
         """The picture with stripes of `other`, scaled so that the laser's drift drops out."""

@@ -1,7 +1,7 @@
 """All the emulators together, and the bench file that leads the real drivers to them."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -75,11 +75,12 @@ class EmulatedBench:
             self.elliptec: ElliptecEmulator = started(
                 ElliptecEmulator(self.scene, {**self._mounts, **slider})
             )
-            for link, session in {
+            sessions: dict[str, Callable[[], Any]] = {
                 f"thorlabs/{thorlabs_sdk.LIBRARY}": partial(ZeluxSession, self.camera),
                 f"holoeye/{holoeye_sdk.LIBRARY}": partial(HoloeyeSession, self.holoeye),
                 "operator.link": partial(OperatorSession, self.scene),
-            }.items():
+            }
+            for link, session in sessions.items():
                 started(LinkServer(folder / link, session))
             _install_stand_ins(folder)
             self.config = self._describe(folder)

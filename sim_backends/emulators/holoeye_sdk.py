@@ -86,7 +86,8 @@ class SLM:
     def __init__(self, link: Link | None, preselect: str) -> None:
         self._link = link
         self._code, opened = _call(link, "open", preselect)
-        self._panel, self._shape = opened or (None, (0, 0))
+        self._panel: int | None = opened[0] if opened else None
+        self._shape: tuple[int, int] = opened[1] if opened else (0, 0)
 
     @staticmethod
     def Init(preselect: str = "", openPreview: bool = True) -> "SLM":

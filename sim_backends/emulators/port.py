@@ -48,7 +48,7 @@ class Port(ABC):
         with self._listener:
             while not self._stopped.is_set():
                 watched = [self._listener] + ([self._client] if self._client else [])
-                ready = select.select(watched, [], [], 0.05)[0]
+                ready = select.select(watched, [], [], 0.02)[0]
                 # The client first, so that one that has just left makes room for the next.
                 if self._client in ready:
                     self._read()

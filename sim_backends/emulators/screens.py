@@ -5,6 +5,7 @@ Pictures are read from the X server's own frame buffer, so Qt has no say in what
 
 import os
 import shutil
+import socket as sockets
 import struct
 import subprocess
 import sys
@@ -20,6 +21,8 @@ DESKTOP = "DESK"
 SOCKETS = ("HDMI-3", "HDMI-1", "HDMI-4", "HDMI-2")
 
 _DESKTOP_SHAPE = (1080, 1920)
+# Little-endian, protocol 11.0, no authorisation.
+_X11_GREETING = struct.pack("<cxHHHHxx", b"l", 11, 0, 0, 0)
 
 
 class Screens:
@@ -32,8 +35,9 @@ class Screens:
         self._panel_shape = panel_shape
         height = max(_DESKTOP_SHAPE[0], panel_shape[0])
         width = _DESKTOP_SHAPE[1] + len(SOCKETS) * panel_shape[1]
-        # Without -noreset, the monitors are forgotten as soon as xrandr has left.
-        options = f"-displayfd 1 -screen 0 {width}x{height}x24 -nolisten tcp -noreset -fbdir"
+        # Xvfb ends with its last client. We stay one, so it lives exactly as long as we do.
+        self._lifeline = sockets.socket(sockets.AF_UNIX)
+        options = f"-displayfd 1 -screen 0 {width}x{height}x24 -nolisten tcp -terminate -fbdir"
         self._server = subprocess.Popen(
             ["Xvfb", *options.split(), str(folder)],
             stdout=subprocess.PIPE,
@@ -46,6 +50,9 @@ class Screens:
             if not (number := self._server.stdout.readline().strip()):
                 raise LabctlError("Xvfb did not start. Run it by hand to see why.")
             self.display = f":{number}"
+            self._lifeline.connect(f"\0/tmp/.X11-unix/X{number}")
+            self._lifeline.sendall(_X11_GREETING)
+            self._lifeline.recv(1)
             self._pixels = _map_xwd(folder / "Xvfb_screen0", height, width)
             self._set_monitor(f"*{DESKTOP}", _DESKTOP_SHAPE, 0, "screen")
             for socket in sorted(SOCKETS):
@@ -55,6 +62,7 @@ class Screens:
             raise
 
     def close(self) -> None:
+        self._lifeline.close()
         self._server.terminate()
         self._server.communicate()
 
