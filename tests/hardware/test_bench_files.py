@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from labctl.bench import (
+    Discovery,
+    Found,
+    build_bench,
+    draft_config,
+    load_bench_config,
+    save_bench_config,
+)
+from labctl.devices import SdkMissing
+from labctl.errors import InputError
+from tests.hardware.rig import changed
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "real-bench.toml"
+
+
+def test_the_example_builds_without_any_sdk_or_instrument():
+    bench = build_bench(EXAMPLE)
+    assert bench.nature == "real" and not any(d.is_open for d in bench.devices.values())
+
+
+def test_a_saved_bench_loads_as_it_was_and_overwrites_nothing(tmp_path):
+    config = changed(load_bench_config(EXAMPLE), "camera", dll_folder=r"C:\tools\new")
+    config = config.but(name='Zoë\'s "bench" #2\n[slm0]')
+    save_bench_config(config, tmp_path / "bench.toml")
+    with pytest.raises(InputError, match="exists"):
+        save_bench_config(config.but(name="other"), tmp_path / "bench.toml")
+    assert load_bench_config(tmp_path / "bench.toml") == config
+
+
+def test_a_file_saved_by_notepad_is_the_same_bench(tmp_path):
+    path = tmp_path / "bench.toml"
+    path.write_text(EXAMPLE.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert load_bench_config(path) == load_bench_config(EXAMPLE)
+
+
+@pytest.mark.parametrize("folder", [r"C:\Program Files\Thorlabs", r"C:\tools\bin"])
+def test_a_windows_path_in_double_quotes_is_explained(tmp_path, folder):
+    text = EXAMPLE.read_text("utf-8").replace("[camera]", f'[camera]\ndll_folder = "{folder}"')
+    (tmp_path / "bench.toml").write_text(text, "utf-8")
+    with pytest.raises(InputError, match="single quotes"):
+        load_bench_config(tmp_path / "bench.toml")
+
+
+def test_a_draft_says_what_is_missing():
+    screens = [Found("slm", "screen", n, {"driver": "screen", "screen": n}) for n in "ABCD"]
+    missing = SdkMissing("camera", "no SDK", "Install ThorCam.")
+    with pytest.raises(InputError, match="needs 4 SLM screens, and this computer has 3"):
+        draft_config(Discovery(tuple(screens[:3]), ()))
+    with pytest.raises(InputError, match="Install ThorCam"):
+        draft_config(Discovery(tuple(screens), (missing,)))
+    camera = Found("camera", "thorlabs", "camera", {"driver": "thorlabs"})
+    port = Found("shutter", "sc10", "COM3", {"driver": "sc10", "port": "COM3"})
+    draft = draft_config(Discovery((*screens, camera, port), ()))
+    assert draft.camera.driver == "thorlabs" and draft.shutter is None

@@ -1,0 +1,48 @@
+"""The same routines on the same hidden bench: directly, and through drivers and emulators."""
+
+import numpy as np
+import pytest
+
+from calibration.steps import calibrate
+from calibration.sweeps import Calibrating, Sweep, blank_calibration
+from labctl.bench import open_bench, simulated_config
+from labctl.data import load_dataset
+from labctl.experiments.classification import Evaluation, evaluate
+from labctl.runs import Record, Runner
+from labctl.training import Training, TrainingSettings, train
+from tests.hardware.rig import SMALL
+
+
+@pytest.mark.emulated
+def test_calibrating_deploying_and_classifying_match_the_simulator(with_screens, tmp_path):
+    runner = Runner(tmp_path)
+    dataset = load_dataset(None, [1, 2, 7])
+    with (
+        open_bench(simulated_config(geometry=SMALL)) as simulated,
+        open_bench(with_screens.config) as emulated,
+    ):
+        benches, sweep = (simulated, emulated), Sweep(levels=9, readings=2)
+        direct, driven = (
+            calibrate(
+                one, Calibrating(blank_calibration(one), sweep), runner, ("amplitude", "phase")
+            )
+            for one in benches
+        )
+        settings = TrainingSettings(basis_steps=30, exact_steps=0)
+        model = runner.run(train, None, Training(dataset.training, driven, settings))
+        evaluation = Evaluation(model, dataset.test[:21])
+        expected, found = (runner.run(evaluate, one, evaluation).bench for one in benches)
+
+    pairs = list(zip(direct.responses, driven.responses, strict=True))
+    amplitude = max(np.abs(a.amplitude - b.amplitude).max() for a, b in pairs)
+    # Phase means little where there is no light, and its zero is arbitrary.
+    phase_rad = max(np.ptp((a.phase_rad - b.phase_rad)[a.amplitude > 0.3]) for a, b in pairs)
+    power = np.abs(found.powers - expected.powers).max() / expected.powers.max()
+    print(
+        f"\nLargest differences: amplitude {amplitude:.4f}, phase {phase_rad:.4f} rad, detector "
+        f"power {power:.2%}. Accuracy: {expected.accuracy:.3f} direct, {found.accuracy:.3f} driven."
+    )
+    assert amplitude < 0.02 and phase_rad < 0.05 and power < 0.02
+    assert np.sum(found.answers != expected.answers) <= 1
+    assert found.accuracy > 0.6
+    assert Record(runner.written[-1]).header["nature"] == "emulated"
