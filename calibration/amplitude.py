@@ -1,23 +1,25 @@
 """Amplitude curves, from a power meter behind each panel in turn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from calibration.quality import judge, pronounce
 from calibration.smoothing import between_references, smooth_curve
-from calibration.sweeps import Calibrating, CurveFound, DeadPanel, Sweep
+from calibration.sweeps import Calibrating, CurveFound, DeadPanel, Sweep, with_curves
 from labctl.bench import Bench
 from labctl.calibrations import Calibration
 from labctl.devices.operator import MeterBehind
 from labctl.experiments.deployment import restore_angles
 from labctl.experiments.photometer import NoLight
+from labctl.geometry import SLM_COUNT
 from labctl.optics.response import InputEncoding, Response
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Vector
 
 _FIRST_LOOK = (0, 32, 64, 96, 128, 160, 192, 224, 255)
 # Ten times the least that a PM16-130 reads.
-_LEAST_POWER_W = 50e-9
+LEAST_POWER_W = 50e-9
 _RANGE_HEADROOM = 1.3
 
 
@@ -30,22 +32,19 @@ class PowerSample(Event):
     readings_w: Vector
 
 
-@emits(PowerSample, CurveFound)
+@emits(PowerSample, CurveFound, pronounce)
 def calibrate_amplitude(bench: Bench, params: Calibrating, run: RunContext) -> Calibration:
     calibration = params.calibration
     bench.meter.set_wavelength_m(bench.geometry.wavelength_m)
     restore_angles(bench, calibration)
-    responses = list(calibration.responses)
-    for slm in range(len(responses)):
-        samples = measure_powers(bench, slm, params.sweep, run)
-        curve = fit_amplitude(samples)
+    for slm in range(SLM_COUNT):
+        curve = fit_amplitude(measure_powers(bench, slm, params.sweep, run))
         run.emit(curve)
-        responses[slm] = replace(
-            responses[slm], amplitude=curve.values, amplitude_error=curve.errors
-        )
-        bench.slms[slm].fill(responses[slm].brightest)
-    encoding = encoding_for(responses[0], calibration.encoding)
-    return calibration.after("amplitude", responses=tuple(responses), encoding=encoding)
+        calibration = with_curves(calibration, [curve])
+        bench.slms[slm].fill(calibration.responses[slm].brightest)
+    pronounce(judge(0, calibration.responses[0]), run)
+    encoding = encoding_for(calibration.responses[0], calibration.encoding)
+    return calibration.after("amplitude", encoding=encoding)
 
 
 def place_meter(bench: Bench, slm: int) -> None:
@@ -63,7 +62,7 @@ def measure_powers(bench: Bench, slm: int, sweep: Sweep, run: RunContext) -> lis
     for grey in run.steps(_FIRST_LOOK, f"SLM{slm}: choosing a range"):
         bench.slms[slm].fill(grey)
         first_look_w.append(bench.meter.read_power_w())
-    if max(first_look_w) < _LEAST_POWER_W:
+    if max(first_look_w) < LEAST_POWER_W:
         raise NoLight(f"meter behind SLM{slm}")
     bench.meter.set_range_w(min(_RANGE_HEADROOM * max(first_look_w), bench.meter.max_power_w))
     reference_grey = _FIRST_LOOK[int(np.argmax(first_look_w))]
@@ -90,15 +89,21 @@ def fit_amplitude(samples: list[PowerSample]) -> CurveFound:
     darkest_w = readings_w[np.argsort(ratios)[:4]]
     floor_w = np.sqrt(darkest_w.var(axis=1, ddof=1).mean() / readings_w.shape[1])
     ratio_errors = np.maximum(ratios * miss_w, floor_w) / reference_w
+    greys = np.array([s.grey for s in swept], float)
+    return amplitude_curve(samples[0].slm, greys, ratios, ratio_errors, references[0].grey)
+
+
+def amplitude_curve(
+    slm: int, greys: Vector, ratios: Vector, ratio_errors: Vector, reference_grey: int
+) -> CurveFound:
+    """From powers as shares of that at the reference level, where the curve is exactly 1."""
     amplitudes = np.sqrt(ratios)
     errors = np.sqrt(ratios + ratio_errors) - amplitudes
-
-    slm, greys = samples[0].slm, np.array([s.grey for s in swept], float)
     # A phase panel may be nearly flat in amplitude, but SLM0 has to make an image.
     if slm == 0 and np.ptp(amplitudes) < 0.1:
         raise DeadPanel(slm)
     values, intervals = smooth_curve(
-        np.append(greys, references[0].grey), np.append(amplitudes, 1), np.append(errors, 0)
+        np.append(greys, reference_grey), np.append(amplitudes, 1), np.append(errors, 0)
     )
     return CurveFound(slm, "amplitude", np.maximum(values, 0), intervals, greys, amplitudes)
 

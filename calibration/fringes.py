@@ -36,8 +36,13 @@ class FringeFit:
     residual: float
 
 
-def find_carrier(bands: Sequence[Band], where: str) -> NDArray[np.float64]:
-    """The fringes' cycles per row and per column, common to all the bands."""
+def find_carrier(
+    bands: Sequence[Band], where: str, near_cycles: float | None = None
+) -> NDArray[np.float64]:
+    """The fringes' cycles per row and per column, common to all the bands.
+
+    `near_cycles` is roughly how many are expected across a band, if that is known.
+    """
     weights = _window(bands[0].shape)
     filled = [np.where(np.isnan(band), _mean(band, weights), band) for band in bands]
     centred = np.array([weights * (band - _mean(band, weights)) for band in filled], np.float32)
@@ -50,6 +55,8 @@ def find_carrier(bands: Sequence[Band], where: str) -> NDArray[np.float64]:
     # A beam's profile falls away from zero frequency. Fringes are a peak beyond a valley.
     valley = np.minimum.accumulate(np.where(cycles >= 1.3, strongest, np.inf))
     peaks = np.where((cycles >= _FEWEST_CYCLES) & (strongest > 1.6 * valley), strongest, 0)
+    if near_cycles is not None:
+        peaks = np.where(np.abs(cycles / near_cycles - 1) < 0.3, strongest, 0)
     column = int(peaks.argmax())
     level = np.mean([abs(_mean(band, weights)) for band in filled]) * weights.sum()
     floor = max(_LEAST_VISIBILITY * level / 2, _LEAST_SIGNAL_TO_NOISE * np.median(spectrum))
@@ -70,19 +77,19 @@ def find_carrier(bands: Sequence[Band], where: str) -> NDArray[np.float64]:
     )
 
 
-def fit_fringes(band: Band, carrier: NDArray[np.float64]) -> FringeFit:
-    """Weighted least squares, repeated with corrupt pixels set aside."""
+def fit_fringes(band: Band, carrier: NDArray[np.float64], passes: int = 3) -> FringeFit:
+    """Weighted least squares. Each pass after the first sets corrupt pixels aside."""
     rows, columns = band.shape
     wave = np.outer(*_waves(band.shape, carrier)).ravel()
     across = np.tile(np.linspace(-1, 1, columns), rows)
-    # The background may slope and bow, and the fringes may fade to one side.
+    # The background may slope and bow.
     terms = np.array([wave.real, -wave.imag, np.ones_like(across), across, across**2])
     usable = ~np.isnan(band.ravel())
     values, window = np.nan_to_num(band.ravel()), _window(band.shape).ravel()
     weights = window * usable
     if weights.sum() < 0.05 * window.sum():
         return FringeFit(0.0, 0.0, 0.0, 0.0)
-    for _ in range(3):
+    for _ in range(passes):
         weighted = terms * weights
         solution = np.linalg.lstsq(weighted @ terms.T, weighted @ values, rcond=None)[0]
         misses = values - solution @ terms

@@ -7,12 +7,21 @@ import numpy as np
 
 from calibration.focus import settle_signs
 from calibration.fringes import find_carrier, fit_fringes
+from calibration.quality import judge, pronounce
 from calibration.smoothing import between_references, smooth_curve
-from calibration.sweeps import Calibrating, CurveFound, DeadPanel, Sweep, brightest_levels
+from calibration.sweeps import (
+    Calibrating,
+    CurveFound,
+    DeadPanel,
+    Sweep,
+    brightest_levels,
+    require_step,
+    with_curves,
+)
 from labctl.bench import Bench
 from labctl.calibrations import Calibration
+from labctl.devices import Slm
 from labctl.devices.operator import DoubleSlit
-from labctl.errors import InputError
 from labctl.experiments.deployment import restore_angles
 from labctl.experiments.photometer import Frame, Photometer
 from labctl.geometry import SLM_COUNT
@@ -32,36 +41,41 @@ class FringeSample(Event):
     reference: bool
     band: Image
     phase_rad: float
+    saturated_share: float
 
 
-@emits(FringeSample, CurveFound, settle_signs)
+@emits(FringeSample, CurveFound, settle_signs, pronounce)
 def calibrate_phase(bench: Bench, params: Calibrating, run: RunContext) -> Calibration:
     calibration = params.calibration
-    if "amplitude" not in calibration.provenance.steps:
-        raise InputError("The phase step needs amplitude curves. Run `labctl calibrate amplitude`.")
+    require_step(calibration, "amplitude", "The phase step")
     restore_angles(bench, calibration)
-    curves = []
+    curves, saturated_shares = [], []
     for slm in range(1, SLM_COUNT):
         bench.show(brightest_levels(calibration))
-        curves.append(fit_phase(measure_fringes(bench, slm, calibration, params.sweep, run)))
+        samples = measure_fringes(bench, slm, calibration, params.sweep, run)
+        curves.append(fit_phase(samples))
+        saturated_shares.append(max(sample.saturated_share for sample in samples))
 
-    unsigned = with_phases(calibration, curves)
-    signs = settle_signs(bench, unsigned, run)
-    curves = [
+    curves = signed(curves, settle_signs(bench, with_curves(calibration, curves), run))
+    calibration = with_curves(calibration, curves)
+    for curve, saturated_share in zip(curves, saturated_shares, strict=True):
+        run.emit(curve)
+        pronounce(judge(curve.slm, calibration.responses[curve.slm], saturated_share), run)
+    return calibration.after("phase", outdates=["in-place"])
+
+
+def signed(curves: list[CurveFound], signs: list[int]) -> list[CurveFound]:
+    return [
         replace(curve, values=sign * curve.values, samples=sign * curve.samples)
         for curve, sign in zip(curves, signs, strict=True)
     ]
-    for curve in curves:
-        run.emit(curve)
-    return with_phases(calibration, curves).after("phase")
 
 
-def with_phases(calibration: Calibration, curves: list[CurveFound]) -> Calibration:
-    responses = list(calibration.responses)
-    for curve in curves:
-        changes = {"phase_rad": curve.values, "phase_error_rad": curve.errors}
-        responses[curve.slm] = replace(responses[curve.slm], **changes)
-    return replace(calibration, responses=tuple(responses))
+def show_on_one_slit(slm: Slm, grey: int) -> None:
+    """The right half shows `grey`, and the left grey 0."""
+    frame = np.zeros(slm.spec.shape, np.uint8)
+    frame[:, frame.shape[1] // 2 :] = grey
+    slm.show(frame)
 
 
 def measure_fringes(
@@ -69,23 +83,18 @@ def measure_fringes(
 ) -> list[FringeSample]:
     """Reference, sample, reference, and so on, at one exposure."""
     bench.arrange(DoubleSlit(slm))
-    photometer, panel = Photometer(bench), bench.slms[slm]
-
-    def show(grey: int) -> None:
-        frame = np.zeros(panel.spec.shape, np.uint8)
-        frame[:, frame.shape[1] // 2 :] = grey
-        panel.show(frame)
-
+    photometer = Photometer(bench)
     # The fringes are at their brightest when the swept half is.
-    show(calibration.responses[slm].brightest)
-    where = f"the camera's view of SLM{slm}"
-    carrier = find_carrier([_binned(photometer.shoot().rate)], where)
+    show_on_one_slit(bench.slms[slm], calibration.responses[slm].brightest)
+    carrier = find_carrier([binned(photometer.shoot().rate)], f"the camera's view of SLM{slm}")
 
     def sample(grey: int, reference: bool) -> FringeSample:
-        show(grey)
-        band = _binned(photometer.shoot_as_set().rate)
-        event = FringeSample(slm, grey, reference, band, fit_fringes(band, carrier).phase_rad)
-        run.emit(event)
+        show_on_one_slit(bench.slms[slm], grey)
+        shot = photometer.shoot_as_set()
+        band, clipped = binned(shot.rate), shot.counts >= bench.camera.spec.full_scale
+        phase_rad = fit_fringes(band, carrier, passes=1).phase_rad
+        saturated_share = np.count_nonzero(clipped) / clipped.size
+        run.emit(event := FringeSample(slm, grey, reference, band, phase_rad, saturated_share))
         return event
 
     samples = [sample(0, True)]
@@ -106,6 +115,6 @@ def fit_phase(samples: list[FringeSample]) -> CurveFound:
     return CurveFound(samples[0].slm, "phase_rad", values, intervals, greys, shifts_rad)
 
 
-def _binned(frame: Frame) -> Frame:
+def binned(frame: Frame) -> Frame:
     size = [max(count // by, 1) for count, by in zip(frame.shape, _BINNING, strict=True)]
     return np.asarray(cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA), np.float32)

@@ -1,5 +1,6 @@
 """What the sweeps through the grey levels have in common."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from labctl.bench import Bench
 from labctl.calibrations import Calibration, Provenance
-from labctl.errors import MeasurementError
+from labctl.errors import InputError, MeasurementError
 from labctl.optics.response import GREYS, Response
 from labctl.runs import Event
 from labctl.runs.events import Vector
@@ -38,7 +39,7 @@ class Calibrating:
 @dataclass(frozen=True)
 class CurveFound(Event):
     slm: int
-    # "amplitude", "phase_rad", or one of them with " in place" after it.
+    # "amplitude" or "phase_rad".
     quantity: str
     values: Vector
     errors: Vector
@@ -59,6 +60,23 @@ def blank_calibration(bench: Bench) -> Calibration:
     flat = Response(np.ones(GREYS.shape), np.zeros(GREYS.shape))
     provenance = Provenance(bench=bench.config.name, nature=bench.nature)
     return replace(Calibration.from_response(flat, bench.geometry), provenance=provenance)
+
+
+def require_step(calibration: Calibration, step: str, purpose: str) -> None:
+    if step not in calibration.provenance.steps:
+        raise InputError(
+            f"{purpose} needs a calibration in which `{step}` has been done. "
+            f"Run `labctl calibrate {step}`, and pass its file with --from."
+        )
+
+
+def with_curves(calibration: Calibration, curves: Iterable[CurveFound]) -> Calibration:
+    responses = list(calibration.responses)
+    for curve in curves:
+        errors = "amplitude_error" if curve.quantity == "amplitude" else "phase_error_rad"
+        changes = {curve.quantity: curve.values, errors: curve.errors}
+        responses[curve.slm] = replace(responses[curve.slm], **changes)
+    return replace(calibration, responses=tuple(responses))
 
 
 def brightest_levels(calibration: Calibration) -> dict[int, int]:

@@ -2,7 +2,9 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +22,7 @@ from labctl.optics.response import GREYS, InputEncoding, Response
 from labctl.settings import Settings
 
 _KIND, _VERSION = "calibration", 1
+_FRESH_DAYS = 14
 
 
 class Provenance(Settings):
@@ -40,6 +43,8 @@ class Calibration:
     provenance: Provenance = field(default_factory=Provenance)
     # The curves hold only with the optics at these angles.
     angles_deg: dict[Optic, float] = field(default_factory=dict)
+    # The file from which it was loaded.
+    path: Path | None = None
 
     @classmethod
     def from_response(cls, response: Response, geometry: Geometry | None = None) -> Self:
@@ -52,9 +57,11 @@ class Calibration:
     def load(cls, path: Path | str) -> Self:
         """Read a calibration file, or a table of one panel's curves."""
         if Path(path).is_file() and not h5py.is_hdf5(path):
-            return cls.from_response(read_curve_table(Path(path)))
-        with files.reading(path, _KIND, _VERSION) as file:
-            return cls.read_from(file)
+            loaded = cls.from_response(read_curve_table(Path(path)))
+        else:
+            with files.reading(path, _KIND, _VERSION) as file:
+                loaded = cls.read_from(file)
+        return dataclasses.replace(loaded, path=Path(path).absolute())
 
     def save(self, path: Path | str) -> None:
         """A calibration is never overwritten: models name the one that they were trained on."""
@@ -72,13 +79,35 @@ class Calibration:
         digest.update((self.alignment.model_dump_json() + self.encoding.model_dump_json()).encode())
         return digest.hexdigest()[:12]
 
-    def after(self, step: str, **changes: Any) -> Self:
-        """A copy with what `step` found, dated now."""
-        steps = {**self.provenance.steps, step: files.now_text()}
-        return dataclasses.replace(self, provenance=self.provenance.but(steps=steps), **changes)
+    def after(self, *done: str, outdates: Collection[str] = (), **changes: Any) -> Self:
+        """A copy with what the steps `done` found, dated now, less the steps that they outdate."""
+        kept = {step: date for step, date in self.provenance.steps.items() if step not in outdates}
+        steps = kept | dict.fromkeys(done, files.now_text())
+        return dataclasses.replace(
+            self, provenance=self.provenance.but(steps=steps), path=None, **changes
+        )
+
+    def doubts(self, bench: str, nature: Nature) -> list[str]:
+        """Reasons not to trust this calibration on that bench today."""
+        made = self.provenance
+        if made.bench is None:
+            return ["The curves came from a table, not from a calibration of this bench."]
+        doubts = []
+        if (made.bench, made.nature) != (bench, nature):
+            doubts.append(
+                f"Calibration {self.identity} is from the {made.nature} bench '{made.bench}', "
+                f"and this is the {nature} bench '{bench}'."
+            )
+        now = datetime.now(UTC)
+        ages = {step: (now - datetime.fromisoformat(at)).days for step, at in made.steps.items()}
+        if stale := [
+            f"{step} {days} days ago" for step, days in ages.items() if days > _FRESH_DAYS
+        ]:
+            doubts.append(f"Calibration {self.identity} is stale: {', '.join(stale)}.")
+        return doubts
 
     def summary(self) -> dict[str, Any]:
-        return {"identity": self.identity, **dict(self.provenance)}
+        return {"identity": self.identity, "path": self.path, **dict(self.provenance)}
 
     def write_to(self, group: h5py.Group) -> None:
         for name in ("geometry", "alignment", "encoding", "provenance"):

@@ -32,6 +32,8 @@ class Model:
     propagator: Propagator = "aperture"
     # How it was trained, and how well it did then.
     history: dict[str, Any] = field(default_factory=dict)
+    # The file from which it was loaded.
+    path: Path | None = None
 
     def __post_init__(self) -> None:
         shape = (SLM_COUNT - 1, self.geometry.window_px, self.geometry.window_px)
@@ -68,6 +70,7 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         return {
+            "path": self.path,
             "labels": self.labels,
             "detectors": self.detectors,
             "view": self.view,
@@ -95,6 +98,7 @@ class Model:
                 calibration=Calibration.read_from(file["calibration"]),
                 propagator=file.attrs["propagator"],
                 history=json.loads(file.attrs["history"]),
+                path=Path(path).absolute(),
             )
 
 

@@ -8,7 +8,8 @@ from labctl.attacks.cfgsm import cfgsm
 from labctl.attacks.control import flip_at_random
 from labctl.bench import Bench
 from labctl.errors import InputError
-from labctl.experiments.classification import Classifier, Comparison, Evaluation
+from labctl.experiments.classification import Classifier, Evaluation
+from labctl.experiments.scores import Comparison
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Vector
 

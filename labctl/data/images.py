@@ -21,7 +21,9 @@ class LabelledImages:
     # Each image's index into `labels`.
     classes: NDArray[np.int64]
     labels: tuple[str, ...]
-    source: str = ""
+    # Where they came from: a path, or None for the MNIST sample; and "training" or "test".
+    source: str | None = None
+    split: str = ""
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -37,7 +39,12 @@ class LabelledImages:
         return result
 
     def summary(self) -> dict[str, Any]:
-        return {"source": self.source, "labels": self.labels, "images": len(self)}
+        return {
+            "source": self.source,
+            "split": self.split,
+            "labels": self.labels,
+            "images": len(self),
+        }
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,10 @@ def load_dataset(
     if unknown := [label for label in wanted if label not in known]:
         listed = ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
         raise InputError(f"There is no label '{unknown[0]}' in {source}. Its labels are {listed}.")
+    origin = None if path is None else str(Path(path).absolute())
+    splits = ((training, "training"), (test, "test"))
     return Dataset(
-        _select(training, wanted, source, "training"), _select(test, wanted, source, "test")
+        *(replace(_select(s, wanted, source, name), source=origin) for s, name in splits)
     )
 
 
@@ -82,4 +91,4 @@ def _select(split: Split, wanted: tuple[str, ...], source: str, name: str) -> La
         turn = matches[chosen].cumsum(axis=0)[np.arange(len(chosen)), classes]
         order = np.argsort(turn, kind="stable")
         chosen, classes = chosen[order], classes[order]
-    return LabelledImages(images[chosen], classes, wanted, f"{source}, {name} split")
+    return LabelledImages(images[chosen], classes, wanted, split=name)

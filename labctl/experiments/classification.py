@@ -9,7 +9,7 @@ from labctl.bench import Bench
 from labctl.data import LabelledImages
 from labctl.errors import InputError
 from labctl.experiments.deployment import Deployment
-from labctl.experiments.scores import Scores
+from labctl.experiments.scores import Comparison, Scores
 from labctl.model import Model
 from labctl.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
@@ -69,19 +69,6 @@ class Evaluation:
             )
         if not len(self.images):
             raise InputError("There are no images to classify.")
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """One set of images, in the model and on the bench."""
-
-    model: Scores
-    bench: Scores | None
-
-    @property
-    def accuracy(self) -> float:
-        """The bench's if there was one."""
-        return (self.bench or self.model).accuracy
 
 
 @emits(Predicted, Measured, Example, RawFrame, Deployment)

@@ -55,6 +55,8 @@ class Deployment:
 
     def __init__(self, bench: Bench, model: Model, run: RunContext) -> None:
         check_geometry(bench, model.calibration)
+        for doubt in model.calibration.doubts(bench.config.name, bench.nature):
+            run.warn(doubt)
         self._bench = bench
         self._readout = Readout(
             bench.camera.spec,

@@ -63,12 +63,15 @@ class Photometer:
         self._exposure_s = self._set_exposure(start_s)
 
     def shoot(
-        self, watched: NDArray[np.intp] | None = None, dim: Callable[[], bool] | None = None
+        self,
+        watched: NDArray[np.intp] | None = None,
+        dim: Callable[[], bool] | None = None,
+        faint: bool = False,
     ) -> Shot:
         """A frame exposed for the `watched` pixels (flat indices; by default all).
 
         If the shortest exposure saturates, `dim` is called until it returns False, and after that
-        the operator is asked for a filter.
+        the operator is asked for a filter. With `faint`, darkness is a result and not an error.
         """
         for _ in range(_ATTEMPTS):
             shot = self.shoot_as_set()
@@ -84,6 +87,8 @@ class Photometer:
             elif peak >= _KEEP_ABOVE:
                 return shot
             elif not self._expose_longer(_AIM / max(peak, 0.01)):
+                if faint:
+                    return shot
                 if self._bench.optical_density:
                     self._bench.fit_filter(max(self._bench.optical_density - 1, 0))
                 elif peak < _LIGHT_ABOVE:

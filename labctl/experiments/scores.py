@@ -28,5 +28,24 @@ class Scores:
         pairs = self.classes * count + self.answers
         return np.bincount(pairs, minlength=count**2).reshape(count, count)
 
+    def __getitem__(self, chosen: slice) -> "Scores":
+        return Scores(self.classes[chosen], self.powers[chosen])
+
     def summary(self) -> dict[str, Any]:
         return {"accuracy": self.accuracy, "images": len(self.classes), "confusion": self.confusion}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One set of images, in the model and on the bench."""
+
+    model: Scores
+    bench: Scores | None
+
+    @property
+    def accuracy(self) -> float:
+        """The bench's if there was one."""
+        return (self.bench or self.model).accuracy
+
+    def __getitem__(self, chosen: slice) -> "Comparison":
+        return Comparison(self.model[chosen], self.bench and self.bench[chosen])

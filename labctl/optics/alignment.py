@@ -85,6 +85,8 @@ class Alignment(Settings):
     camera: CameraPose = CameraPose()
     # The rms error that is thought to remain in the panels' positions.
     uncertainty_px: float = Field(default=0.0, ge=0)
+    # One less the correlation between predicted and measured speckle, if the model was fitted.
+    mismatch: float | None = None
 
     @classmethod
     def nominal(cls, geometry: Geometry) -> Self:

@@ -1,0 +1,86 @@
+"""How far the model's speckle is from the camera's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from calibration.fitting.probes import BINNING, Probe
+from calibration.fitting.unknowns import Values, placement_of
+from labctl.calibrations import Calibration
+from labctl.devices import CameraSpec
+from labctl.model import Model
+from labctl.optics.alignment import Region
+from labctl.optics.network import Network, power
+from labctl.prediction import input_transmissions
+
+# Added under the root, as a share of the mean intensity, so that dark pixels' noise stays small.
+_PEDESTAL = 0.05
+
+
+class Residuals:
+    """Amplitudes are compared, each image less its mean and scaled to a norm of one.
+
+    So the laser's power drops out, and a residual's squared norm, the mismatch, is one less the
+    correlation: 0 for a perfect model, and 1 for one that predicts nothing.
+    """
+
+    def __init__(self, probes: Sequence[Probe], calibration: Calibration, spec: CameraSpec) -> None:
+        self._geometry, alignment = calibration.geometry, calibration.alignment
+        self._signs = torch.from_numpy(alignment.camera.signs)
+        lit = np.array([probe.lit for probe in probes], bool)
+        self._inputs = input_transmissions(lit, calibration.encoding)
+        masks = [Model(probe.levels, (), (), calibration).transmissions() for probe in probes]
+        self._masks = torch.from_numpy(np.stack(masks, axis=1)).to(torch.complex64)
+        self._frames = torch.from_numpy(np.array([probe.frame for probe in probes]))[:, None]
+
+        sensor_m = np.array(spec.shape) * spec.pixel_m
+        self._covered_m = torch.tensor(self._frames.shape[2:]).double() * BINNING * spec.pixel_m
+        self._half_sensor_m = torch.from_numpy(sensor_m / 2)
+        # Cells that stay on the sensor however the fit moves it, and that the windows can light.
+        roll_rad = abs(alignment.camera.roll_rad - alignment.panels[-1].roll_rad)
+        half_px = (sensor_m - roll_rad * sensor_m[::-1]) / 2 / self._geometry.pitch_m - 3
+        half_px = np.minimum(half_px, self._geometry.window_px / 2).astype(int)
+        corner_px = np.array(alignment.sensor_centre_px(self._geometry)) - half_px
+        self._region = Region(*corner_px.tolist(), *(2 * half_px).tolist())
+        cells_px = np.moveaxis(np.indices(tuple(2 * half_px)), 0, -1) + corner_px + 0.5
+        self._cells_m = torch.from_numpy(cells_px * self._geometry.pitch_m)
+
+    def images(self, values: Values, chosen: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The predicted and the measured intensities of those probes, on the same cells."""
+        network, chosen = Network(self._geometry, placement_of(values)), list(chosen)
+        to_region = network.to_region(self._region)
+        # One at a time, which keeps the spectra in the processor's cache.
+        leaving = (
+            network.through(network.enter(self._inputs[i]), self._masks[:, i]) for i in chosen
+        )
+        predicted = torch.stack([power(to_region(field)) for field in leaving])
+
+        roll_rad = values["camera_roll_rad"] - values["rolls_rad"][-1]
+        cos, sin = roll_rad.cos(), roll_rad.sin()
+        upright_m = self._cells_m @ torch.stack([cos, sin, -sin, cos]).view(2, 2)
+        sensor_m = upright_m * values["camera_scale"] * self._signs + values["camera_axis_m"]
+        places = (2 * (sensor_m + self._half_sensor_m) / self._covered_m - 1).flip(-1).float()
+        frames = self._frames[chosen].transpose(0, 1)
+        measured = functional.grid_sample(frames, places[None], "bicubic", align_corners=False)
+        return predicted, measured[0]
+
+    def __call__(self, values: Values, chosen: Sequence[int]) -> Tensor:
+        """(probe, cell)"""
+        predicted, measured = map(_standardised, self.images(values, chosen))
+        return (predicted - measured) / 2**0.5
+
+    def mismatch(self, values: Values, chosen: Sequence[int]) -> float:
+        with torch.no_grad():
+            return self(values, chosen).square().sum(dim=1).mean().item()
+
+
+def _standardised(intensities: Tensor) -> Tensor:
+    # Light at steep angles, which the model has least right, adds fringes finer than a cell.
+    for axis in (1, 2):
+        intensities = intensities.unfold(axis, 3, 1) @ torch.tensor([0.25, 0.5, 0.25])
+    flat = intensities.flatten(1).clamp(min=0)
+    amplitudes = (flat / flat.mean(dim=1, keepdim=True).clamp(min=1e-30) + _PEDESTAL).sqrt()
+    return functional.normalize(amplitudes - amplitudes.mean(dim=1, keepdim=True))

@@ -1,0 +1,130 @@
+"""The fitting step: take probes, fit on most, and judge on the rest."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from calibration.alignment.routine import AlignmentFound
+from calibration.fitting.descent import Descent
+from calibration.fitting.probes import Probe, take_probe
+from calibration.fitting.residuals import Residuals
+from calibration.fitting.unknowns import FAULTS, Unknowns, values_of
+from calibration.sweeps import Calibrating, require_step
+from labctl.bench import Bench
+from labctl.calibrations import Calibration
+from labctl.devices import CameraSpec
+from labctl.devices.operator import Network
+from labctl.experiments.deployment import restore_angles
+from labctl.experiments.photometer import Photometer
+from labctl.optics.alignment import Alignment
+from labctl.runs import Event, Progress, RunContext, emits
+from labctl.runs.events import Image
+
+FINE_GRAIN_PX = 2.5
+_COARSE, _FITTED, _HELD_OUT = range(4), range(4, 16), range(16, 22)
+_COARSE_STEPS, _FINE_STEPS = 8, 16
+# Above this, the model predicts too little of the speckle to be trusted.
+_POOR_MISMATCH = 0.3
+# The model's own errors pull every probe the same way, so their scatter does not show them.
+_LEAST_UNCERTAINTY_PX = 0.04
+
+
+@dataclass(frozen=True)
+class FitStep(Event):
+    mismatch: float
+
+
+@dataclass(frozen=True)
+class FitJudged(Event):
+    """On frames that the fit did not see."""
+
+    # "before", "after", or the fault that is put back to its nominal value.
+    case: str
+    mismatch: float
+
+
+@dataclass(frozen=True)
+class FitExample(Event):
+    measured: Image
+    before: Image
+    after: Image
+
+
+@emits(Probe, FitStep, FitJudged, FitExample, AlignmentFound)
+def fit_model(bench: Bench, params: Calibrating, run: RunContext) -> Calibration:
+    calibration, rng = params.calibration, np.random.default_rng(params.seed)
+    require_step(calibration, "align", "The model fit")
+    restore_angles(bench, calibration)
+    bench.arrange(Network())
+    photometer, probes = Photometer(bench), []
+    for index in run.steps(range(_HELD_OUT.stop), "Taking probe frames"):
+        grain_px = FINE_GRAIN_PX * (2 if index in _COARSE else 1)
+        probes.append(take_probe(bench, photometer, calibration, grain_px, rng))
+        run.emit(probes[-1])
+    alignment = fit_probes(probes, calibration, bench.camera.spec, run)
+    run.emit(AlignmentFound(alignment.model_dump_json()))
+    return calibration.after("fit", alignment=alignment)
+
+
+def fit_probes(
+    probes: Sequence[Probe], calibration: Calibration, spec: CameraSpec, run: RunContext
+) -> Alignment:
+    start, geometry = calibration.alignment, calibration.geometry
+    residuals, unknowns = Residuals(probes, calibration, spec), Unknowns(start, geometry)
+    descent, total, done = (
+        Descent(residuals, unknowns, _FITTED[:2], run),
+        _COARSE_STEPS + _FINE_STEPS,
+        0,
+    )
+
+    def report(mismatch: float) -> None:
+        nonlocal done
+        done += 1
+        run.emit(FitStep(mismatch))
+        run.display(Progress("Fitting the model", min(done, total - 1), total))
+        run.check_cancelled()
+
+    vector = torch.zeros(unknowns.count, dtype=torch.float64)
+    vector = descent.descend(vector, _COARSE, _COARSE_STEPS, report)
+    vector = descent.descend(vector, _FITTED, _FINE_STEPS, report)
+    run.display(Progress("Fitting the model", total, total))
+
+    initial, fitted = values_of(start), unknowns.values(vector)
+    nominal = values_of(Alignment.nominal(geometry))
+    cases = {"before": initial, "after": fitted}
+    cases |= {fault: fitted | {n: nominal[n] for n in names} for fault, names in FAULTS.items()}
+    judged = {case: residuals.mismatch(values, _HELD_OUT) for case, values in cases.items()}
+    for case, mismatch in judged.items():
+        run.emit(FitJudged(case, mismatch))
+    before, _ = residuals.images(initial, _HELD_OUT[:1])
+    after, measured = residuals.images(fitted, _HELD_OUT[:1])
+    run.emit(FitExample(measured[0].numpy(), before[0].numpy(), after[0].numpy()))
+    _explain(judged, run)
+    if judged["after"] >= judged["before"]:
+        run.warn("The fit is no better on frames that it did not see, so it was set aside.")
+        return start.but(mismatch=judged["before"])
+    scatter_px = unknowns.shift_uncertainty_px(descent.deviations(vector, _FITTED))
+    uncertainty_px = math.hypot(scatter_px, _LEAST_UNCERTAINTY_PX)
+    return unknowns.alignment(vector).but(uncertainty_px=uncertainty_px, mismatch=judged["after"])
+
+
+def _explain(judged: dict[str, float], run: RunContext) -> None:
+    after = judged["after"]
+    costly = sorted((f for f in FAULTS if judged[f] > after + 0.005), key=lambda f: -judged[f])
+    faults = ", ".join(f"{fault} (+{judged[fault] - after:.2f})" for fault in costly)
+    run.say(
+        f"On held-out frames the mismatch went from {judged['before']:.3f} to {after:.3f}. "
+        + (
+            f"Left out of the model, these would add most: {faults}."
+            if faults
+            else "No fault matters."
+        )
+    )
+    if after > _POOR_MISMATCH:
+        run.warn(
+            "Much of the camera's speckle is still unexplained. Measure the curves again, and look "
+            "for vibration, stray reflections and a clipped beam."
+        )

@@ -1,0 +1,98 @@
+"""All that the fit may change, as one vector: offsets from the starting alignment, in units of
+how far each is expected to be out."""
+
+import dataclasses
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labctl.geometry import SLM_COUNT, Geometry
+from labctl.optics.alignment import Alignment, Beam
+from labctl.optics.network import Placement, wavefront_orders
+
+_CAMERA = ("camera_axis_m", "camera_roll_rad", "camera_scale")
+# The faults by which the gap between model and bench is explained.
+FAULTS = {
+    "panel shifts below a pixel": ("centres_px",),
+    "panel rolls": ("rolls_rad",),
+    "gaps": ("gaps_m",),
+    "beam": ("beam_diameter_m", "beam_offset_m", "beam_curvature_per_m"),
+    "wavefront errors": ("wavefronts_rad",),
+    "camera position, roll and scale": _CAMERA,
+}
+
+Values = dict[str, Tensor]
+
+
+def values_of(alignment: Alignment) -> Values:
+    camera = alignment.camera
+    figures = (camera.axis_m, camera.roll_rad, camera.scale)
+    return vars(Placement.of(alignment)) | {
+        name: torch.tensor(figure, dtype=torch.float64)
+        for name, figure in zip(_CAMERA, figures, strict=True)
+    }
+
+
+def placement_of(values: Values) -> Placement:
+    return Placement(**{field.name: values[field.name] for field in dataclasses.fields(Placement)})
+
+
+class Unknowns:
+    def __init__(self, start: Alignment, geometry: Geometry) -> None:
+        self._alignment, self._start = start, values_of(start)
+        # SLM0 is the origin of shifts and rolls. A tilted wavefront is the same as a shift of all
+        # that follows, so tilts stay at zero. Finer ripples are expected to be weaker.
+        after_first = np.arange(SLM_COUNT) > 0
+        ripples_rad = [0.4 / sum(o) ** 1.5 if sum(o) > 1 else 0 for o in wavefront_orders()]
+        expected = {
+            "centres_px": 0.5 * after_first[:, None],
+            "rolls_rad": 1e-3 * after_first,
+            "gaps_m": 0.004 * np.array(start.gaps_m),
+            "beam_diameter_m": 0.05 * start.beam.diameter_m,
+            "beam_offset_m": 0.03 * start.beam.diameter_m,
+            "beam_curvature_per_m": 0.03,
+            "wavefronts_rad": ripples_rad,
+            "camera_axis_m": 0.5 * geometry.pitch_m,
+            "camera_roll_rad": 1e-3,
+            "camera_scale": 1e-3,
+        }
+        self._expected = torch.cat(
+            [
+                torch.tensor(expected[name]).double().expand(v.shape).flatten()
+                for name, v in self._start.items()
+            ]
+        )
+        self._free = self._expected.nonzero()[:, 0]
+        self.count = len(self._free)
+
+    def values(self, vector: Tensor) -> Values:
+        offsets = torch.zeros_like(self._expected).index_put((self._free,), vector) * self._expected
+        parts = offsets.split([value.numel() for value in self._start.values()])
+        pairs = zip(self._start.items(), parts, strict=True)
+        return {name: value + part.view(value.shape) for (name, value), part in pairs}
+
+    def shift_uncertainty_px(self, deviations: Tensor) -> float:
+        """The rms of the panels' shifts, given a standard deviation for each unknown."""
+        shifts_px = self.values(deviations)["centres_px"] - self._start["centres_px"]
+        return math.sqrt(shifts_px[1:].square().mean())
+
+    def alignment(self, vector: Tensor) -> Alignment:
+        found = {name: value.tolist() for name, value in self.values(vector).items()}
+        panels = [
+            pose.but(
+                axis_px=tuple(np.rint(pose.axis_px) - pose.signs * found["centres_px"][slm]),
+                roll_rad=found["rolls_rad"][slm],
+                wavefront_rad=found["wavefronts_rad"][slm],
+            )
+            for slm, pose in enumerate(self._alignment.panels)
+        ]
+        beam = {name: found[f"beam_{name}"] for name in Beam.model_fields}
+        camera = {name.removeprefix("camera_"): found[name] for name in _CAMERA}
+        return self._alignment.but(
+            panels=panels,
+            gaps_m=found["gaps_m"],
+            beam=beam,
+            camera=self._alignment.camera.but(**camera),
+        )

@@ -1,0 +1,125 @@
+"""SLM0's phase, as the paper finds it: from the rings that a small bright square makes with the
+light that leaks through the dark pixels round it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, signal
+
+from calibration.sweeps import Calibrating, DeadPanel, require_step
+from labctl.bench import Bench
+from labctl.calibrations import Calibration
+from labctl.devices.operator import FarCamera
+from labctl.experiments.deployment import restore_angles
+from labctl.experiments.photometer import Photometer
+from labctl.geometry import Geometry
+from labctl.runs import Event, RunContext, emits
+from labctl.runs.events import Image, Vector
+
+Array = NDArray[np.float64]
+
+_SQUARE_PX = 6
+_BINNING = 12
+# A phase fits if it leaves no more than this many times the least squared error.
+_FITS_WITHIN = 2.0
+_TRIED_RAD = np.linspace(-np.pi, np.pi, 361)
+
+
+@dataclass(frozen=True)
+class InputPhaseFound(Event):
+    phase_rad: float
+    lowest_rad: float
+    highest_rad: float
+    measured: Image
+    matched: Image
+    tried_rad: Vector
+    # The rms error at each, as a share of the measured pattern's rms.
+    errors: Vector
+
+
+@emits(InputPhaseFound)
+def calibrate_input_phase(bench: Bench, params: Calibrating, run: RunContext) -> Calibration:
+    calibration, setup = params.calibration, FarCamera()
+    require_step(calibration, "amplitude", "SLM0's phase")
+    encoding, pose = calibration.encoding, calibration.alignment.panels[0]
+    restore_angles(bench, calibration)
+    bench.arrange(setup)
+    photometer, images = Photometer(bench), []
+    for grey in run.steps((encoding.dark_grey, encoding.bright_grey), "SLM0: phase"):
+        square = np.full((_SQUARE_PX, _SQUARE_PX), grey, np.uint8)
+        bench.slms[0].show(pose.place(square, encoding.dark_grey, bench.geometry.panel_shape))
+        rate = photometer.shoot().rate
+        binned = cv2.resize(rate, None, None, 1 / _BINNING, 1 / _BINNING, cv2.INTER_AREA)
+        images.append(np.maximum(binned, 0).astype(float))
+    leak, rings = images
+    if np.std(rings - leak) < 0.05 * leak.mean():
+        raise DeadPanel(0)
+
+    cell_m = _BINNING * bench.camera.spec.pixel_m
+    found = match_rings(
+        leak, rings, cell_m, setup.distance_m, encoding.dark_amplitude, bench.geometry
+    )
+    run.emit(found)
+    run.say(
+        f"SLM0's bright pixels lead its dark ones by {found.phase_rad / np.pi:.2f}π; "
+        f"{found.lowest_rad / np.pi:.2f}π to {found.highest_rad / np.pi:.2f}π fit."
+    )
+    fits_rad = (found.lowest_rad, found.highest_rad)
+    encoding = encoding.but(phase_rad=found.phase_rad, phase_range_rad=fits_rad)
+    return calibration.after("slm0-phase", encoding=encoding)
+
+
+def match_rings(
+    leak: Array, rings: Array, cell_m: float, distance_m: float, dark: float, geometry: Geometry
+) -> InputPhaseFound:
+    """`leak` is the image without the square, which gives the beam's amplitude as it is."""
+    zone_m2, side_m = geometry.wavelength_m * distance_m, _SQUARE_PX * geometry.pitch_m
+    y_m, x_m = ((np.arange(count) - (count - 1) / 2) * cell_m for count in leak.shape)
+    leak, rings = leak / rings.max(), rings / rings.max()
+    # On the axis the square's wave lags a plane wave by π/2, less its own Fresnel phase, and the
+    # beam lags by its Gouy phase.
+    gouy_rad = np.arctan(zone_m2 / (np.pi * (geometry.beam_diameter_m / 2) ** 2))
+    lag_rad = np.pi / 2 - np.pi * side_m**2 / (6 * zone_m2) - gouy_rad
+
+    def wave(centre_y_mm: float, centre_x_mm: float, tightness: float) -> NDArray[np.complex128]:
+        along = (y_m - 1e-3 * centre_y_mm, x_m - 1e-3 * centre_x_mm)
+        along_y, along_x = (
+            np.sinc(side_m * u / zone_m2) * np.exp(1j * np.pi * tightness * u**2 / zone_m2)
+            for u in along
+        )
+        return np.outer(along_y, along_x) * np.exp(-1j * lag_rad)
+
+    def image(values: Array) -> Array:
+        phase_rad, strength, gain, *shape = values
+        square = strength * (np.exp(1j * phase_rad) - dark) * wave(*shape)
+        return np.abs(gain * np.sqrt(leak) + square) ** 2
+
+    # The rings are a hologram of the square, so focusing them finds it. A curved beam loosens them.
+    change = rings - leak - cv2.GaussianBlur(rings - leak, (0, 0), zone_m2**0.5 / cell_m / 2)
+    tightnesses = np.linspace(0.7, 1.4, 15)
+    foci = np.array([signal.correlate(change, wave(0, 0, t), "same") for t in tightnesses])
+    best, row, column = np.unravel_index(np.abs(foci).argmax(), foci.shape)
+    place = [1e3 * y_m[row], 1e3 * x_m[column], tightnesses[best]]
+    start = [np.angle(foci[best, row, column]), 0.5, 1, *place]
+    lower = [-np.inf, 0, 0, *[-np.inf] * 3]
+    fit = optimize.least_squares(
+        lambda v: (image(v) - rings).ravel(), start, bounds=(lower, np.inf)
+    )
+
+    phase_rad = float(fit.x[0] % (2 * np.pi))
+    tried_rad = phase_rad + _TRIED_RAD
+    errors = np.array([np.mean((image(np.r_[p, fit.x[1:]]) - rings) ** 2) for p in tried_rad])
+    # The image cannot show what the beam's own wavefront adds on its way, which is of the order
+    # of the Gouy phase.
+    fitting_rad = tried_rad[errors <= _FITS_WITHIN * errors.min()]
+    return InputPhaseFound(
+        phase_rad,
+        float(fitting_rad.min() - gouy_rad),
+        float(fitting_rad.max() + gouy_rad),
+        rings.astype(np.float32),
+        image(fit.x).astype(np.float32),
+        tried_rad,
+        np.sqrt(errors / np.mean(rings**2)),
+    )
