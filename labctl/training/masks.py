@@ -1,7 +1,7 @@
 """Two ways to make grey levels trainable. Going forward, both use real levels only."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -31,6 +31,22 @@ class SnappedPhases:
         self._responses = responses
         self._tables = _tables(responses)
         self.parameter = phases_rad
+
+    @classmethod
+    def showing(
+        cls, responses: Sequence[Response], levels: NDArray[np.uint8], rng: np.random.Generator
+    ) -> Self:
+        """Each pixel at a random one of the phases that snap to its level, or to one nearest it."""
+        tried_rad = np.linspace(0, 2 * np.pi, 1024, endpoint=False)
+        phases_rad = np.empty(levels.shape, np.float32)
+        for phases, response, mask in zip(phases_rad, responses, levels, strict=True):
+            snapped = response.levels_for(tried_rad)
+            for level in np.unique(mask):
+                own = (
+                    tried_rad[snapped == level] if level in snapped else response.phase_rad[[level]]
+                )
+                phases[mask == level] = rng.choice(own, np.count_nonzero(mask == level))
+        return cls(responses, torch.from_numpy(phases_rad))
 
     def levels(self) -> NDArray[np.uint8]:
         pairs = zip(self._responses, self.parameter.numpy(), strict=True)

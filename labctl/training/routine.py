@@ -1,7 +1,8 @@
 """The training routine: steps on a basis, an exact finish, and the better of the two."""
 
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -35,6 +36,8 @@ class Training:
     images: LabelledImages
     calibration: Calibration
     settings: TrainingSettings = field(default_factory=TrainingSettings)
+    # Setting it, from any thread, ends the descent early and keeps the best masks so far.
+    enough: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         if len(self.images) < 4:
@@ -44,6 +47,9 @@ class Training:
         if self.calibration.provenance.bench and "phase" not in self.calibration.provenance.steps:
             raise InputError("This calibration has no phase curves. Run `labctl calibrate phase`.")
         lay_out_detectors(len(self.images.labels), self.calibration)
+
+    def summary(self) -> dict[str, object]:
+        return {"images": self.images, "calibration": self.calibration, "settings": self.settings}
 
 
 @dataclass(frozen=True)
@@ -65,17 +71,14 @@ class MasksUpdated(Event):
 def train(bench: None, params: Training, run: RunContext) -> Model:
     settings = params.settings
     rng = np.random.default_rng(settings.seed)
-    order = rng.permutation(len(params.images))
-    held = math.ceil(_VALIDATION_SHARE * len(order))
-    validation, images = params.images[order[:held]], params.images[order[held:]]
-
+    validation, images = split_for_validation(params.images, settings.seed)
     trainer = _Trainer(params, rng, run)
     basis_steps, exact_steps, rate = settings.resolved()
     candidates = []
     if basis_steps:
         candidates.append(trainer.descend_on_basis(images, basis_steps, rate))
         rate *= _FINISH_RATE
-    if exact_steps:
+    if exact_steps and not (candidates and params.enough.is_set()):
         candidates.append(trainer.descend_exactly(images, exact_steps, rate))
 
     inputs = validation.binary(params.calibration.geometry.input_px)
@@ -92,9 +95,19 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
     return replace(candidates[best], history=history)
 
 
+def split_for_validation(
+    images: LabelledImages, seed: int
+) -> tuple[LabelledImages, LabelledImages]:
+    """Those kept back, and those to train on, both shuffled."""
+    order = np.random.default_rng([seed, 1]).permutation(len(images))
+    held = math.ceil(_VALIDATION_SHARE * len(order))
+    return images[order[:held]], images[order[held:]]
+
+
 class _Trainer:
     def __init__(self, params: Training, rng: np.random.Generator, run: RunContext) -> None:
         self._settings, self._rng, self._run = params.settings, rng, run
+        self._enough = params.enough
         calibration, labels = params.calibration, params.images.labels
         responses, size = calibration.responses[1:], calibration.geometry.window_px
         self._masks: Masks
@@ -119,17 +132,29 @@ class _Trainer:
     def descend_on_basis(self, images: LabelledImages, steps: int, peak_rate: float) -> Model:
         lighting = self._stepper.network.illumination.abs()
         basis = Basis(images, self._settings.components, lighting, self._model.calibration.encoding)
-        for rate in self._run.steps(_schedule(steps, peak_rate), "Training on the basis"):
-            self._step(basis.transmissions, basis.powers, images, rate, exact=False)
-        return replace(self._model, levels=self._masks.levels())
+        # Every step sees the same images, so their losses can be compared.
+        best_loss, best_levels = math.inf, self._masks.levels()
+        for rate in self._rates(steps, peak_rate, "Training on the basis"):
+            levels = self._masks.levels()
+            loss = self._step(basis.transmissions, basis.powers, images, rate, exact=False)
+            if loss < best_loss:
+                best_loss, best_levels = loss, levels
+        stopped = self._enough.is_set()
+        return replace(self._model, levels=best_levels if stopped else self._masks.levels())
 
     def descend_exactly(self, images: LabelledImages, steps: int, peak_rate: float) -> Model:
         count, size = min(self._settings.batch, len(images)), self._model.geometry.input_px
-        for rate in self._run.steps(_schedule(steps, peak_rate), "Training exactly"):
+        for rate in self._rates(steps, peak_rate, "Training exactly"):
             batch = images[self._rng.choice(len(images), count, replace=False)]
             inputs = input_transmissions(batch.binary(size), self._model.calibration.encoding)
             self._step(inputs, lambda fields: power(fields).sum(-1), batch, rate, exact=True)
         return replace(self._model, levels=self._masks.levels())
+
+    def _rates(self, steps: int, peak_rate: float, task: str) -> Iterator[float]:
+        for rate in self._run.steps(rate_schedule(steps, peak_rate), task):
+            yield rate
+            if self._enough.is_set():
+                return
 
     def _step(
         self,
@@ -138,7 +163,7 @@ class _Trainer:
         images: LabelledImages,
         rate: float,
         exact: bool,
-    ) -> None:
+    ) -> float:
         classes, right = torch.from_numpy(images.classes), []
 
         def loss_of(fields: Tensor) -> Tensor:
@@ -151,9 +176,10 @@ class _Trainer:
         self._run.emit(TrainingStep(self.steps_done, exact, loss, right[0]))
         if self.steps_done % _MASKS_EVERY == 0:
             self._run.emit(MasksUpdated(self.steps_done, self._masks.levels()))
+        return loss
 
 
-def _schedule(steps: int, peak_rate: float) -> list[float]:
+def rate_schedule(steps: int, peak_rate: float) -> list[float]:
     """A short warm-up, then half a cosine."""
     done = (np.arange(steps) + 0.5) / steps
     return (peak_rate * np.minimum(done / 0.05, 1) * np.cos(np.pi / 2 * done) ** 2).tolist()

@@ -1,0 +1,151 @@
+"""Fine-tuning with the bench in the loop: a measured forward pass, and the model's gradients.
+
+A few measured images give a noisy gradient. So each step descends on the model's loss over all
+training images, plus the difference that the bench makes to the loss of the images measured.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor
+
+from labctl import files
+from labctl.bench import Bench
+from labctl.data import LabelledImages
+from labctl.errors import InputError
+from labctl.experiments.classification import Evaluation
+from labctl.experiments.deployment import Deployment
+from labctl.model import Model
+from labctl.optics.network import power
+from labctl.prediction import input_transmissions
+from labctl.runs import Event, RunContext, emits
+from labctl.settings import Settings
+from labctl.training.basis import Basis
+from labctl.training.losses import margin_and_light
+from labctl.training.masks import SnappedPhases
+from labctl.training.routine import MasksUpdated, rate_schedule, split_for_validation
+from labctl.training.stepper import Stepper
+
+_COMPONENTS = 32
+
+
+class FineTuningSettings(Settings):
+    steps: int = Field(default=8, ge=1)
+    # Images measured in each step.
+    batch: int = Field(default=16, ge=1)
+    # Images measured before and after, to decide whether to keep the result.
+    validation_images: int = Field(default=48, ge=1)
+    learning_rate: float = Field(default=0.05, gt=0)
+    seed: int = Field(default=0, ge=0)
+
+
+@dataclass(frozen=True)
+class FineTuning(Evaluation):
+    """`images` are training images."""
+
+    settings: FineTuningSettings = FineTuningSettings()  # noqa: RUF009 - it is frozen
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.images) < 4:
+            raise InputError(f"Fine-tuning needs at least 4 images, not {len(self.images)}.")
+
+
+@dataclass(frozen=True)
+class FineTuningStep(Event):
+    step: int
+    # Of the step's images.
+    model_loss: float
+    bench_loss: float
+
+
+@emits(FineTuningStep, MasksUpdated, Deployment)
+def fine_tune(bench: Bench, params: FineTuning, run: RunContext) -> Model:
+    """The tuned model or, if the bench does not prefer it, the one given."""
+    settings, model, size = params.settings, params.model, params.model.geometry.input_px
+    # The split of the model's own training, so that validation images are still unseen.
+    trained_with = model.history.get("settings", {}).get("seed", 0)
+    validation, images = split_for_validation(params.images, trained_with)
+    validation = validation[: settings.validation_images]
+    deployment, rng = Deployment(bench, model, run), np.random.default_rng(settings.seed)
+
+    def judged(task: str) -> float:
+        inputs = run.steps(validation.binary(size), task)
+        powers = torch.tensor(np.array([deployment.read(image).powers for image in inputs]))
+        return _bench_loss(powers, torch.from_numpy(validation.classes)).item()
+
+    before = judged("Validating on the bench")
+    tuner = _Tuner(model, images, deployment, rng, run)
+    for rate in run.steps(rate_schedule(settings.steps, settings.learning_rate), "Fine-tuning"):
+        tuner.step(images[rng.choice(len(images), min(settings.batch, len(images)), False)], rate)
+    tuned = tuner.show()
+    after = judged("Validating the tuned masks")
+
+    outcome = "kept" if after < before else "set aside"
+    run.say(
+        f"On the bench, the validation loss went from {before:.3f} to {after:.3f}, "
+        f"so the tuned masks were {outcome}."
+    )
+    if after >= before:
+        return model
+    run.emit(MasksUpdated(settings.steps, tuned.levels))
+    tuning = {"at": files.now_text(), "bench": bench.config.name, **settings.model_dump()}
+    return replace(tuned, path=None, history=model.history | {"fine_tuned": tuning})
+
+
+class _Tuner:
+    def __init__(
+        self,
+        model: Model,
+        images: LabelledImages,
+        deployment: Deployment,
+        rng: np.random.Generator,
+        run: RunContext,
+    ) -> None:
+        self._model, self._deployment, self._run = model, deployment, run
+        self._masks = SnappedPhases.showing(model.calibration.responses[1:], model.levels, rng)
+        self._stepper = Stepper(model, self._masks, 0.0, rng)
+        lighting = self._stepper.network.illumination.abs()
+        self._basis = Basis(images, _COMPONENTS, lighting, model.calibration.encoding)
+        self._classes, self._steps = torch.from_numpy(images.classes), 0
+
+    def show(self) -> Model:
+        model = replace(self._model, levels=self._masks.levels())
+        self._deployment.show(model)
+        return model
+
+    def step(self, batch: LabelledImages, rate: float) -> None:
+        self.show()
+        images, classes = (
+            batch.binary(self._model.geometry.input_px),
+            torch.from_numpy(batch.classes),
+        )
+        measured = torch.from_numpy(self._measure(images)).float().clamp(min=0)
+        self._steps += 1
+
+        def loss_of(fields: Tensor) -> Tensor:
+            predicted = power(fields[: len(images)]).sum(-1)
+            scaled = measured * (predicted.sum() / measured.sum())
+            as_measured = predicted + (scaled - predicted).detach()
+            in_model, on_bench = (margin_and_light(p, classes) for p in (predicted, as_measured))
+            self._run.emit(FineTuningStep(self._steps, in_model.item(), on_bench.item()))
+            everything = margin_and_light(self._basis.powers(fields[len(images) :]), self._classes)
+            return everything + on_bench - in_model
+
+        inputs = input_transmissions(images, self._model.calibration.encoding)
+        self._stepper.step(torch.cat([inputs, self._basis.transmissions]), loss_of, rate)
+
+    def _measure(self, images: NDArray[np.bool_]) -> NDArray[np.float64]:
+        powers = []
+        for image in images:
+            self._run.check_cancelled()
+            powers.append(self._deployment.read(image).powers)
+        return np.array(powers)
+
+
+def _bench_loss(powers: Tensor, classes: Tensor) -> Tensor:
+    """Without the reward for light, which would follow the laser's drift."""
+    return margin_and_light(powers / powers.sum(-1, keepdim=True), classes)
