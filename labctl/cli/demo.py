@@ -22,7 +22,7 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("demo"),
     preset: Annotated[
         str, Option(help="How well the simulated bench is built: ideal, typical or harsh.")
-    ] = "ideal",
+    ] = "typical",
     bench: Annotated[
         Path | None, Option(metavar="FILE", help="Use this bench in place of a preset.")
     ] = None,
@@ -34,7 +34,7 @@ def demo(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Calibrate, train, deploy, classify and attack on a simulated bench, and write a report."""
+    """Calibrate, align, train, classify and attack on a simulated bench, and write a report."""
     from labctl.cli.demo_job import Demo, run_demo
     from labctl.data import load_dataset
 
@@ -44,7 +44,7 @@ def demo(
     build_bench(config)  # This checks every key, and touches nothing.
     files.check_output_folder(out)
     dataset = load_dataset(data, labels.split(","), config.geometry.input_px)
-    job = Demo(config, dataset, images, seed, out)
+    job = Demo(config, dataset, images, seed, out, aligned=bench is None and preset == "ideal")
     with running(out) as (runner, terminal):
         if headless:
             result = run_demo(job, runner, terminal.ask)

@@ -14,6 +14,7 @@ from labctl.cli.terminal import print_result, running
 from labctl.errors import Cancelled
 
 if TYPE_CHECKING:
+    from labctl.calibrations import Calibration
     from labctl.data import LabelledImages
     from labctl.model import Model
 
@@ -28,14 +29,16 @@ def register(app: Typer) -> None:
 def deploy(
     model: options.ModelFile,
     bench: options.BenchFile,
+    check: options.Check = True,
     records: options.Records = options.DEFAULT_RECORDS,
 ) -> None:
     """Show a model's masks on the SLMs, and hold them until Ctrl-C."""
     from labctl.experiments import deployment
     from labctl.model import Model
 
+    loaded = Model.load(model)
     with suppress(Cancelled):  # It is how this command is meant to end.
-        _run(deployment.deploy, Model.load(model), bench, records, None)
+        _run(deployment.deploy, loaded, loaded.calibration, bench, check, records)
 
 
 def evaluate(
@@ -44,14 +47,17 @@ def evaluate(
     bench: options.OptionalBenchFile = None,
     limit: options.Limit = None,
     report: options.Report = None,
+    check: options.Check = True,
     records: options.Records = options.DEFAULT_RECORDS,
     as_json: options.Json = False,
 ) -> None:
     """Classify the test images, in the model or on a bench."""
     from labctl.experiments import classification
 
-    params = classification.Evaluation(*load_model_and_test_images(model, data, limit))
-    found, context = _run(classification.evaluate, params, bench, records, report)
+    params = classification.Evaluation(*_model_and_test_images(model, data, limit))
+    found, context = _run(
+        classification.evaluate, params, params.model.calibration, bench, check, records, report
+    )
     result = {
         "accuracy": found.accuracy,
         "model_accuracy": found.model.accuracy,
@@ -71,14 +77,17 @@ def attack(
     limit: options.Limit = None,
     seed: options.Seed = 0,
     report: options.Report = None,
+    check: options.Check = True,
     records: options.Records = options.DEFAULT_RECORDS,
     as_json: options.Json = False,
 ) -> None:
     """Attack the test images, beside a control with as many random flips."""
     from labctl import attacks
 
-    params = attacks.Attack(*load_model_and_test_images(model, data, limit), method, budget, seed)
-    found, context = _run(attacks.attack, params, bench, records, report)
+    params = attacks.Attack(*_model_and_test_images(model, data, limit), method, budget, seed)
+    found, context = _run(
+        attacks.attack, params, params.model.calibration, bench, check, records, report
+    )
     result = {
         "clean_accuracy": found.clean.accuracy,
         "attacked_accuracy": found.attacked.accuracy,
@@ -101,7 +110,7 @@ def export(
     print_result({"files": [str(path) for path in export_model(Model.load(model), out)]}, as_json)
 
 
-def load_model_and_test_images(
+def _model_and_test_images(
     model_path: Path, data: Path | None, limit: int | None
 ) -> tuple["Model", "LabelledImages"]:
     from labctl.data import load_dataset
@@ -114,9 +123,11 @@ def load_model_and_test_images(
 def _run(
     routine: Callable[..., ResultT],
     params: object,
+    calibration: "Calibration",
     bench_path: Path | None,
+    check: bool,
     records: Path,
-    report: Path | None,
+    report: Path | None = None,
 ) -> tuple[ResultT, dict[str, Any]]:
     """The routine's result, and where it was measured and stored."""
     if report is not None:
@@ -125,6 +136,11 @@ def _run(
         running(records) as (runner, terminal),
         nullcontext() if bench_path is None else open_bench(bench_path, terminal.ask) as bench,
     ):
+        if bench is not None and check and "align" in calibration.provenance.steps:
+            from calibration.drift import check_drift
+            from calibration.sweeps import Calibrating
+
+            runner.run(check_drift, bench, Calibrating(calibration))
         found = runner.run(routine, bench, params)
         place = "model" if bench is None else f"{bench.nature} bench"
     if report is not None:

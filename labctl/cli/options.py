@@ -30,3 +30,4 @@ Records = Annotated[
     Option("--records", metavar="DIR", envvar="LABCTL_RECORDS", help="Where run records go."),
 ]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")]
+Check = Annotated[bool, Option(help="On a bench, first check an aligned model for drift.")]

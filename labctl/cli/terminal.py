@@ -99,5 +99,7 @@ def print_result(result: Mapping[str, Any], as_json: bool) -> None:
         if isinstance(value, float):
             value = f"{value:.1%}" if key.endswith("accuracy") else f"{value:.4g}"
         elif isinstance(value, list):
-            value = ", ".join(map(str, value))
+            value = ", ".join(map(str, value)) or "none"
+        elif isinstance(value, dict):  # Accuracies by name.
+            value = ", ".join(f"{name} {share:.1%}" for name, share in value.items()) or "none"
         print(f"{key.replace('_', ' ').capitalize()}: {value}")

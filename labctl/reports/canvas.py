@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+
+from labctl import files
 
 # A label such as "$5" is a user's text, not mathematics.
 STYLE: dict[Any, Any] = {
@@ -30,6 +33,11 @@ class Plate:
         with rc_context(STYLE):
             self.figure.savefig(buffer, format="png", dpi=110)
         return buffer.getvalue()
+
+    def save(self, path: Path) -> None:
+        """As PNG, PDF or SVG, by the path's suffix."""
+        with files.replacing(path) as scratch, rc_context(STYLE):
+            self.figure.savefig(scratch, dpi=150)
 
 
 def grid(rows: int, columns: int, cell_in: tuple[float, float]) -> tuple[Figure, NDArray[Any]]:

@@ -1,13 +1,13 @@
 """Figures of training, classification and attacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from labctl.experiments.scores import Scores
+from labctl.experiments.scores import Comparison, Scores
 from labctl.reports.canvas import Plate, grid, picture
 from labctl.runs import Record
 
@@ -30,6 +30,32 @@ def training(record: Record) -> Iterator[Plate]:
         for slm, (axis, mask) in enumerate(zip(axes[0], masks[-1]["levels"], strict=True), 1):
             picture(axis, mask, f"SLM{slm}", vmin=0, vmax=255)
         yield Plate(figure, "The masks, from grey 0 in black to 255 in white.")
+
+
+def fine_tuning(record: Record) -> Iterator[Plate]:
+    if steps := record.rows("FineTuningStep"):
+        figure, axes = grid(1, 1, (4.5, 2.4))
+        for place in ("model", "bench"):
+            losses = [row[f"{place}_loss"] for row in steps]
+            axes[0, 0].plot([row["step"] for row in steps], losses, ".-", label=place.capitalize())
+        axes[0, 0].set(xlabel="Step", ylabel="Loss")
+        axes[0, 0].legend(frameon=False)
+        yield Plate(figure, "The loss of each step's own few images, predicted and measured.")
+
+
+def corrections(stages: Mapping[str, Comparison]) -> Plate:
+    """Accuracy on the same images after each stage."""
+    figure, axes = grid(1, 1, (7.5, 2.8))
+    axis, places = axes[0, 0], np.arange(len(stages))
+    in_model = [100 * stage.model.accuracy for stage in stages.values()]
+    on_bench = [100 * stage.accuracy for stage in stages.values()]
+    for offset, name, heights in ((-0.2, "Model", in_model), (0.2, "Bench", on_bench)):
+        axis.bar_label(axis.bar(places + offset, heights, 0.4, label=name), fmt="%.0f")
+    axis.set_xticks(places, list(stages))
+    axis.set(ylabel="Accuracy (%)", ylim=(0, 110))
+    figure.legend(loc="outside right upper", frameon=False)
+    count = len(next(iter(stages.values())).model.classes)
+    return Plate(figure, f"Accuracy after each correction, on the first {count} test images.")
 
 
 def scores_in(record: Record) -> dict[tuple[str, str], Scores]:

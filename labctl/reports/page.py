@@ -17,6 +17,11 @@ from labctl.runs import Notice, Record
 _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
     calibration_figures.fringes,
     calibration_figures.curves,
+    calibration_figures.angles,
+    calibration_figures.input_phase,
+    calibration_figures.alignment,
+    calibration_figures.fit,
+    experiment_figures.fine_tuning,
     experiment_figures.training,
     experiment_figures.confusions,
     experiment_figures.patterns,
@@ -25,6 +30,14 @@ _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
 _TITLES = {
     "calibrate_amplitude": "Amplitude curves",
     "calibrate_phase": "Phase curves",
+    "search_angles": "Polariser and plate angles",
+    "calibrate_input_phase": "SLM0's phase",
+    "calibrate_in_place": "Curves measured in place",
+    "cross_check": "Curves measured in place, as a check",
+    "align": "Alignment",
+    "fit_model": "Model fit",
+    "check_drift": "Drift check",
+    "fine_tune": "Fine-tuning on the bench",
     "train": "Training",
     "evaluate": "Classification",
     "attack": "Attack",
@@ -41,12 +54,14 @@ def write_report(
     records: Sequence[Path],
     headline: Mapping[str, str],
     titles: Mapping[Path, str] | None = None,
+    summary: Sequence[Plate] = (),
 ) -> None:
-    """A table of `headline` figures, then a section for each record."""
+    """A table of `headline` figures and the `summary` plates, then a section for each record."""
     opened = [Record(record) for record in records]
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     page = environment.get_template("report.html").render(
         headline=headline,
+        summary=_embedded(summary),
         natures=sorted({record.header["nature"] for record in opened if "nature" in record.header}),
         sections=[_section(record, (titles or {}).get(record.path)) for record in opened],
         version=__version__,
@@ -61,5 +76,9 @@ def _section(record: Record, title: str | None) -> dict[str, Any]:
         "title": title or _TITLES.get(record.routine, record.routine),
         "record": record,
         "notices": record.rows(Notice),
-        "plates": [(base64.b64encode(p.png()).decode(), p.caption) for p in plates_of(record)],
+        "plates": _embedded(plates_of(record)),
     }
+
+
+def _embedded(plates: Sequence[Plate]) -> list[tuple[str, str]]:
+    return [(base64.b64encode(plate.png()).decode(), plate.caption) for plate in plates]
