@@ -1,0 +1,70 @@
+"""A reduced bench on which every routine takes seconds, and ways to compare with its truth."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from calibration.amplitude import encoding_for
+from calibration.sweeps import blank_calibration
+from labctl.bench import open_bench, simulated_config
+from labctl.geometry import Geometry
+from labctl.optics.alignment import rotation
+from labctl.optics.response import Response
+
+SMALL = Geometry(
+    gaps_m=(0.14,) * 4, beam_diameter_m=2e-3, input_px=48, window_px=104, detector_px=6
+)
+
+
+def outside_data(name):
+    """Real data that a lab keeps beside the checkout. Tests that need it skip without it."""
+    path = Path(__file__).parents[2] / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the real data set {name} is not beside the checkout")
+    return path
+
+
+def small_bench(preset="ideal", seed=0, **simulation):
+    config = simulated_config(preset, seed, SMALL)
+    return open_bench(config.but(simulation=config.simulation | simulation))
+
+
+def world_of(bench):
+    return bench.camera.world
+
+
+def true_responses(bench):
+    world = world_of(bench)
+    return tuple(
+        Response(np.abs(table) / np.abs(table).max(), np.unwrap(np.angle(table / table[0])))
+        for table in world.truth.transmissions(world.angles_rad)
+    )
+
+
+def true_curves(bench):
+    """A calibration with the true curves and no alignment, for tests of what comes after."""
+    responses, blank = true_responses(bench), blank_calibration(bench)
+    encoding = encoding_for(responses[0], blank.encoding).but(phase_rad=responses[0].phase_rad[255])
+    return blank.after("amplitude", "phase", responses=responses, encoding=encoding)
+
+
+def position_error_px(alignment, truth):
+    """The rms distance of the panels from their true places, less a common shift and shear."""
+    mountings = [panel.mounting for panel in truth.panels]
+    errors = [
+        rotation(m.roll_rad) @ (np.where(m.flips, -1, 1) * pose.axis_px + m.shift_px)
+        for pose, m in zip(alignment.panels, mountings, strict=True)
+    ]
+    line = np.column_stack([np.ones(4), np.cumsum([0, *truth.gaps_m[:3]])])
+    left = errors - line @ np.linalg.lstsq(line, errors, rcond=None)[0]
+    return float(np.sqrt(np.mean(np.sum(left**2, axis=1))))
+
+
+def sigmoid_response(span_rad=5.0):
+    rise = 1 / (1 + np.exp(-(np.arange(256) - 128) / 30))
+    return Response(0.5 + 0.5 * rise, span_rad * rise)
+
+
+def of_type(events, kind):
+    return [event for event in events if isinstance(event, kind)]
