@@ -1,5 +1,6 @@
 """The bench file."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,6 +14,7 @@ from labctl.errors import InputError
 from labctl.geometry import SLM_COUNT, Geometry
 from labctl.settings import Settings
 
+_QUOTED_BACKSLASH = re.compile(r'^[^#\n]*= *"[^"\n]*\\', re.MULTILINE)
 _BACKSLASH_ADVICE = r"Put a Windows path in single quotes, as in 'C:\Thorlabs'"
 
 
@@ -71,7 +73,7 @@ def load_bench_config(path: Path | str) -> BenchConfig:
     except UnicodeDecodeError as error:
         raise InputError(f"{where} is not UTF-8 text. Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        advice = f" {_BACKSLASH_ADVICE}." if "\\" in text else ""
+        advice = f" {_BACKSLASH_ADVICE}." if _QUOTED_BACKSLASH.search(text) else ""
         raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error
     version = values.get("format_version", 1)
     if isinstance(version, int) and version > 1:
