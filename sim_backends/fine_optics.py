@@ -6,6 +6,7 @@ distance enters as `spread_px` = λz / pitch², which is how far the first grid 
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -19,6 +20,7 @@ Field = NDArray[np.complex64]
 
 # Coarse samples beyond the sensor over which the field is faded out before it is interpolated.
 _FADE_SAMPLES = 10
+_STRIP = 64
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,21 @@ class PanelHop:
 
         columns = fft.fft(field, length, axis=1, workers=-1)
         folded = np.zeros((modes, orders, length, length), np.complex64)
-        for y_order in range(orders):
-            rows = _mix(spectra[:y_modes, y_order, :, None, None], columns)
-            rows *= self._shear_in[y_order]
-            plane = fft.fft(rows.transpose(1, 0, 2), length, workers=-1)
-            for x_order in range(orders):
-                block = _mix(spectra[:x_modes, x_order], plane)
-                block *= self._transfer[y_order, x_order]
-                for mode in range(modes):
-                    folded[mode, x_order] += duals[mode, y_order, :, None] * block
+
+        def work_on(bins: slice) -> None:
+            for y_order in range(orders):
+                rows = _mix(spectra[:y_modes, y_order, bins, None, None], columns[:, bins])
+                rows *= self._shear_in[y_order, bins]
+                plane = fft.fft(rows.transpose(1, 0, 2), length)
+                for x_order in range(orders):
+                    block = _mix(spectra[:x_modes, x_order], plane)
+                    block *= self._transfer[y_order, x_order, bins]
+                    for mode in range(modes):
+                        folded[mode, x_order, bins] += duals[mode, y_order, bins, None] * block
+
+        # Strips that fit the processor's cache, and that share nothing.
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(work_on, [slice(at, at + _STRIP) for at in range(0, length, _STRIP)]))
 
         arrived = fft.ifft(folded, axis=2, overwrite_x=True, workers=-1)[:, :, :size]
         by_order = (arrived * self._shear_out).swapaxes(0, 1)

@@ -16,6 +16,7 @@ FRAME_RATE_HZ = 60
 _MARGIN_PX = 30
 # After this many response times, less than a thousandth of a change is left.
 _SETTLED = 7
+_SUBLEVELS = 16
 
 
 class Panel:
@@ -33,10 +34,12 @@ class Panel:
         y_px, x_px = axes_px
         self.lattice = Lattice(y_px, x_px, truth.mounting.roll_rad, math.sqrt(geometry.fill_factor))
         shift_y, shift_x = truth.mounting.shift_px
-        self._wavefront_rad = truth.wavefront.phase_rad(y_px - shift_y, x_px - shift_x)
+        wavefront_rad = truth.wavefront.phase_rad(y_px - shift_y, x_px - shift_x)
+        self._aberration = np.exp(1j * wavefront_rad).astype(np.complex64)
         self._flicker_phase_rad = 1e4 * truth.response_time_s  # Panels are not synchronised.
         self._from = self._to = np.zeros((size, size))
         self._changed_s = -math.inf
+        self._last: tuple[NDArray[np.float64], float, NDArray[np.complex128], Field] | None = None
 
     def receive(self, levels: NDArray[np.uint8], now_s: float) -> None:
         if self._dead:
@@ -55,12 +58,22 @@ class Panel:
         # The ripple averages out over whole frames.
         ripple = math.sin(math.tau * FRAME_RATE_HZ * middle_s + self._flicker_phase_rad)
         depth = 1 + self._preset.flicker * round(np.sinc(FRAME_RATE_HZ * span_s), 9) * ripple
-        drive, greys = self._drive(middle_s), np.arange(256)
+        drive = self._drive(middle_s)
+        if self._last is not None:
+            last_drive, last_depth, last_table, transmission = self._last
+            if drive is last_drive and depth == last_depth and np.array_equal(table, last_table):
+                return transmission
         curve_rad = np.unwrap(np.angle(table))
         curve_rad = curve_rad[0] + depth * (curve_rad - curve_rad[0])
-        phase_rad = (np.interp(drive, greys, curve_rad) + self._wavefront_rad).astype(np.float32)
-        amplitude = np.interp(drive, greys, np.abs(table)).astype(np.float32)
-        return amplitude * (np.cos(phase_rad) + 1j * np.sin(phase_rad))
+        # A table in sixteenths of a level follows a drive between levels closely enough.
+        greys, steps = np.arange(256), np.arange(255 * _SUBLEVELS + 1) / _SUBLEVELS
+        fine = np.interp(steps, greys, np.abs(table)) * np.exp(
+            1j * np.interp(steps, greys, curve_rad)
+        )
+        transmission = fine.astype(np.complex64)[np.rint(drive * _SUBLEVELS).astype(np.intp)]
+        transmission *= self._aberration
+        self._last = (drive, depth, table, transmission)
+        return transmission
 
     def _drive(self, now_s: float) -> NDArray[np.float64]:
         elapsed = max(now_s - self._changed_s, 0) / self._truth.response_time_s

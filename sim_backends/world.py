@@ -28,6 +28,9 @@ from sim_backends.presets import Simulation
 from sim_backends.sensors import ImageSensor, PowerSensor
 from sim_backends.truth import STARTING_ANGLES_DEG, Truth, draw_truth
 
+# Flicker is in phase alone, and averages out over whole frames, so power does not see it.
+_WHOLE_FRAMES_S = 4 / FRAME_RATE_HZ
+
 
 class World:
     """It reads the clock and never sleeps: how long a call takes is its device's business.
@@ -88,7 +91,9 @@ class World:
             case Network() if laser_w:
                 image = self._path.network_image(self._transmissions(SLM_COUNT, exposure_s))
             case DoubleSlit() if laser_w:
-                transmissions = self._transmissions(self.setup.slm + 1, exposure_s)
+                # Of the panels before the slits, only the power that they pass matters.
+                transmissions = self._transmissions(self.setup.slm, _WHOLE_FRAMES_S)
+                transmissions += self._transmissions(self.setup.slm + 1, exposure_s, self.setup.slm)
                 drift_rad = self._drift.fringe_rad(self.clock.now_s())
                 image = self._path.slit_image(self.setup, transmissions, drift_rad)
             case FarCamera() if laser_w:
@@ -102,8 +107,7 @@ class World:
         laser_w = self._laser_w()
         if not laser_w or not isinstance(self.setup, MeterBehind):
             return 0.0
-        # A reading spans several of the panels' frames, and their flicker is in phase alone.
-        transmissions = self._transmissions(self.setup.slm + 1, 4 / FRAME_RATE_HZ)
+        transmissions = self._transmissions(self.setup.slm + 1, _WHOLE_FRAMES_S)
         return laser_w * self._path.power_behind(transmissions)
 
     def _laser_w(self) -> float:
@@ -112,6 +116,6 @@ class World:
         drift = self._drift.laser_factor(self.clock.now_s())
         return self.truth.laser_power_w * drift * 10**-self.optical_density
 
-    def _transmissions(self, count: int, span_s: float) -> list[Field]:
+    def _transmissions(self, count: int, span_s: float, first: int = 0) -> list[Field]:
         tables, now_s = self.truth.transmissions(self.angles_rad), self.clock.now_s()
-        return [self._panels[i].transmission(tables[i], now_s, span_s) for i in range(count)]
+        return [self._panels[i].transmission(tables[i], now_s, span_s) for i in range(first, count)]

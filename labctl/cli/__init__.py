@@ -3,6 +3,13 @@
 Commands import PyTorch and Qt only when they run, so that `--help` answers at once.
 """
 
-from labctl.cli.app import main
+import os
 
-__all__ = ["main"]
+
+def main() -> None:
+    # OpenBLAS's idle threads spin by default, which on two cores starves the FFTs and PyTorch.
+    # It reads this once, when NumPy is first imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    from labctl.cli import app
+
+    app.main()
