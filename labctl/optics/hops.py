@@ -12,7 +12,8 @@ from torch import Tensor
 class Hop(Protocol):
     def __call__(self, field: Tensor) -> Tensor: ...
 
-    def transposed(self) -> "Hop": ...
+    def back(self, field: Tensor) -> Tensor:
+        """The transpose, with no conjugate."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class SeparableHop:
     def __call__(self, field: Tensor) -> Tensor:
         return self.along_y @ (field @ self.along_x.T)
 
-    def transposed(self) -> "SeparableHop":
-        return SeparableHop(self.along_y.T, self.along_x.T)
+    def back(self, field: Tensor) -> Tensor:
+        return self.along_y.T @ (field @ self.along_x)
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,7 @@ class RolledHop:
     def __init__(
         self, source: Plane, target: Plane, spread: Tensor, open_px: float, dtype: torch.dtype
     ) -> None:
-        self._reverse = (target, source, spread, open_px, dtype)
-        self._size = target.size
+        self._source_size, self._size = source.size, target.size
         reach = (source.size + target.size) // 2 + math.ceil(float(spread.detach())) + 8
         self._length = next_fast_len(reach, real=True)
         # (band, bin): each bin of a pixel grid's spectrum stands for two frequencies.
@@ -85,6 +85,9 @@ class RolledHop:
         upper, lower = (rows * self._leave).unbind(-2)
         return torch.fft.ifft(upper + lower)[..., : self._size]
 
-    def transposed(self) -> "RolledHop":
-        """By reciprocity, the same hop taken the other way."""
-        return RolledHop(*self._reverse)
+    def back(self, field: Tensor) -> Tensor:
+        rows = torch.fft.ifft(field, self._length).unsqueeze(-2) * self._leave
+        upper, lower = torch.fft.ifft(rows, self._length, dim=-3).unsqueeze(-4).unbind(-2)
+        plane = torch.addcmul(upper * self._cross[:, :, 0], lower, self._cross[:, :, 1])
+        columns = (torch.fft.fft(plane)[..., : self._source_size] * self._enter).sum(-3)
+        return torch.fft.fft(columns, dim=-2)[..., : self._source_size, :]

@@ -90,12 +90,11 @@ class Network:
 
     def back(self, fields: Tensor, masks: Tensor, batch: int = 4) -> Tensor:
         """The transpose of `enter` and `through`: from weights on SLM3 to weights on SLM0."""
-        hops = [hop.transposed() for hop in self._hops]
         layers = masks * self._aberrations
         parts = []
         for part in fields.split(batch):
-            for index in reversed(range(len(hops))):
-                part = hops[index](part * layers[index])
+            for index in reversed(range(len(layers))):
+                part = self._hops[index].back(part * layers[index])
             parts.append(part * self.illumination)
         return torch.cat(parts)
 
