@@ -91,4 +91,4 @@ def deploy(bench: Bench, model: Model, run: RunContext) -> None:
     Deployment(bench, model, run)
     bench.slms[0].fill(model.calibration.encoding.dark_grey)
     run.say(f"The masks are on the {bench.nature} bench.")
-    run.hold()
+    run.hold(meanwhile=bench.restore_slms)

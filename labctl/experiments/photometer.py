@@ -56,8 +56,11 @@ class Photometer:
         smooth_short, smooth_long = cv2.medianBlur(short, 3), cv2.medianBlur(long, 3)
         hot = np.maximum(short - smooth_short, long - smooth_long) > _HOT_ABOVE * self._full_scale
         self._hot = np.nonzero(hot)
-        self._dark_rate = cv2.blur(smooth_long - smooth_short, (9, 9)) / (long_s - short_s)
-        self._dark_offset = np.where(hot, smooth_short, short) - self._dark_rate * short_s
+        # Medians only stand in for the hot pixels: of whole counts, they are too coarse.
+        short, long = np.where(hot, smooth_short, short), np.where(hot, smooth_long, long)
+        # Room light is smooth, and noise in its rate would be multiplied by a long exposure.
+        self._dark_rate = cv2.blur(long - short, (31, 31)) / (long_s - short_s)
+        self._dark_offset = short - self._dark_rate * short_s
         room_s = 0.25 * self._full_scale / max(float(np.percentile(self._dark_rate, 99)), 1e-9)
         self._longest_s = min(_LONGEST_EXPOSURE_S, room_s, self._camera.spec.max_exposure_s)
         self._exposure_s = self._set_exposure(start_s)

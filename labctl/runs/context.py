@@ -56,9 +56,9 @@ class RunContext:
             yield item
         self.display(Progress(task, len(items), len(items)))
 
-    def hold(self) -> None:
-        """Do nothing until the user cancels."""
-        # In short waits, because Windows delivers Ctrl-C only between them.
-        while not self._cancel.wait(0.1):
-            pass
+    def hold(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Until the user cancels, do nothing but call `meanwhile` twice a second."""
+        # Short waits also suit Windows, which delivers Ctrl-C only between them.
+        while not self._cancel.wait(0.5):
+            meanwhile()
         raise Cancelled
