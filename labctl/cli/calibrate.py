@@ -114,7 +114,7 @@ def fine_tune(
     bench: options.BenchFile,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     data: options.Data = None,
-    steps: Annotated[int, Option(help="Steps of gradient descent.")] = 8,
+    steps: Annotated[int, Option(help="Steps of gradient descent.")] = 6,
     batch: Annotated[int, Option(help="Training images measured in each step.")] = 16,
     validation_images: Annotated[int, Option(help="Images that judge the result.")] = 48,
     seed: options.Seed = 0,

@@ -27,10 +27,10 @@ def train(
         str, Option(help="aperture, or the paper's convolutional or spectral.")
     ] = "aperture",
     basis_steps: Annotated[
-        int | None, Option(help="Steps on principal components: 60, or 150 for gumbel.")
+        int | None, Option(help="Steps on principal components: 45, or 150 for gumbel.")
     ] = None,
     components: Annotated[int, Option(help="How many principal components.")] = 32,
-    exact_steps: Annotated[int | None, Option(help="Exact steps after those: 8.")] = None,
+    exact_steps: Annotated[int | None, Option(help="Exact steps after those: 6.")] = None,
     batch: Annotated[int, Option(help="Images in each exact step.")] = 48,
     learning_rate: Annotated[float | None, Option(help="Adam's peak rate: 0.5.")] = None,
     jitter_px: Annotated[

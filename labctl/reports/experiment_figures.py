@@ -21,7 +21,8 @@ def training(record: Record) -> Iterator[Plate]:
         for axis, key in zip(axes[0], ("loss", "accuracy"), strict=True):
             for exact, label in ((False, "on the basis"), (True, "exact, small batches")):
                 points = [(row["step"], row[key]) for row in steps if row["exact"] == exact]
-                axis.plot(*np.reshape(points, (-1, 2)).T, ".-", markersize=3, label=label)
+                if points:
+                    axis.plot(*np.transpose(points), ".-", markersize=3, label=label)
             axis.set(xlabel="Step", ylabel=key.capitalize())
         axes[0, 0].legend(frameon=False)
         yield Plate(figure, "Progress on the training images.")
@@ -89,7 +90,7 @@ def confusions(record: Record) -> Iterator[Plate]:
             axis.text(column, row, str(count), ha="center", va="center", color=colour)
         axis.set_xticks(range(len(labels)), labels)
         axis.set_yticks(range(len(labels)), labels)
-        title = f"{condition.capitalize()}, {place}: {score.accuracy:.1%}"
+        title = f"{condition.capitalize()}\n{place.capitalize()}: {score.accuracy:.1%}"
         axis.set(title=title, xlabel="Answer", ylabel="True label")
     yield Plate(figure, "Confusion matrices, in numbers of images.")
 

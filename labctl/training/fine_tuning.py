@@ -33,7 +33,7 @@ _COMPONENTS = 32
 
 
 class FineTuningSettings(Settings):
-    steps: int = Field(default=8, ge=1)
+    steps: int = Field(default=6, ge=1)
     # Images measured in each step.
     batch: int = Field(default=16, ge=1)
     # Images measured before and after, to decide whether to keep the result.

@@ -8,7 +8,7 @@ from labctl.optics.kernels import Propagator
 from labctl.settings import Settings
 
 # Steps on the basis, exact steps, and Adam's peak rate. The paper's rate is 0.5.
-_DEFAULTS = {"fast": (60, 8, 0.5), "gumbel": (150, 8, 0.5)}
+_DEFAULTS = {"fast": (45, 6, 0.5), "gumbel": (150, 6, 0.5)}
 
 
 class TrainingSettings(Settings):
