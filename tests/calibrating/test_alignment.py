@@ -1,0 +1,123 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from calibration.alignment import align
+from calibration.alignment.advice import advise
+from calibration.drift import check_drift
+from calibration.fitting import fit_model
+from calibration.fitting.routine import FitJudged
+from calibration.sweeps import Calibrating, DeadPanel
+from labctl.bench import open_bench, simulated_config
+from labctl.experiments.classification import Evaluation, evaluate
+from labctl.experiments.photometer import NoLight
+from labctl.geometry import Geometry
+from labctl.optics.alignment import Alignment, CameraPose, PanelPose
+from labctl.runs import Notice, RunContext
+from labctl.training import Training, TrainingSettings, train
+from sim_backends import world
+from tests.support import of_type, position_error_px, small_bench, true_curves, world_of
+
+SEED = 3
+
+
+def shift_panel(monkeypatch, slm, by_px):
+    """Benches opened from now on have that panel moved."""
+    draw = world.draw_truth
+
+    def moved(*arguments):
+        truth = draw(*arguments)
+        panels, mounting = list(truth.panels), truth.panels[slm].mounting
+        mounting = dataclasses.replace(mounting, shift_px=tuple(np.add(mounting.shift_px, by_px)))
+        panels[slm] = dataclasses.replace(panels[slm], mounting=mounting)
+        return dataclasses.replace(truth, panels=tuple(panels))
+
+    monkeypatch.setattr(world, "draw_truth", moved)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    events = []
+    run = RunContext([events.append])
+    with small_bench("typical", SEED) as bench:
+        aligned = align(bench, Calibrating(true_curves(bench)), run)
+        calibration = fit_model(bench, Calibrating(aligned), run)
+    return calibration, world_of(bench).truth, of_type(events, FitJudged)
+
+
+def test_alignment_at_full_size_on_the_harshest_bench_with_a_panel_far_off(run, monkeypatch):
+    shift_panel(monkeypatch, 3, (-70, 90))
+    with open_bench(simulated_config("harsh", 7)) as bench:
+        found = align(bench, Calibrating(true_curves(bench)), run).alignment
+    truth = world_of(bench).truth
+    first = truth.panels[0].mounting
+    parts = [*(panel.mounting for panel in truth.panels), truth.camera]
+    for pose, part in zip((*found.panels, found.camera), parts, strict=True):
+        assert np.array_equal(np.logical_xor(pose.flips, first.flips), part.flips)
+        handedness = -1 if sum(first.flips) == 1 else 1
+        assert handedness * pose.roll_rad == pytest.approx(part.roll_rad - first.roll_rad, abs=2e-3)
+    assert position_error_px(found, truth) < 0.25
+    assert found.gaps_m == pytest.approx(truth.gaps_m, abs=4e-3)
+    assert found.beam.curvature_per_m == pytest.approx(truth.beam_curvature_per_m, abs=0.03)
+    assert found.beam.diameter_m == pytest.approx(truth.beam_diameter_m, rel=0.06)
+
+
+def test_the_fit_improves_frames_that_it_did_not_see(fitted):
+    calibration, truth, judged = fitted
+    mismatches = {case.case: case.mismatch for case in judged}
+    assert calibration.alignment.mismatch == mismatches["after"] < mismatches["before"]
+    assert mismatches["camera position, roll and scale"] > 2 * mismatches["after"]
+    assert position_error_px(calibration.alignment, truth) < 0.1
+
+
+def test_alignment_restores_the_accuracy_that_the_faults_took(fitted, digits, run):
+    settings, accuracies = TrainingSettings(basis_steps=25, exact_steps=0), []
+    with small_bench("typical", SEED) as bench:
+        for calibration in (true_curves(bench), fitted[0]):
+            model = train(None, Training(digits.training, calibration, settings), run)
+            accuracies.append(evaluate(bench, Evaluation(model, digits.test[:45]), run).accuracy)
+    assert accuracies[0] < 0.7 and accuracies[1] > 0.88
+
+
+def test_the_drift_check_is_quiet_until_something_moves(fitted, run, events, monkeypatch):
+    params = Calibrating(fitted[0])
+    with small_bench("typical", SEED) as bench:
+        assert check_drift(bench, params, run).steady
+        bench.turn("analyser2", np.radians(150))
+        assert not check_drift(bench, params, run).steady
+    shift_panel(monkeypatch, 2, (0, 2))
+    with small_bench("typical", SEED) as bench:
+        assert check_drift(bench, params, run).moved_px == pytest.approx([0, 0, 2, 0], abs=0.4)
+    assert of_type(events, Notice)[-1].text.startswith("SLM2 has moved")
+
+
+@pytest.mark.parametrize("slm", range(4))
+def test_a_dead_panel_is_named(run, slm):
+    with small_bench("typical", dead_slms=[slm]) as bench:
+        with pytest.raises(DeadPanel, match=f"SLM{slm} "):
+            align(bench, Calibrating(true_curves(bench)), run)
+        assert bench.camera.is_open
+
+
+def test_a_blocked_beam_is_named(run):
+    with small_bench("harsh", beam_blocked=True) as bench, pytest.raises(NoLight, match="blocked"):
+        align(bench, Calibrating(true_curves(bench)), run)
+
+
+def test_advice_says_what_to_move_which_way_and_how_far():
+    nominal, pose = Alignment.nominal(Geometry()), PanelPose()
+    assert advise(nominal, Geometry()) == []
+    faulty = nominal.but(
+        camera=CameraPose(axis_m=(0, -1.5e-3)),
+        panels=(pose, PanelPose(axis_px=(300, 0)), PanelPose(roll_rad=np.radians(2)), pose),
+        gaps_m=(0.2794, 0.2794, 0.2794, 0.33),
+    )
+    wanted = [
+        "Move the camera 1.5 mm towards the left",
+        "Move SLM1 10.8 mm towards the bottom",
+        "Turn SLM2 by 2.0° anticlockwise",
+        "Move the camera 51 mm towards SLM3",
+    ]
+    advice = advise(faulty, Geometry())
+    assert [text[: len(start)] for text, start in zip(advice, wanted, strict=True)] == wanted

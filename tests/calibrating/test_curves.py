@@ -1,0 +1,112 @@
+"""Each routine sees only the device interfaces, and is judged against the hidden truth."""
+
+import numpy as np
+import pytest
+
+from calibration.amplitude import calibrate_amplitude
+from calibration.angles import search_angles
+from calibration.in_place import CurvesCompared, calibrate_in_place
+from calibration.input_phase import calibrate_input_phase
+from calibration.phase import calibrate_phase
+from calibration.quality import judge
+from calibration.smoothing import smooth_curve
+from calibration.sweeps import Calibrating, DeadPanel, Sweep, blank_calibration
+from labctl.bench import open_bench, simulated_config
+from labctl.experiments.photometer import NoLight
+from labctl.optics.response import Response
+from tests.support import SMALL, of_type, sigmoid_response, small_bench, true_curves, true_responses
+
+SPARSE = Sweep(levels=17, readings=2)
+
+
+def assert_close_to_truth(calibration, bench):
+    for slm, (found, true) in enumerate(
+        zip(calibration.responses, true_responses(bench), strict=True)
+    ):
+        assert np.abs(np.abs(found.transmission) - true.amplitude).max() < 0.01
+        if slm:
+            assert np.sqrt(np.mean((found.phase_rad - true.phase_rad) ** 2)) < 0.05
+
+
+@pytest.mark.parametrize(("preset", "seed"), [("ideal", 2), ("typical", 4)])
+def test_meter_and_fringes_recover_the_curves_and_their_signs(run, preset, seed):
+    with small_bench(preset, seed) as bench:
+        found = calibrate_amplitude(bench, Calibrating(blank_calibration(bench), SPARSE), run)
+        found = calibrate_phase(bench, Calibrating(found, SPARSE), run)
+        assert {np.sign(r.phase_rad[-1]) for r in true_responses(bench)[1:]} == {-1, 1}
+        assert_close_to_truth(found, bench)
+
+
+def test_curves_measured_in_place_need_no_rearranging_and_no_earlier_curves(run, events):
+    with small_bench("typical", 2) as bench:
+        requests = []
+        bench.observer = requests.append
+        earlier = true_curves(bench)
+        blank = blank_calibration(bench).responses
+        found = calibrate_in_place(bench, Calibrating(earlier.after(responses=blank)), run)
+        assert_close_to_truth(found, bench)
+    assert {type(request).__name__ for request in requests} <= {"BlockBeam", "FitFilter"}
+    assert [compared.phase_rad > 1 for compared in of_type(events, CurvesCompared)[1:]] == [
+        True
+    ] * 3
+
+
+@pytest.mark.parametrize(("preset", "seed"), [("ideal", 1), ("harsh", 2)])
+def test_slm0s_phase_lies_in_the_range_that_fits(run, preset, seed):
+    with open_bench(simulated_config(preset, seed)) as bench:
+        known = true_curves(bench)
+        start = known.after(encoding=known.encoding.but(phase_rad=0))
+        lowest, highest = calibrate_input_phase(
+            bench, Calibrating(start), run
+        ).encoding.phase_range_rad
+    assert lowest < known.encoding.phase_rad < highest < lowest + 0.5
+
+
+def test_the_angle_search_rescues_a_badly_set_bench(run):
+    config = simulated_config("typical", 1, SMALL).but(
+        angles_deg={"analyser0": 100, "plate1": 0, "analyser2": 20, "plate3": 30},
+        mounts={"plate1": {"driver": "simulated"}},
+    )
+    with open_bench(config) as bench:
+        before = [judge(slm, response) for slm, response in enumerate(true_responses(bench))]
+        found = search_angles(bench, Calibrating(true_curves(bench)), run)
+        after = [judge(slm, response) for slm, response in enumerate(true_responses(bench))]
+    assert before[0].contrast < 10 and after[0].contrast > 500
+    assert min(verdict.phase_range_rad for verdict in before[1:]) < np.pi
+    assert min(verdict.phase_range_rad for verdict in after[1:]) > 1.35 * np.pi
+    assert (len(found.angles_deg), list(found.provenance.steps)) == (8, ["angles"])
+
+
+def test_intervals_cover_noisy_curves_about_as_often_as_they_say():
+    rng, greys, truth = (
+        np.random.default_rng(0),
+        np.arange(0.0, 256, 8),
+        sigmoid_response().phase_rad,
+    )
+    covered = []
+    for _ in range(30):
+        noisy = truth[::8] + rng.normal(0, 0.03, len(greys))
+        values, intervals = smooth_curve(greys, noisy, np.full(len(greys), 0.03))
+        covered.append(np.abs(values - truth) <= intervals)
+    assert 0.9 <= np.mean(covered) <= 0.99
+
+
+def test_the_verdict():
+    full = judge(1, Response(np.ones(256), np.linspace(0, -2.55 * np.pi, 256) * 1.001))
+    assert (full.grade, full.two_pi_grey) == ("good", 200)
+    short = judge(1, sigmoid_response(2.0))
+    assert (short.grade, short.two_pi_grey) == ("poor", -1)
+    assert "saturated" in judge(1, sigmoid_response(), saturated_share=0.2).text
+    assert judge(0, sigmoid_response()).contrast == pytest.approx(3.84, abs=0.01)
+
+
+@pytest.mark.parametrize("step", [calibrate_amplitude, calibrate_phase, calibrate_in_place])
+def test_a_blocked_beam_stops_the_routine(run, step):
+    with small_bench("typical", beam_blocked=True) as bench, pytest.raises(NoLight):
+        step(bench, Calibrating(true_curves(bench), SPARSE), run)
+
+
+@pytest.mark.parametrize(("step", "slm"), [(calibrate_amplitude, 0), (calibrate_phase, 1)])
+def test_a_dead_panel_is_named(run, step, slm):
+    with small_bench(dead_slms=[slm]) as bench, pytest.raises(DeadPanel, match=f"SLM{slm} "):
+        step(bench, Calibrating(true_curves(bench), Sweep(levels=8)), run)

@@ -1,0 +1,121 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from labctl.calibrations import Calibration
+from labctl.runs import Record
+from tests.support import SMALL
+
+DEVICES = ("slm0", "slm1", "slm2", "slm3", "camera", "meter", "operator")
+CURVE = "grey,amplitude,phase_rad\n0,0.6,0\n128,0.5,2.5\n255,1,5\n"
+
+
+def write_bench(extra="", simulation=""):
+    lines = ['name = "simulated ideal 0"', "[geometry]"]
+    lines += [f"{key} = {json.dumps(value)}" for key, value in SMALL]
+    lines += ["[simulation]", simulation, *(f'[{name}]\ndriver = "simulated"' for name in DEVICES)]
+    Path("bench.toml").write_text("\n".join([*lines, extra]))
+    return "bench.toml"
+
+
+def as_json(result):
+    assert result.code == 0, result.err
+    return json.loads(result.out)
+
+
+def test_the_demo_with_every_correction(labctl):
+    bench = write_bench(simulation='preset = "typical"\nseed = 3')
+    found = as_json(
+        labctl("demo", "--headless", "--bench", bench, "--images", 24, "--out", "o", "--json")
+    )
+    assert found["images"] == 24
+    assert found["bench_accuracy"] >= 0.85 > 0.6 >= found["attacked_bench_accuracy"]
+    assert found["stages"]["Curves only"] < found["stages"]["Fine-tuned"]
+    assert {Record(path).status for path in Path("o").glob("*.h5")} == {"completed"}
+    page = Path("o/report.html").read_text(encoding="utf-8")
+    assert page.count('src="data:image/png') == page.count("src=") > 25
+    assert "simulated bench" in page
+    checked = as_json(
+        labctl("calibrate", "check", found["calibration"], "--bench", bench, "--json")
+    )
+    assert checked["steady"]
+
+
+def test_calibrate_train_evaluate_attack_and_export(labctl):
+    bench = ("--bench", write_bench(), "--levels", 12, "--json")
+    as_json(labctl("calibrate", "amplitude", *bench, "--out", "first"))
+    assert "no phase curves" in labctl("train", "--curves", "first", "--out", "model").err
+    as_json(labctl("calibrate", "phase", *bench, "--from", "first", "--out", "second"))
+    steps = ("--basis-steps", 25, "--exact-steps", 1)
+    trained = as_json(labctl("train", "--curves", "second", "--out", "model", *steps, "--json"))
+    assert trained["test_accuracy"] > 0.9
+    in_model = as_json(labctl("evaluate", "model", "--json"))
+    assert (in_model["accuracy"], in_model["images"]) == (trained["test_accuracy"], 300)
+    attacked = as_json(labctl("attack", "model", *bench[:2], "--limit", 12, "--json"))
+    assert attacked["measured_in"] == "simulated bench"
+    assert attacked["clean_accuracy"] > 0.8 > 0.4 > attacked["attacked_accuracy"]
+    assert len(as_json(labctl("export", "model", "--out", "masks", "--json"))["files"]) == 4
+
+
+def test_steps_before_a_failure_are_kept(labctl):
+    bench = write_bench(simulation="dead_slms = [1]")
+    result = labctl("calibrate", "all", "--bench", bench, "--levels", 8, "--out", "new")
+    assert (result.code, Path("new").exists()) == (1, False)
+    assert "SLM1 does not change the light" in result.err
+    kept = Calibration.load(next(Path("runs").glob("*.calibration")))
+    assert list(kept.provenance.steps) == ["amplitude", "slm0-phase"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a child process cannot be sent Ctrl-C alone")
+def test_deploy_holds_until_ctrl_c(labctl, small_model):
+    small_model.save("model")
+    command = [sys.executable, "-m", "labctl", "deploy", "model", "--bench", write_bench()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert "masks are on the simulated bench" in process.stderr.readline()
+        assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+    record = Record(next(Path("runs").iterdir()))
+    assert record.status == "cancelled"
+    assert (record.rows("Deployed")[0]["levels"] == small_model.levels).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --curves curve.csv --out model --data nowhere", "no data at nowhere"),
+        ("train --curves curve.csv --out model --labels 1,2,x", "no label 'x'"),
+        ("train --curves empty.csv --out model", "no rows"),
+        ("train --curves nothing.csv --out model", "no calibration file at nothing.csv"),
+        ("train --curves curve.csv --out curve.csv", "is not a labctl model"),
+        ("train --curves curve.csv --out curve.csv/model", "is a file"),
+        ("train --curves curve.csv --out model --method quick", "'method' is 'quick'"),
+        ("evaluate curve.csv", "not a labctl model"),
+        ("evaluate model --bench bench.toml", "unknown key 'colour'"),
+        ("attack model --budget -1", "cannot be negative"),
+        ("attack model --method magic", "no attack 'magic'"),
+        ("calibrate all --bench bench.toml --out new", "unknown key 'colour'"),
+        ("calibrate all --bench bench.toml --out model", "never overwritten"),
+        ("demo --headless --preset perfect", "'preset' is 'perfect'"),
+        ("demo --headless --labels 1,11", "no label '11'"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(labctl, small_model, arguments, message):
+    small_model.save("model")
+    write_bench(extra='colour = "green"')
+    Path("curve.csv").write_text(CURVE)
+    Path("empty.csv").write_text(CURVE.splitlines()[0])
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = labctl(*arguments.split())
+    assert (result.code, result.out, result.err.count("\n")) == (1, "", 1)
+    assert message in result.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_help_loads_neither_pytorch_nor_qt():
+    script = "import sys, labctl.cli; print({'torch', 'PySide6'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

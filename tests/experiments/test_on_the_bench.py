@@ -1,0 +1,111 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from labctl.attacks import Attack, attack
+from labctl.attacks.cfgsm import cfgsm
+from labctl.attacks.control import flip_at_random
+from labctl.errors import InputError
+from labctl.experiments.classification import Evaluation, evaluate
+from labctl.experiments.deployment import Deployment
+from labctl.experiments.photometer import NoLight, Photometer
+from labctl.optics.alignment import Region
+from labctl.prediction import Predictor
+from labctl.reports import write_report
+from labctl.runs import Notice, Runner
+from tests.support import of_type, small_bench, world_of
+
+
+def test_the_bench_shows_the_pattern_that_the_model_predicts(small_model, digits, run):
+    image = digits.test.binary(48)[0]
+    with small_bench() as bench:
+        reading, world = Deployment(bench, small_model, run).read(image), world_of(bench)
+    predicted = Predictor(small_model).pattern(image)
+    # Only where the window's light falls: round it, light passes that the model leaves out.
+    middle = Region(-20, -30, 40, 60).within(small_model.view)
+    assert np.corrcoef(reading.pattern[middle].ravel(), predicted[middle].ravel())[0, 1] > 0.9
+    # In absolute terms, too: from shares of the laser's power to counts per second.
+    losses = np.prod([np.abs(t).max() ** 2 for t in world.truth.transmissions(world.angles_rad)])
+    counts_per_j = 0.67 / 3.734e-19 * 1023 / 11_000 * (3.45 / 36) ** 2
+    wanted = Predictor(small_model).powers(image[None]).max() * world.truth.laser_power_w * losses
+    assert reading.powers.max() == pytest.approx(wanted * counts_per_j, rel=0.2)
+
+
+def test_the_right_masks_classify_and_wrong_ones_do_not(small_model, digits, run):
+    mirrored = dataclasses.replace(small_model, levels=small_model.levels[:, :, ::-1])
+    with small_bench() as bench:
+        right, wrong = (
+            evaluate(bench, Evaluation(model, digits.test[:30]), run)
+            for model in (small_model, mirrored)
+        )
+    assert right.accuracy >= 0.9 and wrong.accuracy < 0.65
+    assert right.bench.confusion.sum(axis=1).tolist() == [10, 10, 10]
+
+
+def test_a_model_from_another_bench_is_warned_of(small_model, run, events):
+    with small_bench(seed=1) as bench:
+        Deployment(bench, small_model, run)
+    (notice,) = of_type(events, Notice)
+    assert notice.warning and small_model.calibration.identity in notice.text
+
+
+def test_a_detector_off_the_sensor_is_refused(small_model, run):
+    model = dataclasses.replace(small_model, detectors=(Region(50, 0, 6, 6),) * 3)
+    with small_bench() as bench, pytest.raises(InputError, match="not on the camera"):
+        Deployment(bench, model, run)
+
+
+def test_light_is_measured_alike_at_any_exposure_despite_room_light_and_hot_pixels():
+    with small_bench("harsh") as bench:
+        bench.show({0: 255, 1: 0, 2: 0, 3: 0})
+        photometer, world = Photometer(bench), world_of(bench)
+        bright = photometer.shoot()
+        world.optical_density = 1  # Behind the photometer's back.
+        dim = photometer.shoot()
+    assert dim.exposure_s > 3 * bright.exposure_s
+    assert dim.rate.mean() / bright.rate.mean() == pytest.approx(0.1, rel=0.06)
+    assert dim.counts.max() < 1023
+
+
+@pytest.mark.parametrize("preset", ["ideal", "harsh"])
+def test_darkness_is_not_taken_for_light_at_the_longest_exposure(preset):
+    with small_bench(preset, beam_blocked=True) as bench, pytest.raises(NoLight):
+        Photometer(bench).shoot()
+
+
+def test_a_beam_too_bright_for_the_shortest_exposure_gets_a_filter():
+    with small_bench() as bench:
+        world = world_of(bench)
+        world.truth = dataclasses.replace(world.truth, laser_power_w=0.3)
+        bench.show({0: 255, 1: 0, 2: 0, 3: 0})
+        assert Photometer(bench).shoot().counts.max() < 1023
+        assert bench.optical_density == world.optical_density > 0
+
+
+def test_cfgsm_beats_its_control_with_the_same_number_of_flips(small_model, digits, run):
+    found = attack(None, Attack(small_model, digits.test, budget=150), run)
+    assert found.mean_flips == 150
+    assert found.attacked.accuracy < 0.4 < 0.8 < found.random_control.accuracy
+
+
+@pytest.mark.parametrize("budget", [0, 20, None])
+def test_only_dark_pixels_flip_and_no_more_than_the_budget(small_model, digits, budget):
+    clean, predictor = digits.test[:8].binary(48), Predictor(small_model)
+    attacked = cfgsm(predictor, clean, digits.test.classes[:8], budget)
+    counts = (attacked != clean).sum(axis=(1, 2))
+    control = flip_at_random(clean, counts, np.random.default_rng(0))
+    assert attacked[clean].all() and control[clean].all()
+    assert np.array_equal((control != clean).sum(axis=(1, 2)), counts)
+    assert (counts > 500).all() if budget is None else (counts == budget).all()
+
+
+def test_users_text_stays_text_in_a_report(small_model, digits, tmp_path):
+    labels = ("<script>", "$\\nosuch$", "a&b")
+    model, images = (dataclasses.replace(x, labels=labels) for x in (small_model, digits.test[:6]))
+    runner = Runner(tmp_path)
+    runner.run(evaluate, None, Evaluation(model, images))
+    write_report(tmp_path / "report.html", runner.written, {"Labels": ", ".join(labels)})
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert page.count("<img") == 2

@@ -1,0 +1,113 @@
+import dataclasses
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from labctl.calibrations import Calibration
+from labctl.experiments.classification import Evaluation, evaluate
+from labctl.optics.network import Detectors, Network, Placement
+from labctl.optics.response import Response
+from labctl.prediction import Predictor
+from labctl.runs import RunContext
+from labctl.training import Training, TrainingSettings, TrainingStep, train
+from labctl.training.basis import Basis
+from labctl.training.fine_tuning import FineTuning, FineTuningSettings, FineTuningStep, fine_tune
+from labctl.training.masks import GumbelLogits, SnappedPhases
+from tests.support import SMALL, of_type, sigmoid_response, small_bench
+
+RAMP = np.linspace(0, 1, 256)
+CURVES = {
+    "falling": sigmoid_response(-5.5),
+    "not monotonic": Response(0.7 + 0.3 * np.cos(5 * RAMP), 4 * np.sin(2.4 * RAMP) ** 2),
+    "half a turn": sigmoid_response(np.pi),
+    "two turns, in any unit": Response(np.full(256, 3e-4), 4 * np.pi * RAMP + 1),
+}
+
+
+def trained(digits, response, run, enough=None, **choices):
+    calibration = Calibration.from_response(response, SMALL)
+    settings = TrainingSettings(**{"basis_steps": 30, "exact_steps": 0, **choices})
+    return train(
+        None, Training(digits.training, calibration, settings, enough or threading.Event()), run
+    )
+
+
+def accuracy(model, digits):
+    return evaluate(None, Evaluation(model, digits.test), RunContext()).accuracy
+
+
+@pytest.mark.parametrize("curve", CURVES)
+def test_any_panels_curves_can_be_trained(digits, run, curve):
+    assert accuracy(trained(digits, CURVES[curve], run), digits) > 0.92
+
+
+def test_gumbel_softmax_learns(digits, run):
+    model = trained(digits, sigmoid_response(), run, method="gumbel", basis_steps=40)
+    assert accuracy(model, digits) > 0.88
+
+
+def test_exact_steps_alone_learn_with_the_papers_propagator(digits, run):
+    choices = {"basis_steps": 0, "exact_steps": 25, "batch": 24, "propagator": "convolutional"}
+    assert accuracy(trained(digits, sigmoid_response(), run, **choices), digits) > 0.85
+
+
+def test_a_seed_fixes_the_result(digits, run):
+    first, second, other = (
+        trained(digits, sigmoid_response(), run, basis_steps=3, seed=seed).levels
+        for seed in (1, 1, 2)
+    )
+    assert np.array_equal(first, second) and not np.array_equal(first, other)
+
+
+def test_stopping_early_keeps_what_was_learnt(digits, events):
+    enough = threading.Event()
+    run = RunContext([events.append, lambda e: getattr(e, "step", 0) == 20 and enough.set()])
+    model = trained(digits, sigmoid_response(), run, enough, basis_steps=100, exact_steps=5)
+    assert len(of_type(events, TrainingStep)) == 20
+    assert accuracy(model, digits) > 0.85
+
+
+def test_the_in_place_gumbel_gradient_equals_autograds():
+    response, rng = sigmoid_response(), np.random.default_rng(0)
+    masks = GumbelLogits([response], 4, rng)
+    masks.draw()
+    noisy = masks._soft.log().requires_grad_()
+    gradient = torch.tensor(rng.normal(size=(1, 4, 4)) + 1j * rng.normal(size=(1, 4, 4))).cfloat()
+    (noisy.softmax(-1).cfloat() @ torch.tensor(response.transmission).cfloat()).backward(gradient)
+    masks.pull_back(gradient)
+    assert torch.allclose(masks.parameter.grad, noisy.grad, atol=1e-6)
+
+
+def test_a_complete_basis_gives_the_exact_powers(small_model, digits):
+    images, calibration = digits.training[:12], small_model.calibration
+    network = Network(SMALL, Placement.of(calibration.alignment))
+    basis = Basis(images, 12, network.illumination.abs(), calibration.encoding)
+    masks = torch.tensor(small_model.transmissions()).cfloat()
+    leaving = network.through(network.enter(basis.transmissions), masks)
+    found = basis.powers(Detectors(network, small_model.detectors)(leaving))
+    assert np.allclose(found, Predictor(small_model).powers(images.binary(48)), rtol=1e-3, atol=0)
+
+
+def test_phases_can_resume_from_grey_levels(small_model):
+    responses, rng = small_model.calibration.responses[1:], np.random.default_rng(0)
+    resumed = SnappedPhases.showing(responses, small_model.levels, rng)
+    assert np.array_equal(resumed.levels(), small_model.levels)
+
+
+def test_fine_tuning_wins_back_margin_that_the_model_does_not_know_it_lost(
+    small_model, digits, run, events
+):
+    # The camera is taken to be two SLM pixels from where it is.
+    alignment = small_model.calibration.alignment
+    alignment = alignment.but(camera=alignment.camera.but(axis_m=(0, 72e-6)))
+    model = dataclasses.replace(
+        small_model, calibration=small_model.calibration.after(alignment=alignment)
+    )
+    settings = FineTuningSettings(steps=6, batch=12, validation_images=24, learning_rate=0.1)
+    with small_bench() as bench:
+        tuned = fine_tune(bench, FineTuning(model, digits.training, settings), run)
+    first = of_type(events, FineTuningStep)[0]
+    assert first.bench_loss > first.model_loss
+    assert "fine_tuned" in tuned.history and not np.array_equal(tuned.levels, model.levels)
