@@ -134,7 +134,7 @@ class _Sweeper:
             lengths, 0.05
         )
         greys = amplitude.sampled_greys
-        values, intervals = smooth_curve(greys, phases_rad, errors_rad)
+        values, intervals = smooth_curve(greys, phases_rad, errors_rad, flickers=True)
         return CurveFound(slm, "phase_rad", values - values[0], intervals, greys, phases_rad)
 
     def _contrasts(self, slm: int, reference: int, width_px: int) -> NDArray[np.float64]:

@@ -31,6 +31,7 @@ from labctl.runs.events import Image
 # Rows and columns averaged together: upright fringes lose nothing, and the record stays small.
 _BINNING = (40, 2)
 _LEAST_RANGE_RAD = 0.3
+_REFRESH_S = 1 / 60
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,15 @@ def measure_fringes(
 ) -> list[FringeSample]:
     """Reference, sample, reference, and so on, at one exposure."""
     bench.arrange(DoubleSlit(slm))
-    photometer = Photometer(bench)
+    photometer, rng = Photometer(bench), np.random.default_rng(slm)
     # The fringes are at their brightest when the swept half is.
     show_on_one_slit(bench.slms[slm], calibration.responses[slm].brightest)
     carrier = find_carrier([binned(photometer.shoot().rate)], f"the camera's view of SLM{slm}")
 
     def sample(grey: int, reference: bool) -> FringeSample:
         show_on_one_slit(bench.slms[slm], grey)
+        # At a steady pace, frames would beat with the panel's flicker and bend the curve.
+        bench.camera.clock.sleep(rng.uniform(0, _REFRESH_S))
         shot = photometer.shoot_as_set()
         band, clipped = binned(shot.rate), shot.counts >= bench.camera.spec.full_scale
         phase_rad = fit_fringes(band, carrier, passes=1).phase_rad
@@ -111,7 +114,9 @@ def fit_phase(samples: list[FringeSample]) -> CurveFound:
     if np.ptp(shifts_rad) < max(_LEAST_RANGE_RAD, 8 * error_rad):
         raise DeadPanel(samples[0].slm)
     greys = np.array([0, *(s.grey for s in swept)], float)
-    values, intervals = smooth_curve(greys, shifts_rad, np.where(greys, error_rad, 0))
+    values, intervals = smooth_curve(
+        greys, shifts_rad, np.where(greys, error_rad, 0), flickers=True
+    )
     return CurveFound(samples[0].slm, "phase_rad", values, intervals, greys, shifts_rad)
 
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, stats
+from scipy.interpolate import CubicSpline
 
 from labctl.optics.response import GREYS
 
@@ -12,23 +13,33 @@ Vector = NDArray[np.float64]
 
 _LENGTHS_GREY = np.geomspace(10, 640, 13)
 _HEIGHTS = np.geomspace(0.25, 16, 7)
+_FLICKERS = np.append(0, np.geomspace(1e-3, 0.064, 13))
+# In units of one reading's variance, for white noise.
+_MIDWAY_VARIANCE, _MISS_VARIANCE = 1.76, 70 / 36
 
 
-def smooth_curve(greys: Vector, values: Vector, errors: Vector) -> tuple[Vector, Vector]:
+def smooth_curve(
+    greys: Vector, values: Vector, errors: Vector, flickers: bool = False
+) -> tuple[Vector, Vector]:
     """The curve and its intervals' half-widths, given samples and their standard errors.
 
     It is the Gaussian process that makes the samples likeliest, so the intervals cover what may
-    happen between the samples as well as their noise.
+    happen between the samples as well as their noise. If the curve `flickers`, it may have further
+    noise in proportion to its value, which readings at zero do not show.
     """
     mean, spread = values.mean(), max(values.std(), errors.max(), 1e-9)
     centred = (values - mean) / spread
-    noise = np.diag((errors / spread) ** 2 + 1e-10)
 
-    def surprise(length: float, height: float) -> float:
-        factor = linalg.cho_factor(_covariance(greys, greys, length, height) + noise)
+    def noise_with(flicker: float) -> Vector:
+        return np.diag((errors**2 + (flicker * values) ** 2) / spread**2 + 1e-10)
+
+    def surprise(length: float, height: float, flicker: float) -> float:
+        factor = linalg.cho_factor(_covariance(greys, greys, length, height) + noise_with(flicker))
         return centred @ linalg.cho_solve(factor, centred) / 2 + np.log(np.diag(factor[0])).sum()
 
-    length, height = min(itertools.product(_LENGTHS_GREY, _HEIGHTS), key=lambda p: surprise(*p))
+    choices = itertools.product(_LENGTHS_GREY, _HEIGHTS, _FLICKERS if flickers else [0])
+    length, height, flicker = min(choices, key=lambda choice: surprise(*choice))
+    noise = noise_with(flicker)
     across = _covariance(GREYS.astype(float), greys, length, height)
     weights = linalg.solve(_covariance(greys, greys, length, height) + noise, across.T).T
     variance = np.maximum(height**2 - (weights * across).sum(axis=1), 0)
@@ -40,11 +51,13 @@ def smooth_curve(greys: Vector, values: Vector, errors: Vector) -> tuple[Vector,
 def between_references(references: Vector) -> tuple[Vector, float]:
     """The reference's value midway between each two readings, and the error of a sample there.
 
-    A reading's miss from the mean of its neighbours holds both noise and drift. Those neighbours
-    are twice as far off as a sample's, so drift is somewhat overstated.
+    Cubics follow smooth drift. What is left is how far each reading lies from the cubic through
+    its four neighbours, scaled from five readings' noise to that of a sample and its references.
     """
-    misses = references[1:-1] - (references[:-2] + references[2:]) / 2
-    return (references[:-1] + references[1:]) / 2, float(np.sqrt(np.mean(misses**2)))
+    index = np.arange(len(references))
+    midway = CubicSpline(index, references)(index[:-1] + 0.5)
+    misses = np.diff(references, 4) / 6
+    return midway, float(np.sqrt(np.mean(misses**2) * _MIDWAY_VARIANCE / _MISS_VARIANCE))
 
 
 def _covariance(first: Vector, second: Vector, length: float, height: float) -> Vector:
