@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from labctl import files
 from labctl.calibrations import Calibration
+from labctl.data import Dataset, load_dataset
 from labctl.devices import CameraSpec
 from labctl.errors import InputError
 from labctl.geometry import SLM_COUNT, Geometry
@@ -49,6 +50,11 @@ class Model:
     @property
     def view(self) -> Region:
         return sensor_view(self.calibration)
+
+    def dataset(self, path: Path | str | None = None) -> Dataset:
+        """The images with the model's labels; by default, from the data that it was trained on."""
+        source = path or self.history.get("data", {}).get("source")
+        return load_dataset(source, self.labels, self.geometry.input_px)
 
     def transmissions(self) -> NDArray[np.complex128]:
         responses = self.calibration.responses[1:]

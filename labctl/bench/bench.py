@@ -50,6 +50,7 @@ class Bench:
         # What we have asked for so far. A bench is taken to start as the plain network.
         self.setup: Setup = Network()
         self.optical_density = 0.0
+        self._blocked_by_hand = False
         self._angles_rad = {o: math.radians(deg) for o, deg in config.angles_deg.items()}
         # Told of each request once it has been carried out.
         self.observer: Callable[[Request], None] | None = None
@@ -132,8 +133,14 @@ class Bench:
                 self.shutter.set_blocking(True)  # Hands are about to go into the beam path.
             self._request(setup)
             self.setup = setup
-        if self.shutter is not None:
-            self.shutter.set_blocking(False)
+        if self.shutter is not None or self._blocked_by_hand:
+            self._block(False)
+
+    def put_back(self) -> None:
+        """Leave the plain network, with no filter, which is what the next program will expect."""
+        if self.setup != Network():
+            self.arrange(Network())
+        self.fit_filter(0.0)
 
     @contextmanager
     def beam_blocked(self) -> Iterator[None]:
@@ -170,6 +177,7 @@ class Bench:
             self.shutter.set_blocking(blocked)
         else:
             self._request(BlockBeam(blocked))
+            self._blocked_by_hand = blocked
 
     def _request(self, request: Request) -> None:
         if "operator" in self.devices:

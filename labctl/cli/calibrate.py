@@ -59,8 +59,6 @@ def _command(step: str) -> Callable[..., None]:
 
         sweep = Sweep.parse({"levels": levels, "readings": readings}, "The sweep options")
         files.check_output_file(out, overwrite=False)
-        if report is not None:
-            files.check_output_file(report)
         known = None if start is None else Calibration.load(start)
         done: list[Calibration] = []
         with running(records) as (runner, terminal), open_bench(bench, terminal.ask) as opened:
@@ -73,6 +71,7 @@ def _command(step: str) -> Callable[..., None]:
                     terminal.say(_keep_unfinished(done[-1], runner.written[-1], steps[len(done)]))
                 raise
             calibration.save(out)
+            opened.put_back()
         if report is not None:
             write_report(report, runner.written, {"Calibration": calibration.identity})
         result = {"calibration": out, "identity": calibration.identity, "steps": steps}
@@ -113,7 +112,7 @@ def fine_tune(
     model: options.ModelFile,
     bench: options.BenchFile,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    data: options.Data = None,
+    data: options.ModelData = None,
     steps: Annotated[int, Option(help="Steps of gradient descent.")] = 6,
     batch: Annotated[int, Option(help="Training images measured in each step.")] = 16,
     validation_images: Annotated[int, Option(help="Images that judge the result.")] = 48,
@@ -122,7 +121,6 @@ def fine_tune(
     as_json: options.Json = False,
 ) -> None:
     """Tune a model's masks with the bench in the loop, on training images."""
-    from labctl.data import load_dataset
     from labctl.model import Model
     from labctl.training import fine_tuning
 
@@ -130,7 +128,7 @@ def fine_tune(
     settings = fine_tuning.FineTuningSettings.parse(choices, "The fine-tuning options")
     files.check_output_file(out, replaces="model")
     start = Model.load(model)
-    images = load_dataset(data, start.labels, start.geometry.input_px).training
+    images = start.dataset(data).training
     params = fine_tuning.FineTuning(start, images, settings)
     with running(records) as (runner, terminal), open_bench(bench, terminal.ask) as opened:
         tuned = runner.run(fine_tuning.fine_tune, opened, params)

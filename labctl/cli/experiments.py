@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option, Typer
 
-from labctl import files
 from labctl.bench import open_bench
 from labctl.cli import options
 from labctl.cli.terminal import print_result, running
@@ -43,7 +42,7 @@ def deploy(
 
 def evaluate(
     model: options.ModelFile,
-    data: options.Data = None,
+    data: options.ModelData = None,
     bench: options.OptionalBenchFile = None,
     limit: options.Limit = None,
     report: options.Report = None,
@@ -70,7 +69,7 @@ def evaluate(
 
 def attack(
     model: options.ModelFile,
-    data: options.Data = None,
+    data: options.ModelData = None,
     method: Annotated[str, Option(help="The attack: cfgsm.")] = "cfgsm",
     budget: Annotated[int | None, Option(help="The most pixels to flip in an image.")] = None,
     bench: options.OptionalBenchFile = None,
@@ -113,11 +112,10 @@ def export(
 def _model_and_test_images(
     model_path: Path, data: Path | None, limit: int | None
 ) -> tuple["Model", "LabelledImages"]:
-    from labctl.data import load_dataset
     from labctl.model import Model
 
     model = Model.load(model_path)
-    return model, load_dataset(data, model.labels, model.geometry.input_px).test[:limit]
+    return model, model.dataset(data).test[:limit]
 
 
 def _run(
@@ -130,8 +128,6 @@ def _run(
     report: Path | None = None,
 ) -> tuple[ResultT, dict[str, Any]]:
     """The routine's result, and where it was measured and stored."""
-    if report is not None:
-        files.check_output_file(report)
     with (
         running(records) as (runner, terminal),
         nullcontext() if bench_path is None else open_bench(bench_path, terminal.ask) as bench,

@@ -5,7 +5,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from labctl import files
+from labctl.errors import InputError
+
 DEFAULT_RECORDS = Path("runs")
+
+
+def _checked_report(path: Path | None) -> Path | None:
+    if path is not None:
+        # Also keeps a slip from writing the report over a model or a calibration.
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report's name must end in .html, and {path} does not.")
+        files.check_output_file(path)
+    return path
+
 
 BenchFile = Annotated[Path, Option("--bench", metavar="FILE", help="The bench file.")]
 OptionalBenchFile = Annotated[
@@ -21,6 +34,10 @@ Data = Annotated[
         "By default, the small MNIST sample that comes with labctl.",
     ),
 ]
+ModelData = Annotated[
+    Path | None,
+    Option("--data", help="As for `labctl train`. By default, what the model was trained on."),
+]
 Labels = Annotated[str, Option("--labels", help="The classes to tell apart, with commas between.")]
 Limit = Annotated[int | None, Option("--limit", min=1, help="Use only the first N test images.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")]
@@ -29,5 +46,8 @@ Records = Annotated[
     Path,
     Option("--records", metavar="DIR", envvar="LABCTL_RECORDS", help="Where run records go."),
 ]
-Report = Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")]
+Report = Annotated[
+    Path | None,
+    Option(metavar="FILE.html", callback=_checked_report, help="Also write an HTML report."),
+]
 Check = Annotated[bool, Option(help="On a bench, first check an aligned model for drift.")]

@@ -23,7 +23,8 @@ def read_curve_table(path: Path) -> Response:
     rows: dict[float, tuple[float, float]] = {}
     for number, line in enumerate(lines[header_line:], start=header_line + 1):
         cells = _cells(line, delimiter)
-        if not any(cells) or line.lstrip().startswith("#") or _names(cells) == header:
+        # A comment has a space after its "#"; a spreadsheet's "#N/A" is a missing value.
+        if not any(cells) or line.lstrip().startswith("# ") or _names(cells) == header:
             continue
         where = f"{path}, line {number}"
         if any(cells[len(header) :]):

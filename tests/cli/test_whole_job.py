@@ -1,13 +1,17 @@
+import dataclasses
 import json
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from labctl.calibrations import Calibration
+from labctl.devices.operator import Network
 from labctl.runs import Record
+from sim_backends.world import World
 from tests.support import SMALL
 
 DEVICES = ("slm0", "slm1", "slm2", "slm3", "camera", "meter", "operator")
@@ -61,6 +65,22 @@ def test_calibrate_train_evaluate_attack_and_export(labctl):
     assert len(as_json(labctl("export", "model", "--out", "masks", "--json"))["files"]) == 4
 
 
+def test_a_model_is_tested_on_its_own_data_unless_told_otherwise(labctl, small_model, digits):
+    images, labels = digits.test.pixels[:9], [1, 2, 7] * 3
+    np.savez("own.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
+    dataclasses.replace(small_model, history={"data": {"source": "own.npz"}}).save("model")
+    assert as_json(labctl("evaluate", "model", "--json"))["images"] == 9
+
+
+def test_a_person_is_asked_to_put_the_bench_back(labctl, monkeypatch):
+    requests, carry_out = [], World.carry_out
+    monkeypatch.setattr(
+        World, "carry_out", lambda *both: (requests.append(both[1]), carry_out(*both))
+    )
+    labctl("calibrate", "amplitude", "--bench", write_bench(), "--levels", 8, "--out", "new")
+    assert requests[-1] == Network()
+
+
 def test_steps_before_a_failure_are_kept(labctl):
     bench = write_bench(simulation="dead_slms = [1]")
     result = labctl("calibrate", "all", "--bench", bench, "--levels", 8, "--out", "new")
@@ -96,6 +116,7 @@ def test_deploy_holds_until_ctrl_c(labctl, small_model):
         ("train --curves curve.csv --out model --method quick", "'method' is 'quick'"),
         ("evaluate curve.csv", "not a labctl model"),
         ("evaluate model --bench bench.toml", "unknown key 'colour'"),
+        ("evaluate model --report model", "must end in .html"),
         ("attack model --budget -1", "cannot be negative"),
         ("attack model --method magic", "no attack 'magic'"),
         ("calibrate all --bench bench.toml --out new", "unknown key 'colour'"),

@@ -46,6 +46,7 @@ def test_every_spelling_gives_the_same_curve(tmp_path, text):
         (CLEAN.replace("0.25", "nan"), "line 3: amplitude is 'nan'"),
         (CLEAN.replace("1.5", "high"), "line 3: phase_rad is 'high'"),
         (CLEAN.replace(",1.5", ""), "line 3 has no phase_rad"),
+        (CLEAN.replace("100", "#N/A"), "line 3: grey is '#N/A'"),
         (CLEAN.replace("255", "256"), "line 5: grey level 256"),
         (CLEAN.replace("200", "100"), "line 4: grey level 100 appears twice"),
         (CLEAN.replace("0.25", "-0.25"), "negative"),

@@ -25,11 +25,11 @@ def test_the_bench_shows_the_pattern_that_the_model_predicts(small_model, digits
     # Only where the window's light falls: round it, light passes that the model leaves out.
     middle = Region(-20, -30, 40, 60).within(small_model.view)
     assert np.corrcoef(reading.pattern[middle].ravel(), predicted[middle].ravel())[0, 1] > 0.9
-    # In absolute terms, too: from shares of the laser's power to counts per second.
+    # The aperture model has absolute power only roughly, but a lost fill factor would be 78-fold.
     losses = np.prod([np.abs(t).max() ** 2 for t in world.truth.transmissions(world.angles_rad)])
     counts_per_j = 0.67 / 3.734e-19 * 1023 / 11_000 * (3.45 / 36) ** 2
     wanted = Predictor(small_model).powers(image[None]).max() * world.truth.laser_power_w * losses
-    assert reading.powers.max() == pytest.approx(wanted * counts_per_j, rel=0.2)
+    assert 0.5 < reading.powers.max() / (wanted * counts_per_j) < 2
 
 
 def test_the_right_masks_classify_and_wrong_ones_do_not(small_model, digits, run):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from labctl.bench import OperatorNeeded, open_bench, simulated_config
-from labctl.devices.operator import MeterBehind
+from labctl.devices.operator import MeterBehind, Network
 from labctl.errors import Cancelled
 from labctl.runs import Event, Progress, Record, Runner, emits
 from labctl.runs.events import Image, SlmShown
-from tests.support import SMALL, of_type
+from tests.support import SMALL, of_type, small_bench, world_of
 
 
 @dataclass(frozen=True)
@@ -114,3 +114,12 @@ def test_without_a_stand_in_the_person_is_asked_once_for_each_change():
     assert asked == [MeterBehind(2)]
     with open_bench(config) as bench, pytest.raises(OperatorNeeded, match="SLM2"):
         bench.arrange(MeterBehind(2))
+
+
+def test_a_beam_left_blocked_by_an_error_is_unblocked_for_the_next_routine():
+    with small_bench() as bench:
+        with pytest.raises(RuntimeError), bench.beam_blocked():
+            raise RuntimeError
+        assert world_of(bench).blocked_by_hand
+        bench.arrange(Network())
+        assert not world_of(bench).blocked_by_hand
