@@ -5,6 +5,7 @@ python run.py test [options of pytest]
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -14,6 +15,27 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 COMMANDS = {"demo": ["-m", "labctl", "demo"], "test": ["-m", "pytest"]}
+# Windows and macOS need nothing beyond Python. On Debian and Ubuntu, Qt needs these libraries,
+# and the tests need the programs as well, for their emulated screens.
+QT_PACKAGES = (
+    "fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libxcb-cursor0 "
+    "libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxkbcommon-x11-0 libxkbcommon0"
+)
+TEST_PACKAGES = "libusb-1.0-0 openbox x11-xserver-utils xdotool xvfb"
+
+
+def install_system_packages(names: str) -> None:
+    if not shutil.which("apt-get"):
+        return
+    install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends", "--no-upgrade"]
+    trial = subprocess.run([*install, "--simulate", *names.split()], capture_output=True, text=True)
+    if trial.returncode == 0 and "Inst " not in trial.stdout:
+        return
+    print(f"Installing with apt-get whichever of these are missing: {names}", file=sys.stderr)
+    prefix = ["sudo"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive"]
+    for command in (["apt-get", "update", "-qq"], install + names.split()):
+        if subprocess.call(prefix + command, stdout=sys.stderr):
+            sys.exit("The system packages could not be installed; apt-get says why above.")
 
 
 def install() -> None:
@@ -34,6 +56,10 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     if sys.version_info < (3, 11):  # noqa: UP036 - this file runs before anything checks that
         sys.exit("labctl needs Python 3.11 or later.")
+    if sys.argv[1] == "test":
+        install_system_packages(f"{QT_PACKAGES} {TEST_PACKAGES}")
+    elif "--headless" not in sys.argv:
+        install_system_packages(QT_PACKAGES)
     install()
     folder = ROOT if sys.argv[1] == "test" else None
     try:
