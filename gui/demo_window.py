@@ -6,13 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from PySide6 import QtWidgets
-from PySide6.QtCore import Qt, QTimer, QUrl
+from PySide6.QtCore import QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices
 
 from gui.relay import Relay
-from gui.views import CameraView, CurvesView, SlmStrip
+from gui.theme import MODEL_COLOUR, apply_theme
+from gui.widgets.camera import CameraView
+from gui.widgets.curves import CurvesView
+from gui.widgets.fields import Text
+from gui.widgets.layouts import column, row
+from gui.widgets.plot import Plot
+from gui.widgets.slms import SlmStrip
 from labctl.errors import Cancelled
 from labctl.runs import Progress, Runner
+from labctl.training import TrainingStep
 
 # It opens, uses and closes its own bench, and returns the demo's figures.
 Job = Callable[[], dict[str, Any]]
@@ -25,10 +32,9 @@ class DemoWindow(QtWidgets.QWidget):
         self.resize(1180, 700)
         self._runner = runner
         self._closing = self._ended = False
-        self.slms, self.camera, self.curves = SlmStrip(), CameraView(), CurvesView()
-        self.status = QtWidgets.QLabel("Starting")
-        self.status.setTextFormat(Qt.TextFormat.PlainText)
-        self.status.setWordWrap(True)
+        self.slms, self.camera, self.curves = SlmStrip(), CameraView(), CurvesView(stacked=True)
+        self.accuracy = Plot("Training step", "Accuracy (%)", "Training has not begun.")
+        self.status = Text("Starting")
         self.progress = QtWidgets.QProgressBar()
         self.cancel_button = QtWidgets.QPushButton("Cancel")
         self.cancel_button.clicked.connect(self._cancel)
@@ -56,25 +62,22 @@ class DemoWindow(QtWidgets.QWidget):
             event.ignore()
 
     def _lay_out(self) -> None:
-        bar = QtWidgets.QHBoxLayout()
-        bar.addWidget(self.status, 3)
-        bar.addWidget(self.progress, 1)
-        bar.addWidget(self.cancel_button)
-        bar.addWidget(self.report_button)
-        grid = QtWidgets.QGridLayout(self)
-        grid.addWidget(self.slms, 0, 0)
-        grid.addWidget(self.camera, 1, 0)
-        grid.addWidget(self.curves, 0, 1, 2, 1)
-        grid.addLayout(bar, 2, 0, 1, 2)
-        for index, (rows, columns) in enumerate(((1, 2), (2, 1))):
-            grid.setRowStretch(index, rows)
-            grid.setColumnStretch(index, columns)
+        light = column((self.slms, 1), (self.camera, 2))
+        plots = column((self.curves, 2), (self.accuracy, 1))
+        bar = row((self.status, 3), (self.progress, 1), self.cancel_button, self.report_button)
+        layout = column((row((light, 2), (plots, 1)), 1), bar)
+        layout.setContentsMargins(8, 8, 8, 8)
+        self.setLayout(layout)
 
     def _draw(self, update: object) -> None:
         if isinstance(update, Progress) and not self._runner.cancel.is_set():
             self.status.setText(update.task)
             self.progress.setRange(0, update.total)
             self.progress.setValue(update.done)
+        elif isinstance(update, TrainingStep):
+            if update.step == 1:
+                self.accuracy.erase()
+            self.accuracy.extend("accuracy", update.step, 100 * update.accuracy, MODEL_COLOUR)
 
     def _cancel(self) -> None:
         self._runner.cancel.set()
@@ -118,6 +121,7 @@ class DemoWindow(QtWidgets.QWidget):
 def watch(job: Job, runner: Runner, bench_name: str) -> dict[str, Any]:
     """Show the job until the window is closed, then return its result or raise its error."""
     application = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
+    apply_theme(dark=True)
     window = DemoWindow(job, runner, bench_name)
     window.show()
     application.exec()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from labctl import __version__
-from labctl.cli import calibrate, demo, experiments, hardware, train
+from labctl.cli import calibrate, demo, experiments, gui, hardware, train
 from labctl.errors import Cancelled, LabctlError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+gui.register(app)
 demo.register(app)
 calibrate.register(app)
 train.register(app)

@@ -1,0 +1,100 @@
+"""Dialogs. None blocks the event loop, and each opens over the window, off the SLMs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+
+from gui.screens import show_dialog
+from gui.session import Session
+from gui.widgets.beam_path import BeamPath
+from gui.widgets.fields import Button, Text
+from gui.widgets.layouts import column, row
+from labctl.devices.operator import Request
+
+
+@dataclass(frozen=True)
+class FileKind:
+    title: str
+    mode: Literal["open", "save", "folder"]
+    # Kinds with the same name share a remembered folder. It starts as this one of the work folder.
+    folder: str
+    filters: tuple[str, ...] = ()
+    suffix: str = ""
+
+
+CALIBRATION_FILE = FileKind(
+    "Open a calibration", "open", "calibrations", ("Calibrations (*.calibration *.csv)", "All (*)")
+)
+DATA_FILE = FileKind("Choose a data file", "open", "data", ("NumPy archives (*.npz)",))
+DATA_FOLDER = FileKind("Choose a folder of IDX files, or of class folders", "folder", "data")
+
+
+def present(dialog: QDialog, session: Session) -> None:
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    show_dialog(dialog, session.bench.config if session.bench else None)
+
+
+def pick_path(
+    parent: QWidget,
+    session: Session,
+    kind: FileKind,
+    chosen: Callable[[Path], None],
+    name: str = "",
+) -> None:
+    key = f"folder of {kind.folder}"
+    starts = (session.recall(key), session.folder / kind.folder, session.folder, Path.home())
+    start = next(folder for folder in starts if folder is not None and folder.is_dir())
+    dialog = QFileDialog(parent.window(), kind.title, str(start))
+    if kind.mode == "folder":
+        dialog.setFileMode(dialog.FileMode.Directory)
+        dialog.setOption(dialog.Option.ShowDirsOnly)
+    else:
+        dialog.setNameFilters(kind.filters)
+    if kind.mode == "open":
+        dialog.setFileMode(dialog.FileMode.ExistingFile)
+    elif kind.mode == "save":
+        dialog.setAcceptMode(dialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(kind.suffix)
+        dialog.selectFile(name)
+
+    def accepted() -> None:
+        path = Path(dialog.selectedFiles()[0])
+        session.remember(key, path if kind.mode == "folder" else path.parent)
+        chosen(path)
+
+    dialog.accepted.connect(accepted)
+    dialog.setWindowModality(Qt.WindowModality.WindowModal)
+    present(dialog, session)
+
+
+class Confirmation(QDialog):
+    """It leaves the window usable, so that the beam can be blanked meanwhile."""
+
+    def __init__(
+        self, parent: QWidget, title: str, text: str, answers: tuple[str, str], *more: QWidget
+    ) -> None:
+        super().__init__(parent.window())
+        self.setWindowTitle(title)
+        self.text = Text(text).emphasise(1.15)
+        self.text.setMinimumWidth(440)
+        # There is no default button: Enter, typed for some field, must not answer.
+        self.yes = Button(answers[0], "Ctrl+Enter", self.accept)
+        self.yes.setShortcut("Ctrl+Return")
+        self.no = Button(answers[1], "Esc", self.reject)
+        layout = column(self.text, *more, row(None, self.no, self.yes))
+        layout.setContentsMargins(14, 14, 14, 14)
+        layout.setSpacing(12)
+        self.setLayout(layout)
+        self.text.setFocus()
+
+
+class OperatorDialog(Confirmation):
+    def __init__(self, parent: QWidget, request: Request) -> None:
+        drawing = BeamPath(request)
+        drawing.setMinimumSize(700, 150)
+        super().__init__(parent, "At the bench", request.instruction, ("Done", "Cancel"), drawing)
+        self.drawing = drawing

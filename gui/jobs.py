@@ -1,0 +1,35 @@
+"""The one long job at a time, which has the progress bar and can be cancelled."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labctl.errors import LabctlError
+
+
+@dataclass(eq=False)
+class Job:
+    title: str
+    # A job on the bench holds the hardware thread. Any other leaves live view running.
+    on_bench: bool
+    cancel: threading.Event = field(default_factory=threading.Event)
+    # The record that it is writing now.
+    record: Path | None = None
+    # Called on the window's thread however it ends.
+    ended: Callable[[], None] = lambda: None
+
+
+def explain(error: BaseException) -> str:
+    """What went wrong, and what to do about it."""
+    if isinstance(error, LabctlError):
+        return str(error)
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror or error}. Check the path, its permissions and the disk."
+    if isinstance(error, MemoryError):
+        return "The computer ran out of memory. Use fewer images, or a smaller batch."
+    return (
+        f"Unexpected {type(error).__name__}: {error}. This is a fault in labctl. "
+        "Please report it, with the lines from the log."
+    )

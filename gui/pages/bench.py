@@ -1,0 +1,218 @@
+"""The Bench page: the bench file, the connection, the doctor and the beam path."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QColor
+
+from gui import theme
+from gui.dialogs import FileKind, present
+from gui.jobs import Job
+from gui.pages.bench_editor import BenchEditor
+from gui.pages.page import Page
+from gui.session import Session
+from gui.widgets.beam_path import BeamPath
+from gui.widgets.fields import Button, Switch, Text
+from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.slms import lit_part
+from gui.widgets.tables import Table
+from labctl.bench import (
+    BenchConfig,
+    discover,
+    draft_config,
+    load_bench_config,
+    open_bench,
+    save_bench_config,
+)
+from labctl.diagnosis import Diagnosis, DoctorParams, Finding, diagnose, identify_slms
+from labctl.diagnosis.findings import FAULT, OK
+from labctl.errors import InputError
+from labctl.experiments.manual import ManualControl
+from labctl.runs import Record, Runner
+from labctl.runs.events import SlmShown
+
+_OPEN = FileKind("Open a bench file", "open", "benches", ("Bench files (*.toml)", "All (*)"))
+
+
+class BenchPage(Page):
+    title = "Bench"
+    repeats = ("diagnose",)
+
+    def __init__(self, session: Session, simulated: BenchConfig) -> None:
+        super().__init__(session)
+        self._simulated, idle = simulated, session.needs_no_job
+        self.path: Path | None = None
+        self.file = Text()
+        self.simulate = Button(
+            "Start the simulated bench",
+            "Connect to a simulated bench, on which everything can be tried.",
+            self._simulate,
+            idle,
+        )
+        self.open = Button("Open…", "Open a bench file (Ctrl+O).", self._ask_for_file, idle)
+        self.new = Button(
+            "New…", "Fill in a new bench file.", lambda: self._edit(self._blank(), None), idle
+        )
+        self.edit = Button("Edit…", "Change this bench file.", self._edit_file, self._needs_file)
+        self.discover = Button(
+            "Find my devices…",
+            "Make a bench file from what is attached. With the laser on, the camera finds out "
+            "which screen is which SLM.",
+            self._find,
+            idle,
+        )
+        self.main = Button("Connect", "Open every device (F5).", self._connect, self._needs_file)
+        self.release = Button(
+            "Disconnect",
+            "Block the beam, and release the devices for other programs.",
+            lambda: session.start(Job("Disconnecting", True), lambda _: session.station.release()),
+            session.needs_bench,
+        )
+        self.optical = Switch("Look at the SLMs too", "This needs the laser to be on.", True)
+        self.doctor = Button(
+            "Run the doctor",
+            "Try every device, and name remedies.",
+            self._examine,
+            self._needs_file,
+        )
+        self.diagram = BeamPath()
+        self.diagram.setMinimumHeight(11 * self.fontMetrics().height())
+        self.findings = Table(
+            "The doctor's findings appear here, each with its remedy.",
+            *("Device", "Check", "Result", "Finding and remedy"),
+        )
+        self.findings.verticalHeader().setSectionResizeMode(
+            self.findings.verticalHeader().ResizeMode.ResizeToContents
+        )
+        files = row(self.open, self.new, self.edit)
+        controls = side_panel(
+            Group("No instruments at hand?", self.simulate),
+            Group("Bench file", self.file, files, self.discover),
+            Group("Connection", row(self.main, self.release)),
+            Group("Doctor", self.optical, self.doctor),
+        )
+        self.setLayout(row(controls, (column(self.diagram, (self.findings, 1)), 1)))
+
+    def guide(self) -> str:
+        bench = self.session.bench
+        if bench is None:
+            return "Start the simulated bench to try labctl, or open or make a file for your own."
+        if bench.faults:
+            return (
+                "A device has a fault. Mend it and connect again, or run the doctor for a remedy."
+            )
+        if not bench.connected:
+            return "Connect the bench. If that fails, the doctor says why."
+        return "Connected. Look at the light on the Live page, or go on to Calibrate."
+
+    def refresh(self) -> None:
+        bench = self.session.bench
+        self.file.setText(self.path.name if self.path else "None is open.")
+        self.main.setText("Reconnect" if bench and bench.connected else "Connect")
+        if bench is not None:
+            if not bench.connected:
+                self.diagram.frames.clear()
+            self.diagram.display(bench.setup, bool(bench.shutter_blocking))
+        super().refresh()
+
+    def draw(self, update: object) -> None:
+        if isinstance(update, SlmShown) and self.session.bench is not None:
+            side_px = self.session.bench.config.geometry.window_px * 5 // 4
+            self.diagram.frames[f"SLM{update.slm}"] = lit_part(update.levels, side_px)
+            self.diagram.update()
+        elif isinstance(update, Finding):
+            # Faults go to the top, where they are seen.
+            place = self.findings.rowCount() if update.status == OK else 0
+            self.findings.insertRow(place)
+            text = f"{update.message}\n{update.remedy}".strip()
+            items = self.findings.put_row(place, update.device, update.check, update.status, text)
+            colour = {OK: theme.GOOD, FAULT: theme.BAD}.get(update.status, theme.WARNING)
+            items[2].setForeground(QColor(colour))
+
+    def repeat(self, record: Record) -> None:
+        self.optical.setChecked(record.header["parameters"]["optical"])
+        self.press(self.doctor)
+
+    def open_file(self, path: Path, connect: bool = False) -> None:
+        def done(_: None) -> None:
+            self.path = path
+            self.session.remember("bench", path)
+            self.findings.setRowCount(0)
+            if connect:
+                self._connect()
+
+        station = self.session.station
+        job = Job(f"Opening {path.name}", on_bench=True)
+        self.session.start(job, lambda _: station.choose(load_bench_config(path)), done)
+
+    def _needs_file(self) -> str:
+        return self.session.needs_no_job() if self.path else "Open or make a bench file first."
+
+    def _ask_for_file(self) -> None:
+        self.pick(_OPEN, self.open_file)
+
+    def _simulate(self) -> None:
+        path = self.session.folder / "benches" / "simulated.toml"
+
+        def write(_: Runner) -> None:
+            if not path.exists():
+                save_bench_config(self._simulated, path)
+            elif any(t.driver != "simulated" for _, _, t in load_bench_config(path).devices()):
+                raise InputError(f"{path} now names real devices. Rename it, and try again.")
+
+        job = Job("Preparing the simulated bench", on_bench=False)
+        self.session.start(job, write, lambda _: self.open_file(path, connect=True))
+
+    def _blank(self) -> BenchConfig:
+        return self._simulated.but(name="my bench", operator=None)
+
+    def _edit_file(self) -> None:
+        path = self.path
+        assert path is not None
+        self.session.file_worker.submit(
+            partial(load_bench_config, path), lambda config: self._edit(config, path)
+        )
+
+    def _edit(self, config: BenchConfig, path: Path | None) -> None:
+        present(BenchEditor(self, self.session, config, path, self.open_file), self.session)
+
+    def _find(self) -> None:
+        bench, station = self.session.bench, self.session.station
+        like = bench.config if bench and bench.nature != "simulated" else None
+
+        def find(runner: Runner) -> BenchConfig:
+            station.release()  # An SDK loads only once.
+            discovery = discover(like)
+            for problem in discovery.problems:
+                self.session.say(str(problem), warning=True)
+            draft = draft_config(discovery, like)
+            with open_bench(draft.but(meter=None, mounts={}), station.ask) as opened:
+                return runner.run(identify_slms, opened, None).applied_to(draft, like)
+
+        job = Job("Finding the devices", on_bench=True)
+        self.session.start(job, find, lambda config: self._edit(config, None))
+
+    def _connect(self) -> None:
+        self.session.measure(Job("Connecting", True), lambda control, _: control.connect())
+
+    def _examine(self) -> None:
+        params = DoctorParams(optical=self.optical.isChecked())
+
+        def examine(control: ManualControl, runner: Runner) -> Diagnosis:
+            if control.faults:
+                control.disconnect()
+            try:
+                diagnosis = runner.run(diagnose, control.bench, params)
+            finally:
+                if not control.connected:
+                    control.disconnect()
+            for fault in diagnosis.faults:
+                control.faults[fault.device] = f"{fault.message}. {fault.remedy}"
+            return diagnosis
+
+        def done(diagnosis: Diagnosis) -> None:
+            count = len(diagnosis.faults)
+            self.session.say(f"Faults that the doctor found: {count}.", warning=bool(count))
+
+        self.findings.setRowCount(0)
+        self.session.measure(Job("Doctor", on_bench=True), examine, done)

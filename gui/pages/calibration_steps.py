@@ -1,0 +1,66 @@
+"""What the Calibrate page tells the operator about each routine."""
+
+from dataclasses import dataclass, field
+
+from calibration.steps import STEPS
+from labctl.devices.operator import DoubleSlit, FarCamera, MeterBehind, Network, Setup
+
+EVERYTHING, DRIFT = "all", "drift"
+
+
+@dataclass(frozen=True)
+class Routine:
+    title: str
+    story: str
+    setup: Setup = field(default_factory=Network)
+    # The step that must have been done before it.
+    after: str = ""
+    needs_meter: bool = False
+
+
+_KNOWN = {
+    "angles": Routine(
+        "Angles",
+        "Searches the polarisers' and plates' angles, by motor or by hand. It outdates all curves.",
+        MeterBehind(0),
+        needs_meter=True,
+    ),
+    "amplitude": Routine(
+        "Amplitude",
+        "Sweeps each SLM's grey levels with the power meter behind it, one panel after another.",
+        MeterBehind(0),
+        needs_meter=True,
+    ),
+    "slm0-phase": Routine(
+        "SLM0's phase",
+        "Reads SLM0's phase from the rings of a small square, with the camera far behind it.",
+        FarCamera(),
+        "amplitude",
+    ),
+    "phase": Routine(
+        "Phase",
+        "Follows the shift of double-slit fringes on SLM1, SLM2 and SLM3 in turn.",
+        DoubleSlit(1),
+        "amplitude",
+    ),
+    "in-place": Routine("Curves in place", "Measures amplitude and phase with nothing moved."),
+    "cross-check": Routine(
+        "Cross-check", "Measures the curves in place, and compares them.", after="phase"
+    ),
+    "align": Routine(
+        "Alignment", "Finds the beam, each panel and the camera from lens spots.", after="phase"
+    ),
+    "fit": Routine(
+        "Model fit", "Refines the alignment and finds wavefronts from speckle.", after="align"
+    ),
+}
+ROUTINES = {
+    EVERYTHING: Routine(
+        "Full calibration",
+        "Takes every step in order, and asks you for each set-up when it is needed.",
+        MeterBehind(0),
+        needs_meter=True,
+    ),
+    **{name: _KNOWN.get(name, Routine(name.capitalize(), "")) for name in STEPS},
+    DRIFT: Routine("Drift check", "Checks in a few frames that nothing has moved.", after="align"),
+}

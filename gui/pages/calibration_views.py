@@ -1,0 +1,77 @@
+"""What a calibration step is measuring at the moment."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.alignment.spots import SpotFound
+from calibration.fitting.routine import FitStep
+from calibration.fringes import NoFringes, find_carrier, fit_fringes
+from calibration.input_phase import InputPhaseFound
+from calibration.phase import FringeSample
+from gui import theme
+from gui.widgets.plot import Plot
+from gui.worker import Worker
+from labctl.runs.events import RunStarted
+
+
+class StepPlot(Plot):
+    """Fringes with their fit, alignment spots, or a fit's descent: whichever is being measured."""
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__("Column (px)", "Light (relative)", "Fringes, spots and fits appear here.")
+        self._worker = worker
+        self._subject: type | None = None
+        self._carriers: dict[int, NDArray[np.float64]] = {}
+        self._steps = 0
+
+    def draw(self, update: object) -> None:
+        if isinstance(update, RunStarted):
+            self._subject, self._carriers, self._steps = None, {}, 0
+        elif isinstance(update, FringeSample) and not update.reference:
+            self._turn_to(FringeSample, "Binned column (px)", "Light (relative)")
+            carriers = self._carriers
+            self._worker.submit(
+                lambda: _fringe_lines(update, carriers), self._show_fringes, replaces="fringes"
+            )
+        elif isinstance(update, SpotFound):
+            self._turn_to(SpotFound, "Spot, across (mm)", "Spot, up (mm)")
+            down_mm, across_mm = 1e3 * update.spot_m
+            colour = theme.SLM_COLOURS[update.slm]
+            self.extend(update.slm, across_mm, -down_mm, colour, "o", f"SLM{update.slm}")
+        elif isinstance(update, FitStep):
+            self._turn_to(FitStep, "Step of the fit", "Mismatch (0 to 1)")
+            self._steps += 1
+            self.extend("fit", self._steps, update.mismatch, theme.MODEL_COLOUR)
+        elif isinstance(update, InputPhaseFound):
+            self._turn_to(InputPhaseFound, "SLM0's phase (rad)", "Error (% rms)")
+            self.line("errors", update.tried_rad, 100 * update.errors, theme.MODEL_COLOUR)
+
+    def _turn_to(self, subject: type, bottom: str, left: str) -> None:
+        if subject is not self._subject:
+            self._subject = subject
+            self.erase()
+            self.name_axes(bottom, left)
+
+    def _show_fringes(self, lines: dict[str, NDArray[np.float64]]) -> None:
+        if self._subject is FringeSample:
+            for name, values in lines.items():
+                colour = theme.MODEL_COLOUR if name == "Fit" else theme.BENCH_COLOUR
+                middle = np.arange(len(values))[3 * len(values) // 8 : 5 * len(values) // 8]
+                self.line(name, middle, values[middle], colour, name=name)
+
+
+def _fringe_lines(
+    sample: FringeSample, carriers: dict[int, NDArray[np.float64]]
+) -> dict[str, NDArray[np.float64]]:
+    """The band's middle row, and the `FringeFit` of that row, as shares of the row's peak."""
+    row = sample.band[len(sample.band) // 2][None].astype(float)
+    peak = max(float(row.max()), 1e-9)
+    try:
+        if sample.slm not in carriers:
+            carriers[sample.slm] = find_carrier([row], "this row")
+    except NoFringes:
+        return {"Fringes": row[0] / peak}
+    fit = fit_fringes(row, carriers[sample.slm], passes=1)
+    cycles = carriers[sample.slm][1] * (np.arange(row.size) - (row.size - 1) / 2)
+    fitted = fit.background + fit.amplitude * np.cos(2 * np.pi * cycles + fit.phase_rad)
+    return {"Fringes": row[0] / peak, "Fit": fitted / peak}

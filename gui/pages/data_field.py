@@ -1,0 +1,51 @@
+"""The choice of a data set."""
+
+import os
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+
+from gui.dialogs import DATA_FILE, DATA_FOLDER, pick_path
+from gui.session import Session
+from gui.widgets.fields import Line, explain_with
+from gui.widgets.layouts import row
+
+
+class DataField(QWidget):
+    chosen = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.line = Line(
+            "A folder of IDX files, an .npz file or a folder of class folders. "
+            "Leave it empty for the MNIST sample.",
+            hint="MNIST sample",
+            check=lambda text: "" if os.path.exists(text or ".") else "There is no data there.",  # noqa: PTH110 - it never raises
+        )
+        self.line.textChanged.connect(session.changed)
+        self.line.editingFinished.connect(self._typed)
+        browse = QToolButton(self)
+        browse.setText("…")
+        explain_with(browse, "Browse for the data.")
+        menu = QMenu(browse)
+        menu.addAction("A folder…", lambda: pick_path(self, session, DATA_FOLDER, self._choose))
+        menu.addAction("An .npz file…", lambda: pick_path(self, session, DATA_FILE, self._choose))
+        menu.addAction("The MNIST sample", lambda: self._choose(None))
+        browse.setMenu(menu)
+        browse.setPopupMode(browse.ToolButtonPopupMode.InstantPopup)
+        self.setLayout(row((self.line, 1), browse))
+
+    @property
+    def source(self) -> str:
+        """Empty for the MNIST sample."""
+        return self.line.text().strip()
+
+    def _typed(self) -> None:
+        if self.line.isModified() and not self.line.problem:
+            self.line.setModified(False)
+            self.chosen.emit()
+
+    def _choose(self, path: Path | None) -> None:
+        self.line.setText(str(path or ""))
+        self.chosen.emit()

@@ -1,0 +1,207 @@
+"""The Deploy page: a model on the SLMs, and what the light makes of each image."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gui.dialogs import FileKind
+from gui.pages.data_field import DataField
+from gui.pages.model_page import ModelPage
+from gui.pages.page import stored_path
+from gui.session import LoadedModel, Session
+from gui.widgets.confusion import ConfusionView
+from gui.widgets.fields import Button, Switch, Text
+from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.pad import DrawingPad
+from gui.widgets.pictures import Picture, Shares, glowing, marked, tones
+from labctl.data.drawings import drawing_as_input
+from labctl.experiments.classification import Evaluation, Measured, Predicted, evaluate
+from labctl.experiments.deployment import Reading, deploy
+from labctl.experiments.export import export_model
+from labctl.runs import Record
+
+_MODEL_FILE = FileKind("Load a model", "open", "models", ("Models (*.model)", "All (*)"))
+_EXPORT_FOLDER = FileKind("Choose a folder for the masks", "folder", "exports")
+# A pattern's tones, and the detectors' powers.
+_Answer = tuple[NDArray[np.uint8], NDArray[Any]]
+
+
+class DeployPage(ModelPage):
+    title = "Deploy"
+    repeats = (evaluate.__name__, deploy.__name__)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, images=100)
+        self.model_name = Text()
+        self.load = Button(
+            "Load…",
+            "Load a trained model.",
+            lambda: self.pick(_MODEL_FILE, session.load_model),
+            session.needs_no_job,
+        )
+        self.export = Button(
+            "Export…",
+            "Write the masks as PNGs, for other programs.",
+            lambda: self.pick(_EXPORT_FOLDER, self._export),
+            session.needs_model,
+        )
+        self.check = Switch("Check for drift first", "It applies to an aligned model.", True)
+        self.data = DataField(session)
+        self.data.chosen.connect(self._change_data)
+        self.main = Button(
+            "Run the test images",
+            "Fill the confusion matrix (F5).",
+            self._run,
+            self.needs_for_batch,
+        )
+        self.input = Picture("Input", "Load a model, or draw.")
+        self.measured = Picture("Measured", "Put the model on the SLMs.")
+        self.predicted = Picture("Predicted", "Load a model.")
+        self.shares = Shares("Detector shares (%)", "Load a model.")
+        self.verdict = Text().emphasise(1.2)
+        self.pad, self.confusion = DrawingPad(), ConfusionView()
+        self.pad.stroke_ended.connect(self._classify_drawing)
+        self.wipe = Button("Wipe", "Clear the pad. The right mouse button does too.", self.pad.wipe)
+        self.confusion.picked.connect(self._pick)
+        self._showing: object = None
+        self._truth: int | None = None
+        self._answers: dict[str, _Answer] = {}
+        # What the last run on the bench saw, by image.
+        self._recorded: dict[int, _Answer] = {}
+        controls = side_panel(
+            Group("Model", self.model_name, row(self.load, self.export), self.check, self.put),
+            Group("Test images", ("Data", self.data), ("Show image", self.index)),
+            Group("Test run", ("Classify", self.count), ("Where", self.place), self.main),
+        )
+        views = row((self.input, 3), (self.measured, 4), (self.predicted, 4), (self.shares, 4))
+        below = row((column((self.pad, 1), self.wipe), 1), (self.confusion, 4))
+        self.setLayout(row(controls, (column(self.verdict, (views, 1), (below, 1)), 1)))
+
+    def guide(self) -> str:
+        if self.job is not None:
+            return "Classifying. Click a cell of the matrix to see its images."
+        if self.session.deployed:
+            return "The model is on the SLMs. Draw a digit, step through the images, or run them."
+        return self.put.needs() or "Put the model on the SLMs, to see the light's own answer."
+
+    def checks_drift(self) -> bool:
+        return self.check.isChecked()
+
+    def refresh(self) -> None:
+        self.data.setEnabled(not (self.session.needs_model() or self.session.job))
+        if self.session.loaded is None:
+            self.model_name.setText("None is loaded.")
+        super().refresh()
+
+    def forget_model(self) -> None:
+        self._recorded, self._showing = {}, None
+        self.confusion.begin(None)
+        if (loaded := self.session.loaded) is not None and loaded.model.path is not None:
+            self.model_name.setText(f"{loaded.model.path.stem}: {', '.join(loaded.model.labels)}")
+            self.data.line.setText(loaded.test.source or "" if loaded.test else "")
+
+    def look(self) -> None:
+        if (chosen := self.test_image()) is not None:
+            self._inspect(*chosen, f"Test image {self.index.whole}")
+
+    def draw(self, update: object) -> None:
+        if self.job is None:
+            return
+        if isinstance(update, Measured):
+            self._recorded[update.index] = (tones(update.pattern), update.powers)
+            self.confusion.add({update.index: int(update.powers.argmax())})
+            self._pick(update.index)
+        elif isinstance(update, Predicted) and not self.job.on_bench:
+            self.confusion.add(dict(enumerate(update.powers.argmax(axis=1).tolist())))
+
+    def repeat(self, record: Record) -> None:
+        if record.routine == deploy.__name__:
+            path = stored_path(record.header["parameters"], "model")
+            self.session.load_model(path, then=lambda: self.press(self.put))
+        else:
+            self.repeat_batch(record, lambda: self.press(self.main))
+
+    def _run(self) -> None:
+        assert self.session.loaded is not None
+        images, bench = self.batch_images(), self.session.bench
+        on_bench = bench is not None and self.place.key == "bench"
+        self._recorded = {}
+        self.confusion.begin(
+            images, f"on the {bench.nature} bench" if bench and on_bench else "in the model"
+        )
+        self.run_batch("Test run", evaluate, Evaluation(self.session.loaded.model, images))
+
+    def _pick(self, index: int) -> None:
+        self.index.set_si(index + 1)
+        if (chosen := self.test_image()) is not None:
+            self._inspect(*chosen, f"Test image {index + 1}", self._recorded.get(index))
+
+    def _classify_drawing(self) -> None:
+        if (loaded := self.session.loaded) is None:
+            self.verdict.setText(self.session.needs_model())
+        else:
+            image = drawing_as_input(self.pad.strokes, loaded.model.geometry.input_px)
+            self._inspect(image, None, "Your drawing")
+
+    def _inspect(
+        self, image: NDArray[np.bool_], truth: int | None, name: str, seen: _Answer | None = None
+    ) -> None:
+        """Ask the model and, unless its answer has been `seen`, the bench."""
+        loaded, showing = self.session.loaded, object()
+        assert loaded is not None
+        self._showing, self._truth, self._answers = showing, truth, {"Bench": seen} if seen else {}
+        self.input.title = name
+        self.input.display(marked(image))
+
+        def predict() -> _Answer:
+            return tones(loaded.predictor.pattern(image)), loaded.predictor.powers(image[None])[0]
+
+        def answered(place: str, answer: _Answer | Reading | None) -> None:
+            if isinstance(answer, Reading):
+                answer = (tones(answer.pattern), answer.powers)
+            if self._showing is showing and answer is not None:
+                self._answers[place] = answer
+                self._show_answers(loaded)
+
+        self.session.model_worker.submit(predict, partial(answered, "Model"), replaces="pattern")
+        if seen is None and self.session.deployed:
+            self.session.command(
+                lambda control: control.read(loaded.model, image),
+                partial(answered, "Bench"),
+                "read",
+            )
+        self._show_answers(loaded)
+
+    def _show_answers(self, loaded: LoadedModel) -> None:
+        model, view = loaded.model, loaded.model.view
+        boxes = [
+            (label, (d.top - view.top, d.left - view.left, d.height, d.width))
+            for label, d in zip(model.labels, model.detectors, strict=True)
+        ]
+        self.predicted.hint = "Predicting…"
+        self.measured.hint = "Measuring…" if self.session.deployed else "Put the model on the SLMs."
+        words = [] if self._truth is None else [f"True label: {model.labels[self._truth]}"]
+        powers = {}
+        for place, picture in (("Model", self.predicted), ("Bench", self.measured)):
+            answer = self._answers.get(place)
+            picture.display(glowing(answer[0]) if answer else None, boxes)
+            if answer:
+                powers[place] = answer[1]
+                words.append(f"{place}: {model.labels[int(answer[1].argmax())]}")
+        self.shares.hint = "Predicting…"
+        self.shares.display(model.labels, powers)
+        self.verdict.setText("     ".join(words))
+
+    def _change_data(self) -> None:
+        if (loaded := self.session.loaded) is not None and loaded.model.path is not None:
+            self.session.load_model(loaded.model.path, self.data.source)
+
+    def _export(self, folder: Path) -> None:
+        assert self.session.loaded is not None
+        self.session.file_worker.submit(
+            partial(export_model, self.session.loaded.model, folder),
+            lambda paths: self.session.say(f"Wrote {len(paths)} files to {folder}."),
+        )

@@ -1,0 +1,266 @@
+"""What the pages share: the bench, the calibration and model in use, and the running job."""
+
+import time
+import traceback
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QSettings, QStandardPaths, Signal
+
+from gui.jobs import Job, explain
+from gui.relay import Relay
+from gui.station import Question, Station
+from gui.worker import Worker, ignore
+from labctl import files
+from labctl.calibrations import Calibration
+from labctl.data import LabelledImages, load_dataset
+from labctl.errors import Cancelled, LabctlError
+from labctl.experiments.manual import BenchState, ManualControl
+from labctl.model import Model
+from labctl.prediction import Predictor
+from labctl.runs import Notice, Runner
+from labctl.runs.events import RunStarted
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedModel:
+    model: Model
+    predictor: Predictor
+    # None if the data could not be read.
+    test: LabelledImages | None
+
+
+class Session(QObject):
+    changed = Signal()
+    # A message for the banner; empty once it no longer holds.
+    troubled = Signal(str)
+
+    def __init__(self, settings: QSettings, parent: QObject) -> None:
+        super().__init__(parent)
+        self.settings, self.relay = settings, Relay(self)
+        self.station = Station(self.relay, self.report)
+        # Apart, so that neither training nor a slow file keeps a slider waiting.
+        self.model_worker, self.file_worker, self._job_worker = (
+            Worker(name, self.relay, self.report) for name in ("model", "files", "job")
+        )
+        self.bench: BenchState | None = None
+        self.calibration: Calibration | None = None
+        self.loaded: LoadedModel | None = None
+        self.job: Job | None = None
+        self.question: Question | None = None
+        self.relay.arrived.connect(self._note)
+
+    def recall(self, key: str) -> Path | None:
+        text = str(self.settings.value(f"paths/{key}", ""))
+        return Path(text) if text else None
+
+    def remember(self, key: str, path: Path | None) -> None:
+        self.settings.setValue(f"paths/{key}", str(path.absolute()) if path else "")
+
+    @property
+    def folder(self) -> Path:
+        """Where records, calibrations and models go."""
+        place = QStandardPaths.StandardLocation.DocumentsLocation
+        return self.recall("work") or Path(QStandardPaths.writableLocation(place), "labctl")
+
+    @property
+    def records(self) -> Path:
+        return self.folder / "runs"
+
+    def new_file(self, kind: str) -> Callable[[], Path]:
+        """Gives, on any thread, an unused path for a "model" or a "calibration"."""
+        return partial(_unused_path, self.folder / f"{kind}s", kind)
+
+    # Each of these says what an action lacks, or nothing.
+
+    def needs_no_job(self) -> str:
+        return f"Wait for “{self.job.title}” to end, or cancel it." if self.job else ""
+
+    def needs_controls(self) -> str:
+        if self.bench is None or not self.bench.connected:
+            return "Connect a bench on the Bench page."
+        return self.needs_no_job() if self.job and self.job.on_bench else ""
+
+    def needs_bench(self) -> str:
+        return self.needs_controls() or self.needs_no_job()
+
+    def needs_model(self) -> str:
+        return "" if self.loaded else "Train a model, or load one on the Deploy page."
+
+    def needs_test_images(self) -> str:
+        if self.loaded and self.loaded.test is None:
+            return "Choose test data on the Deploy page."
+        return self.needs_model()
+
+    @property
+    def deployed(self) -> bool:
+        """Whether the bench can answer an image now."""
+        if self.loaded is None or self.bench is None or self.needs_controls():
+            return False
+        return self.bench.deployed is self.loaded.model
+
+    @property
+    def idle(self) -> bool:
+        workers = (self.station.worker, self.model_worker, self.file_worker, self._job_worker)
+        return not any(worker.pending for worker in workers)
+
+    def say(self, text: str, warning: bool = False) -> None:
+        self.relay(Notice(text, warning))
+
+    def report(self, error: BaseException) -> None:
+        if isinstance(error, Cancelled):
+            return
+        if not isinstance(error, LabctlError | OSError):
+            self.say("".join(traceback.format_exception(error)), warning=True)
+        self.say(explain(error), warning=True)
+        self.troubled.emit(explain(error))
+        self.changed.emit()
+
+    def start(
+        self, job: Job, work: Callable[[Runner], T], done: Callable[[T], None] = ignore
+    ) -> None:
+        runner = Runner(self.records, [self.relay], job.cancel)
+
+        def run() -> T:
+            files.check_output_folder(runner.records)
+            if job.cancel.is_set():
+                raise Cancelled
+            return work(runner)
+
+        def end(outcome: str, then: Callable[[], None]) -> None:
+            self.job = None
+            self.say(f"{job.title}: {outcome}.")
+            try:
+                then()
+            finally:
+                job.ended()
+                self.changed.emit()
+
+        def failed(error: Exception) -> None:
+            outcome = "cancelled" if isinstance(error, Cancelled) else "failed"
+            end(outcome, partial(self.report, error))
+
+        self.job = job
+        self.troubled.emit("")
+        worker = self.station.worker if job.on_bench else self._job_worker
+        attended = partial(self.station.attend, run) if job.on_bench else run
+        worker.submit(attended, lambda result: end("done", partial(done, result)), failed)
+        self.changed.emit()
+
+    def measure(
+        self,
+        job: Job,
+        work: Callable[[ManualControl, Runner], T],
+        done: Callable[[T], None] = ignore,
+    ) -> None:
+        """Start a job that takes over the SLMs."""
+
+        def run(runner: Runner) -> T:
+            self.station.control.forget_masks()
+            return work(self.station.control, runner)
+
+        self.start(job, run, done)
+
+    def command(
+        self,
+        work: Callable[[ManualControl], T],
+        done: Callable[[T], None] = ignore,
+        replaces: Hashable = None,
+    ) -> None:
+        """Something short on the hardware thread, which needs no progress bar."""
+        attended = partial(self.station.attend, lambda: work(self.station.control))
+        self.station.worker.submit(attended, done, replaces=replaces)
+
+    def cancel(self) -> None:
+        if self.job is not None:
+            self.job.cancel.set()
+        self.answer(carried_out=False)
+
+    def answer(self, carried_out: bool) -> None:
+        question, self.question = self.question, None
+        if question is not None:
+            question.carried_out = carried_out
+            question.closed.set()
+        self.changed.emit()
+
+    def blank(self) -> None:
+        """A job on the bench is cancelled first. Training goes on."""
+        if self.bench is None:
+            return
+        if self.job is not None and self.job.on_bench:
+            self.job.cancel.set()
+        self.answer(carried_out=False)
+        shutter = "the shutter is closed" if self.bench.config.shutter else "there is no shutter"
+        self.command(ManualControl.blank, lambda _: self.say(f"The SLMs are blank; {shutter}."))
+
+    def use_calibration(self, calibration: Calibration | None) -> None:
+        self.calibration = calibration
+        self.remember("calibration", calibration.path if calibration else None)
+        self.changed.emit()
+
+    def load_calibration(self, path: Path, then: Callable[[], None] = lambda: None) -> None:
+        def done(calibration: Calibration) -> None:
+            self.use_calibration(calibration)
+            then()
+
+        self.file_worker.submit(partial(Calibration.load, path), done)
+
+    def load_model(
+        self, path: Path, data: str | None = None, then: Callable[[], None] = lambda: None
+    ) -> None:
+        """`data` is the test data's path, or "" for the MNIST sample; by default the model's."""
+
+        def load() -> LoadedModel:
+            model = Model.load(path)
+            predictor, size_px = Predictor(model), model.geometry.input_px
+            predictor.transfer  # noqa: B018 - paid for now, and not at the first move of a slider
+            source = model.history.get("data", {}).get("source") if data is None else data
+            try:
+                test = load_dataset(source or None, model.labels, size_px).test
+            except (LabctlError, OSError) as error:
+                if data is not None:
+                    raise
+                self.relay.call(partial(self.report, error))
+                test = None
+            return LoadedModel(model, predictor, test)
+
+        def done(loaded: LoadedModel) -> None:
+            self.loaded = loaded
+            self.remember("model", path)
+            self.say(f"Loaded {path.name}.")
+            self.changed.emit()
+            then()
+
+        self.model_worker.submit(load, done)
+
+    def stop(self) -> None:
+        for worker in (self.station.worker, self.model_worker, self.file_worker, self._job_worker):
+            worker.stop()
+        self.settings.sync()
+
+    def _note(self, update: object) -> None:
+        if isinstance(update, BenchState):
+            self.bench = update
+        elif isinstance(update, RunStarted) and self.job is not None:
+            self.job.record = update.record
+        elif isinstance(update, Question):
+            self.question = update
+            if self.job is not None and self.job.on_bench and self.job.cancel.is_set():
+                self.answer(carried_out=False)
+        else:
+            return
+        self.changed.emit()
+
+
+def _unused_path(folder: Path, kind: str) -> Path:
+    stem = time.strftime("%Y%m%d-%H%M%S")
+    path, copy = folder / f"{stem}.{kind}", 1
+    while path.exists():
+        copy += 1
+        path = folder / f"{stem}-{copy}.{kind}"
+    return path

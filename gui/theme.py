@@ -1,0 +1,40 @@
+"""A dark theme for the lab, and a light one for the office."""
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication, QToolTip
+
+# Each of these can be told from the others, and read, on both backgrounds.
+SLM_COLOURS = ("#8f949c", "#2f93e0", "#d98400", "#14a57c")
+MODEL_COLOUR, BENCH_COLOUR = "#2f93e0", "#d98400"
+GOOD, BAD, WARNING, MUTED = "#1d9e5a", "#e5484d", "#c77c02", "#80858d"
+DETECTOR_COLOUR, FLIPPED_COLOUR = "#22d3ee", "#ff8c1a"
+
+_Role = QPalette.ColorRole
+# Dark, then light.
+_COLOURS = {
+    _Role.Window: ("#202328", "#f0f1f3"),
+    _Role.Base: ("#14161a", "#ffffff"),
+    _Role.AlternateBase: ("#1b1e23", "#f5f6f8"),
+    _Role.Button: ("#343942", "#e9ebee"),
+    _Role.Mid: ("#454b55", "#c3c7ce"),
+    _Role.Highlight: ("#2b6cb0", "#2b6cb0"),
+    _Role.HighlightedText: ("#ffffff", "#ffffff"),
+    _Role.ToolTipBase: ("#343942", "#fffbe6"),
+    _Role.PlaceholderText: ("#8b919b", "#6c727c"),
+}
+_INKS = (_Role.WindowText, _Role.Text, _Role.ButtonText, _Role.ToolTipText)
+
+
+def apply_theme(dark: bool) -> None:
+    which = 0 if dark else 1
+    palette = QPalette(QColor(_COLOURS[_Role.Button][which]), QColor(_COLOURS[_Role.Window][which]))
+    for role, colours in _COLOURS.items():
+        palette.setColor(role, QColor(colours[which]))
+    for role in _INKS:
+        palette.setColor(role, QColor(("#d7dae0", "#1c1f24")[which]))
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor(("#6d737d", "#9a9fa8")[which]))
+    # Native styles ignore a palette.
+    if QApplication.style().objectName() != "fusion":
+        QApplication.setStyle("fusion")
+    QApplication.setPalette(palette)
+    QToolTip.setPalette(palette)

@@ -1,0 +1,269 @@
+"""The operator's window."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6 import QtWidgets
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer, QUrl
+from PySide6.QtGui import QAction, QCloseEvent, QDesktopServices, QMoveEvent
+
+from gui.bars import Banner, BenchBar, JobBar, Log
+from gui.dialogs import Confirmation, FileKind, OperatorDialog, pick_path, present
+from gui.pages.attack import AttackPage
+from gui.pages.bench import BenchPage
+from gui.pages.calibrate import CalibratePage
+from gui.pages.deploy import DeployPage
+from gui.pages.live import LivePage
+from gui.pages.page import Page
+from gui.pages.records import RecordsPage
+from gui.pages.train import TrainPage
+from gui.screens import keep_off_slms
+from gui.session import Session
+from gui.station import Question
+from gui.theme import apply_theme
+from gui.widgets.fields import Text, explain_with
+from gui.widgets.layouts import column, holder, row
+from labctl.bench import BenchConfig
+from labctl.errors import InputError, LabctlError
+from labctl.runs import Record
+
+_WORK_FOLDER = FileKind("Choose where records, calibrations and models go", "folder", "")
+_SETTLING_MS = 300
+
+
+class MainWindow(QtWidgets.QMainWindow):
+    def __init__(self, settings: QSettings, simulated: BenchConfig) -> None:
+        """`simulated` is the bench that a first start offers."""
+        super().__init__()
+        apply_theme(settings.value("theme", "dark") == "dark")
+        self.setWindowTitle("labctl")
+        self.session = session = Session(settings, self)
+        self.bench, self.live = BenchPage(session, simulated), LivePage(session)
+        self.calibrate, self.train = CalibratePage(session), TrainPage(session)
+        self.deploy, self.attack = DeployPage(session), AttackPage(session)
+        self.pages: list[Page] = [self.bench, self.live, self.calibrate, self.train]
+        self.pages += [self.deploy, self.attack]
+        self.records = RecordsPage(session, [name for page in self.pages for name in page.repeats])
+        self.pages.append(self.records)
+        self.bench_bar, self.job_bar = BenchBar(session), JobBar(session)
+        self.banner, self.log, self.guide = Banner(), Log(), Text()
+        self._question: tuple[Question, OperatorDialog] | None = None
+        self._farewell: Confirmation | None = None
+        self._leaving = self._released = self._may_close = False
+        self._moved = QTimer(self, singleShot=True, interval=_SETTLING_MS)
+        self._moved.timeout.connect(self._leave_slms)
+        self._lay_out()
+        self._add_menus()
+        session.relay.arrived.connect(self._draw)
+        session.changed.connect(self._refresh)
+        session.troubled.connect(self.banner.tell)
+        self.records.repeat_wanted.connect(self._repeat)
+        self._restore_layout()
+        self._refresh()
+
+    @property
+    def page(self) -> Page:
+        return self.pages[self._stack.currentIndex()]
+
+    def go_to(self, page: Page) -> None:
+        self.navigation.setCurrentRow(self.pages.index(page))
+
+    def resume(self, bench: Path | None = None) -> None:
+        """Open the files of last time. Nothing is connected until the operator says so."""
+        session = self.session
+        for kind, load in (
+            ("calibration", session.load_calibration),
+            ("model", session.load_model),
+        ):
+            if (path := session.recall(kind)) and path.is_file():
+                load(path)
+        last = session.recall("bench")
+        if path := bench or (last if last and last.is_file() else None):
+            self.bench.open_file(path)
+
+    def moveEvent(self, event: QMoveEvent) -> None:
+        self._moved.start()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """Stay until the bench is released, but never block waiting for that."""
+        if self._may_close:
+            return
+        event.ignore()
+        if self._leaving or self._farewell is not None:
+            return
+        if (job := self.session.job) is not None:
+            text = f"“{job.title}” is running. Cancel it and close? Its record is kept."
+            self._confirm_closing(text, "Cancel it and close")
+        elif self.calibrate.candidate is not None:
+            text = "The new calibration has not been accepted. It is kept beside its record."
+            self._confirm_closing(text, "Close")
+        else:
+            self.leave()
+
+    def leave(self) -> None:
+        """Close without asking."""
+        if self._leaving:
+            return
+        self._leaving = True
+        self.records.save_notes()
+        self.session.station.watched.clear()
+        self._stack.setEnabled(False)
+        self.menuBar().setEnabled(False)
+        timer = QTimer(self, interval=20)
+        timer.timeout.connect(self._close_when_free)
+        timer.start()
+        self.session.cancel()
+
+    def _confirm_closing(self, text: str, yes: str) -> None:
+        self._farewell = Confirmation(self, "Close labctl?", text, (yes, "Stay"))
+        self._farewell.finished.connect(lambda: setattr(self, "_farewell", None))
+        self._farewell.accepted.connect(self.leave)
+        present(self._farewell, self.session)
+
+    def _close_when_free(self) -> None:
+        session = self.session
+        if self._may_close:
+            return
+        if not session.idle:
+            session.cancel()  # The end of one job may have begun another.
+        elif not self._released:
+            self._released = True
+            session.station.worker.submit(session.station.release)
+        else:
+            session.settings.setValue("layout/window", self.saveGeometry())
+            session.settings.setValue("layout/log", self._splitter.saveState())
+            session.stop()
+            self._may_close = True
+            for dialog in self.findChildren(QtWidgets.QDialog):
+                dialog.close()
+            self.close()
+
+    def _lay_out(self) -> None:
+        self.navigation, self._stack = QtWidgets.QListWidget(), QtWidgets.QStackedWidget()
+        line = self.fontMetrics().height()
+        for number, page in enumerate(self.pages, start=1):
+            item = QtWidgets.QListWidgetItem(f" {number}  {page.title}", self.navigation)
+            item.setSizeHint(QSize(0, 5 * line // 2))
+            self._stack.addWidget(page)
+        explain_with(self.navigation, "The pages, in the order of the work (Ctrl+1 to Ctrl+7).")
+        self.navigation.setFixedWidth(self.fontMetrics().horizontalAdvance(" 8  Calibrate") + 24)
+        self.navigation.setCurrentRow(0)
+        self.navigation.currentRowChanged.connect(self._stack.setCurrentIndex)
+        self._stack.currentChanged.connect(self._refresh)
+        self.guide.setContentsMargins(2, 2, 2, 2)
+        work = row(
+            self.navigation, (column(self.banner, self.guide.emphasise(), (self._stack, 1)), 1)
+        )
+        self._splitter = QtWidgets.QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._splitter.addWidget(holder(column((work, 1), self.job_bar)))
+        self._splitter.addWidget(self.log)
+        self._splitter.setStretchFactor(0, 1)
+        self._splitter.setSizes([1000, 4 * line])
+        layout = column(self.bench_bar, (self._splitter, 1))
+        layout.setContentsMargins(6, 4, 6, 6)
+        self.setCentralWidget(holder(layout))
+
+    def _add_menus(self) -> None:
+        session = self.session
+        self._add_menu(
+            "&File",
+            ("&Open bench file…", "Ctrl+O", lambda: self.bench.press(self.bench.open)),
+            ("Load &model…", "Ctrl+M", lambda: self.deploy.press(self.deploy.load)),
+            ("Choose the &work folder…", "", self._ask_for_folder),
+            ("&Show the work folder", "", self._show_folder),
+            ("&Quit", "Ctrl+Q", self.close),
+        )
+        self._add_menu(
+            "&Run",
+            ("&Start this page's task", "F5", lambda: self.page.press(self.page.main)),
+            ("&Live view on or off", "F6", lambda: self.live.press(self.live.main)),
+            ("&Cancel the job", "Ctrl+K", session.cancel),
+            ("&Blank the SLMs and close the shutter", "Ctrl+B", session.blank),
+        )
+        pages = [
+            (page.title, f"Ctrl+{number}", partial(self.go_to, page))
+            for number, page in enumerate(self.pages, start=1)
+        ]
+        self._add_menu("&View", *pages, ("Light or dark &theme", "Ctrl+T", self._change_theme))
+
+    def _add_menu(self, title: str, *entries: tuple[str, str, Callable[[], object]]) -> None:
+        menu = self.menuBar().addMenu(title)
+        for text, keys, act in entries:
+            action = QAction(text, self)
+            action.setShortcut(keys)
+            # So that the beam can be blanked while a dialog has the keyboard.
+            if keys in ("Ctrl+B", "Ctrl+K"):
+                action.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
+            action.triggered.connect(lambda _=False, act=act: act())
+            menu.addAction(action)
+
+    def _restore_layout(self) -> None:
+        self.resize(QSize(1366, 768).boundedTo(self.screen().availableSize() - QSize(16, 40)))
+        for key, restore in (
+            ("window", self.restoreGeometry),
+            ("log", self._splitter.restoreState),
+        ):
+            if isinstance(saved := self.session.settings.value(f"layout/{key}"), QByteArray):
+                restore(saved)
+        self._leave_slms()
+
+    def _leave_slms(self) -> None:
+        keep_off_slms(self, self.session.bench.config if self.session.bench else None)
+
+    def _change_theme(self) -> None:
+        dark = self.session.settings.value("theme", "dark") != "dark"
+        self.session.settings.setValue("theme", "dark" if dark else "light")
+        apply_theme(dark)
+
+    def _ask_for_folder(self) -> None:
+        def chosen(folder: Path) -> None:
+            self.session.remember("work", folder)
+            self.session.say(f"Records, calibrations and models now go to {folder}.")
+            self.session.changed.emit()
+
+        pick_path(self, self.session, _WORK_FOLDER, chosen)
+
+    def _show_folder(self) -> None:
+        self.session.folder.mkdir(parents=True, exist_ok=True)
+        QDesktopServices.openUrl(QUrl.fromLocalFile(self.session.folder))
+
+    def _draw(self, update: object) -> None:
+        self.job_bar.draw(update)
+        self.log.draw(update)
+        for page in self.pages:
+            page.draw(update)
+
+    def _refresh(self) -> None:
+        self.bench_bar.refresh()
+        self.job_bar.refresh()
+        for page in self.pages:
+            page.refresh()
+        self.guide.setText("Releasing the bench…" if self._leaving else self.page.guide())
+        self._follow_question()
+
+    def _follow_question(self) -> None:
+        question = self.session.question
+        if self._question is not None and self._question[0] is not question:
+            (_, dialog), self._question = self._question, None
+            dialog.close()
+        if question is not None and self._question is None:
+
+            def answered(code: int) -> None:
+                if self.session.question is question:
+                    self._question = None
+                    self.session.answer(carried_out=bool(code))
+
+            self._question = (question, OperatorDialog(self, question.request))
+            self._question[1].finished.connect(answered)
+            present(self._question[1], self.session)
+
+    def _repeat(self, record: Record) -> None:
+        page = next(page for page in self.pages if record.routine in page.repeats)
+        self.go_to(page)
+        try:
+            page.repeat(record)
+        except (KeyError, TypeError) as error:
+            self.session.report(InputError(f"{record.path.name} lacks a parameter: {error}."))
+        except LabctlError as error:
+            self.session.report(error)

@@ -1,0 +1,27 @@
+"""A drawn symbol, made to look like one of MNIST's."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.data.images import LabelledImages
+
+# MNIST fits each digit into 20 of its 28 pixels, and puts its centre of mass in the middle.
+_SIDE_PX, _BOX_PX = 112, 80
+
+
+def drawing_as_input(strokes: NDArray[np.uint8], size_px: int) -> NDArray[np.bool_]:
+    """Bright strokes on black, of any size, as a binary image for SLM0."""
+    if not strokes.any():
+        return np.zeros((size_px, size_px), bool)
+    left, top, width, height = cv2.boundingRect(strokes)
+    # A dot is not blown up into a disc.
+    scale = _BOX_PX / max(width, height, max(strokes.shape) / 3)
+    rows, columns = np.nonzero(strokes)
+    shifts = [
+        np.clip(_SIDE_PX / 2 - scale * mean, -scale * start, _SIDE_PX - scale * (start + extent))
+        for mean, start, extent in ((columns.mean(), left, width), (rows.mean(), top, height))
+    ]
+    placing = np.array([[scale, 0, shifts[0]], [0, scale, shifts[1]]])
+    centred = cv2.warpAffine(strokes, placing, (_SIDE_PX, _SIDE_PX)).astype(np.uint8)
+    return LabelledImages(centred[None], np.zeros(1, np.int64), ("",)).binary(size_px)[0]

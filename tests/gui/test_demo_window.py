@@ -1,0 +1,70 @@
+import pytest
+from typer.testing import CliRunner
+
+from calibration.steps import calibrate
+from calibration.sweeps import Calibrating, Sweep, blank_calibration
+from gui.demo_window import DemoWindow
+from gui.display import require_display
+from labctl.cli.app import app
+from labctl.errors import Cancelled, LabctlError
+from labctl.experiments.classification import Evaluation, evaluate
+from labctl.experiments.deployment import deploy
+from labctl.runs import Record, Runner
+from labctl.training import Training, TrainingSettings, train
+from tests.gui.desk import LEFT, PATIENCE_MS
+from tests.support import small_bench
+
+pytestmark = pytest.mark.gui
+
+
+def shown(qtbot, job, runner):
+    window = DemoWindow(job, runner, "test")
+    qtbot.addWidget(window)
+    window.show()
+    return window
+
+
+def test_it_shows_frames_detectors_and_curves(qtbot, tmp_path, small_model, digits):
+    runner = Runner(tmp_path)
+
+    def job():
+        with small_bench() as bench:
+            params = Calibrating(blank_calibration(bench), Sweep(levels=8, readings=2))
+            calibrate(bench, params, runner, ["amplitude"])
+            settings = TrainingSettings(basis_steps=3, exact_steps=0)
+            runner.run(train, None, Training(digits.training, small_model.calibration, settings))
+            found = runner.run(evaluate, bench, Evaluation(small_model, digits.test[:2]))
+        keys = ("model_accuracy", "bench_accuracy", "attacked_bench_accuracy")
+        return {"images": 2, "measured_in": "simulated bench"} | dict.fromkeys(keys, found.accuracy)
+
+    window = shown(qtbot, job, runner)
+    qtbot.waitUntil(window.cancel_button.isHidden, timeout=PATIENCE_MS)
+    assert window.status.text().startswith("Done. On 2 images")
+    assert window.camera.image.image.shape == (1080, 1440) and len(window.camera.detectors) == 3
+    assert not any(picture.is_empty for picture in window.slms.pictures.values())
+    assert len(window.curves.plots["amplitude"].lines["curve", 3].yData) == 256
+    assert len(window.accuracy.lines["accuracy"].yData) == 3
+
+
+@pytest.mark.parametrize("closing", [False, True])
+def test_cancelling_or_closing_keeps_the_record(qtbot, tmp_path, small_model, closing):
+    runner = Runner(tmp_path)
+
+    def job():
+        with small_bench() as bench:
+            runner.run(deploy, bench, small_model)
+
+    window = shown(qtbot, job, runner)
+    qtbot.waitUntil(lambda: bool(window.camera.detectors), timeout=PATIENCE_MS)
+    window.close() if closing else qtbot.mouseClick(window.cancel_button, LEFT)
+    qtbot.waitUntil(window.cancel_button.isHidden, timeout=PATIENCE_MS)
+    assert isinstance(window.outcome.exception(), Cancelled) and window.isHidden() == closing
+    assert Record(runner.written[0]).status == "cancelled"
+
+
+def test_without_a_display_there_is_a_message(monkeypatch):
+    require_display("Unused.")
+    monkeypatch.setenv("QT_QPA_PLATFORM", "absent")
+    with pytest.raises(LabctlError, match=r"no display.* Add --headless"):
+        require_display("Add --headless.")
+    assert "There is no display" in str(CliRunner().invoke(app, ["gui"]).exception)

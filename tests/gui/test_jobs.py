@@ -1,0 +1,132 @@
+"""Cancelling, failing, asking and closing."""
+
+import pytest
+
+from gui.dialogs import Confirmation, OperatorDialog
+from gui.pages.calibration_steps import DRIFT, ROUTINES
+from labctl.devices import DeviceTimeout
+from labctl.devices.operator import MeterBehind
+from labctl.runs import Progress
+from labctl.training import TrainingStep
+from tests.gui.desk import SIMULATED
+from tests.support import world_of
+
+pytestmark = pytest.mark.gui
+
+
+def begin(desk, pause, button):
+    pause.reached.clear()
+    desk.click(button, wait=False)
+    desk.wait(lambda: pause.reached.is_set() or desk.trouble)
+    assert desk.session.job is not None, desk.trouble
+
+
+def test_each_job_can_be_cancelled_and_keeps_its_record(with_model, pause):
+    desk, window = with_model, with_model.window
+    desk.session.use_calibration(desk.session.calibration.after("align"))
+    window.train.tabs.setCurrentIndex(2)
+    jobs = [(window.calibrate, window.calibrate.main, name) for name in ROUTINES]
+    jobs += [(window.bench, window.bench.doctor, DRIFT), (window.train, window.train.tune, DRIFT)]
+    jobs += [(page, page.main, DRIFT) for page in (window.train, window.deploy, window.attack)]
+    for count, (page, button, routine) in enumerate(jobs, start=1):
+        window.calibrate.routine.choose(routine)
+        desk.go(page)
+        begin(desk, pause, button)
+        on_bench = desk.session.job.on_bench
+        desk.click(window.job_bar.cancel)
+        assert [record.status for record in desk.records()] == ["cancelled"] * count
+        assert not on_bench or world_of(desk.bench).shutter_blocking
+        assert button.isEnabled() and not desk.trouble
+
+
+def test_finished_steps_outlive_a_cancelled_calibration(connected, pause):
+    pause.at = lambda update: isinstance(update, Progress) and update.task == "SLM0: phase"
+    page = connected.go(connected.window.calibrate)
+    connected.type(page.levels, 8)
+    begin(connected, pause, page.main)
+    connected.click(connected.window.job_bar.cancel)
+    connected.click(page.accept)
+    assert list(connected.session.calibration.provenance.steps) == ["amplitude"]
+
+
+def test_live_view_goes_on_in_training_which_can_stop_and_keep_its_best(with_model, pause):
+    desk, live = with_model, with_model.window.live
+    pause.at = lambda update: isinstance(update, TrainingStep) and update.step == 3
+    page = desk.train(5000)
+    begin(desk, pause, page.main)
+    desk.go(live)
+    for _ in range(2):
+        before = live.camera.counts
+        desk.wait(lambda before=before: live.camera.counts is not before)
+    desk.click(desk.window.bench_bar.blank, wait=False)
+    desk.click(desk.go(page).stop, wait=False)
+    pause.over.set()
+    desk.wait()
+    assert len(desk.records()[0].rows(TrainingStep)) == 3
+    assert desk.session.loaded.model.path.parent == desk.folder / "models"
+
+
+def test_blanking_cancels_a_job_on_the_bench(with_model, pause):
+    desk = with_model
+    begin(desk, pause, desk.go(desk.window.deploy).main)
+    desk.wait(lambda: desk.window.bench.diagram.frames["SLM2"].any())
+    desk.click(desk.window.bench_bar.blank)
+    assert desk.records()[-1].status == "cancelled" and world_of(desk.bench).shutter_blocking
+    assert not any(frame.any() for frame in desk.window.bench.diagram.frames.values())
+
+
+def test_a_device_lost_in_a_job_gives_its_remedy_and_loses_nothing(with_model, pause, monkeypatch):
+    desk, page = with_model, with_model.go(with_model.window.deploy)
+    pause.at = lambda update: isinstance(update, Progress) and update.done == 2
+    desk.type(page.count, 4)
+    begin(desk, pause, page.main)
+
+    def silent():
+        raise DeviceTimeout("camera", "no frame came", "Check its <b>USB</b> cable.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(desk.bench.camera, "_grab", silent)
+        pause.over.set()
+        desk.wait()
+    assert desk.trouble == "camera: no frame came. Check its <b>USB</b> cable."
+    assert "&lt;b&gt;" in desk.window.bench_bar.devices.toolTip()
+    record = desk.records()[-1]
+    assert record.status == "failed"
+    assert len(record.rows("Measured")) == len(page.confusion.answers) == 2
+    desk.click(page.main)
+    assert desk.records()[-1].status == "completed" and not desk.trouble
+
+
+def test_closing_in_a_job_asks_cancels_and_keeps_the_record(connected, pause):
+    desk, window = connected, connected.window
+    begin(desk, pause, desk.go(window.calibrate).main)
+    window.close()
+    desk.click(desk.dialog(Confirmation).no, wait=False)
+    assert window.isVisible() and not desk.session.job.cancel.is_set()
+    window.close()
+    desk.click(desk.dialog(Confirmation).yes, wait=False)
+    desk.wait(lambda: not window.isVisible())
+    assert [record.status for record in desk.records()] == ["cancelled"]
+    assert not any(device.is_open for device in desk.bench.devices.values())
+
+
+def test_the_operator_is_asked_with_a_drawing(desk):
+    desk.connect_to(SIMULATED.but(operator=None))
+    page = desk.go(desk.window.calibrate)
+    desk.type(page.levels, 8)
+    desk.click(page.main, wait=False)
+    dialog = desk.dialog(OperatorDialog)
+    assert dialog.drawing.request == MeterBehind(0)
+    assert dialog.text.text() == MeterBehind(0).instruction
+    world_of(desk.bench).carry_out(MeterBehind(0))
+    desk.click(dialog.yes, wait=False)
+    dialog = desk.dialog(OperatorDialog)
+    assert dialog.drawing.request == MeterBehind(1)
+    desk.click(dialog.no)
+    assert desk.records()[-1].status == "cancelled"
+
+    desk.click(page.main, wait=False)
+    desk.dialog(OperatorDialog)
+    desk.window.leave()
+    desk.wait(lambda: not desk.window.isVisible())
+    assert [record.status for record in desk.records()] == ["cancelled"] * 2
