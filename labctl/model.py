@@ -3,8 +3,9 @@
 import json
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import h5py
 import numpy as np
@@ -12,14 +13,18 @@ from numpy.typing import NDArray
 
 from labctl import files
 from labctl.calibrations import Calibration
-from labctl.data import Dataset, load_dataset
+from labctl.data import Dataset, LabelledImages, load_dataset
 from labctl.devices import CameraSpec
 from labctl.errors import InputError
 from labctl.geometry import SLM_COUNT, Geometry
+from labctl.input_modes import InputMode, Inputs, InputTable, brightness, input_table
 from labctl.optics.alignment import Region
 from labctl.optics.kernels import Propagator
 
 _KIND, _VERSION = "model", 1
+
+# A NumPy array or a tensor.
+PowersT = TypeVar("PowersT", bound=Any)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,7 @@ class Model:
     # (3, window, window), upright as the light meets them.
     levels: NDArray[np.uint8]
     labels: tuple[str, ...]
-    # One for each label.
+    # One for each label. A differential model then has one more for each, which counts against it.
     detectors: tuple[Region, ...]
     calibration: Calibration
     propagator: Propagator = "aperture"
@@ -35,13 +40,14 @@ class Model:
     history: dict[str, Any] = field(default_factory=dict)
     # The file from which it was loaded.
     path: Path | None = None
+    input_mode: InputMode = "binary"
 
     def __post_init__(self) -> None:
         shape = (SLM_COUNT - 1, self.geometry.window_px, self.geometry.window_px)
         if self.levels.shape != shape or self.levels.dtype != np.uint8:
             raise InputError(f"A model's grey levels must be a uint8 array of shape {shape}.")
-        if len(self.labels) != len(self.detectors):
-            raise InputError("A model needs one detector for each label.")
+        if len(self.detectors) not in (len(self.labels), 2 * len(self.labels)):
+            raise InputError("A model needs one detector for each label, or two.")
 
     @property
     def geometry(self) -> Geometry:
@@ -50,6 +56,39 @@ class Model:
     @property
     def view(self) -> Region:
         return sensor_view(self.calibration)
+
+    @property
+    def differential(self) -> bool:
+        return len(self.detectors) > len(self.labels)
+
+    @property
+    def detector_names(self) -> tuple[str, ...]:
+        signs = (" +", " −") if self.differential else ("",)
+        return tuple(label + sign for sign in signs for label in self.labels)
+
+    def per_label(self, powers: PowersT) -> PowersT:
+        """From the detectors' powers (..., detector) to figures whose largest is the answer.
+
+        These are the powers themselves or, for a differential pair, the first one's share.
+        """
+        if not self.differential:
+            return powers
+        count, powers = len(self.labels), powers.clip(min=1e-30)
+        return powers[..., :count] / (powers[..., :count] + powers[..., count:])
+
+    def inputs(self, images: LabelledImages) -> Inputs:
+        size_px = self.geometry.input_px
+        return images.binary(size_px) if self.input_mode == "binary" else images.grey(size_px)
+
+    @cached_property
+    def input_table(self) -> InputTable:
+        return input_table(self.calibration, self.input_mode)
+
+    def input_levels(self, images: Inputs) -> NDArray[np.uint8]:
+        return self.input_table.levels[brightness(images)]
+
+    def input_transmissions(self, images: Inputs) -> NDArray[np.complex64]:
+        return self.input_table.transmissions[brightness(images)]
 
     def dataset(self, path: Path | str | None = None) -> Dataset:
         """The images with the model's labels; by default, from the data that it was trained on."""
@@ -70,9 +109,9 @@ class Model:
             for slm, mask in enumerate(self.levels, start=1)
         }
 
-    def input_frame(self, image: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    def input_frame(self, image: Inputs) -> NDArray[np.uint8]:
         encoding, pose = self.calibration.encoding, self.calibration.alignment.panels[0]
-        return pose.place(encoding.levels(image), encoding.dark_grey, self.geometry.panel_shape)
+        return pose.place(self.input_levels(image), encoding.dark_grey, self.geometry.panel_shape)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -81,6 +120,7 @@ class Model:
             "detectors": self.detectors,
             "view": self.view,
             "propagator": self.propagator,
+            "input_mode": self.input_mode,
             "calibration": self.calibration.summary(),
             "history": self.history,
         }
@@ -92,6 +132,7 @@ class Model:
             file["detectors"] = np.array(self.detectors)
             file["labels"] = list(self.labels)
             file.attrs.update(propagator=self.propagator, history=json.dumps(self.history))
+            file.attrs["input_mode"] = self.input_mode
             self.calibration.write_to(file.create_group("calibration"))
 
     @classmethod
@@ -105,6 +146,7 @@ class Model:
                 propagator=file.attrs["propagator"],
                 history=json.loads(file.attrs["history"]),
                 path=Path(path).absolute(),
+                input_mode=file.attrs["input_mode"],
             )
 
 

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from labctl.input_modes import Inputs
 from labctl.model import Model
 from labctl.optics.hops import SeparableHop
 from labctl.optics.network import Detectors, Network, Placement, power
@@ -14,7 +15,7 @@ from labctl.optics.response import InputEncoding
 
 
 class Predictor:
-    """Images are binary, (..., input, input). Powers are shares of the laser's."""
+    """Images are as `Model.inputs` makes them. Powers are shares of the laser's."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -44,15 +45,25 @@ class Predictor:
         lit = torch.view_as_complex(sums.view(len(images), *self.transfer.shape[1:], 2))
         return self._all_dark + (encoding.bright - encoding.dark) * lit
 
-    def powers(self, images: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """(image, detector)"""
-        batches = torch.from_numpy(images).split(512)
-        return torch.cat([power(self.fields(b.float())).sum(-1) for b in batches]).double().numpy()
+    def fields_of(self, transmissions: Tensor) -> Tensor:
+        """(image, detector, cell), for any complex transmissions of SLM0."""
+        return torch.tensordot(transmissions.flatten(1), self.transfer, dims=1)
 
-    def pattern(self, image: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def powers(self, images: Inputs) -> NDArray[np.float64]:
+        """(image, label), as `Model.per_label` makes them."""
+        batches = (images[start : start + 512] for start in range(0, len(images), 512))
+        powers = torch.cat([power(self._fields_for(batch)).sum(-1) for batch in batches])
+        return self.model.per_label(powers.double().numpy())
+
+    def pattern(self, image: Inputs) -> NDArray[np.float32]:
         """The power in each cell of `model.view`."""
-        arriving = self._network.enter(input_transmissions(image, self.model.calibration.encoding))
+        arriving = self._network.enter(torch.from_numpy(self.model.input_transmissions(image)))
         return power(self._to_view(self._network.through(arriving, self._masks))).numpy()
+
+    def _fields_for(self, images: Inputs) -> Tensor:
+        if images.dtype == bool and self.model.input_mode == "binary":
+            return self.fields(torch.from_numpy(images).float())
+        return self.fields_of(torch.from_numpy(self.model.input_transmissions(images)))
 
     @cached_property
     def _all_dark(self) -> Tensor:

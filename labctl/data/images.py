@@ -38,6 +38,13 @@ class LabelledImages:
             np.greater(cv2.resize(image.astype(np.float32), (size_px, size_px)), 127.5, out=bright)
         return result
 
+    def grey(self, size_px: int) -> NDArray[np.uint8]:
+        """Resized bilinearly."""
+        result = np.empty((len(self), size_px, size_px), np.uint8)
+        for resized, image in zip(result, self.pixels, strict=True):
+            resized[:] = cv2.resize(image, (size_px, size_px))
+        return result
+
     def summary(self) -> dict[str, Any]:
         return {
             "source": self.source,

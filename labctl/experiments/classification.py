@@ -10,6 +10,7 @@ from labctl.data import LabelledImages
 from labctl.errors import InputError
 from labctl.experiments.deployment import Deployment
 from labctl.experiments.scores import Comparison, Scores
+from labctl.input_modes import Inputs
 from labctl.model import Model
 from labctl.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
@@ -77,16 +78,14 @@ class Classifier:
         self.predictor, self._run = Predictor(model), run
         self._deployment = None if bench is None else Deployment(bench, model, run)
 
-    def compare(
-        self, images: NDArray[np.bool_], classes: NDArray[np.int64], condition: str
-    ) -> Comparison:
+    def compare(self, images: Inputs, classes: NDArray[np.int64], condition: str) -> Comparison:
         """`condition` names the set in the record, such as "clean" or "attacked"."""
-        emit, encoding = self._run.emit, self.predictor.model.calibration.encoding
+        emit, levels = self._run.emit, self.predictor.model.input_levels
         predicted = Scores(classes, self.predictor.powers(images))
         emit(Predicted(condition, classes.astype(float), predicted.powers.astype(np.float32)))
         for index in np.unique(classes, return_index=True)[1].tolist():
             image = images[index]
-            emit(Example(condition, index, encoding.levels(image), self.predictor.pattern(image)))
+            emit(Example(condition, index, levels(image), self.predictor.pattern(image)))
         if self._deployment is None:
             return Comparison(predicted, None)
 
@@ -94,7 +93,7 @@ class Classifier:
         for index in self._run.steps(range(len(images)), f"Classifying {condition} images"):
             reading = self._deployment.read(images[index])
             powers.append(reading.powers)
-            shown, true_class = encoding.levels(images[index]), int(classes[index])
+            shown, true_class = levels(images[index]), int(classes[index])
             measured = (reading.powers, reading.pattern, reading.shot.exposure_s)
             emit(Measured(condition, index, true_class, shown, *measured))
             if index == 0:
@@ -104,5 +103,5 @@ class Classifier:
 
 @emits(Classifier)
 def evaluate(bench: Bench | None, params: Evaluation, run: RunContext) -> Comparison:
-    images = params.images.binary(params.model.geometry.input_px)
+    images = params.model.inputs(params.images)
     return Classifier(bench, params.model, run).compare(images, params.images.classes, "clean")

@@ -12,6 +12,7 @@ from labctl.devices.operator import OPTICS, Network
 from labctl.errors import InputError
 from labctl.experiments.photometer import Frame, Photometer, Shot
 from labctl.experiments.readout import Readout
+from labctl.input_modes import Inputs
 from labctl.model import Model
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Masks, Vector
@@ -26,10 +27,13 @@ class Deployed(Event):
 
 @dataclass(frozen=True)
 class Reading:
-    # Counts per second: summed over each detector's cells, and in each cell of the model's view.
+    # One for each label, as `Model.per_label` makes them.
     powers: NDArray[np.float64]
+    # Counts per second, in each cell of the model's view.
     pattern: Frame
     shot: Shot
+    # The sums over each detector's cells.
+    detector_powers: NDArray[np.float64]
 
 
 def check_geometry(bench: Bench, calibration: Calibration) -> None:
@@ -54,6 +58,8 @@ class Deployment:
     """Making one shows the masks. After that, `read` shows an image and reads the detectors."""
 
     def __init__(self, bench: Bench, model: Model, run: RunContext) -> None:
+        if model.input_mode == "phase":
+            raise InputError("SLM0 cannot show a phase input, so this model runs on no bench.")
         check_geometry(bench, model.calibration)
         for doubt in model.calibration.doubts(bench.config.name, bench.nature):
             run.warn(doubt)
@@ -77,12 +83,13 @@ class Deployment:
         self._bench.show(model.frames())
         self._run.emit(Deployed(model.levels, self._readout.boxes_px.ravel()))
 
-    def read(self, image: NDArray[np.bool_]) -> Reading:
+    def read(self, image: Inputs) -> Reading:
         self._photometer = self._photometer or Photometer(self._bench)
         self._bench.slms[0].show(self._model.input_frame(image))
         shot = self._photometer.shoot(self._readout.watched)
         pattern = self._readout.pattern(shot.rate)
-        return Reading(self._readout.powers(pattern), pattern, shot)
+        powers = self._readout.powers(pattern)
+        return Reading(self._model.per_label(powers), pattern, shot, powers)
 
 
 @emits(Deployment)
