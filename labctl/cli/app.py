@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from labctl import __version__
-from labctl.cli import calibrate, demo, experiments, gui, hardware, train
+from labctl.cli import attacks, calibrate, demo, experiments, gui, hardware, train
 from labctl.errors import Cancelled, LabctlError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ demo.register(app)
 calibrate.register(app)
 train.register(app)
 experiments.register(app)
+attacks.register(app)
 hardware.register(app)
 
 
