@@ -124,6 +124,10 @@ class Session(QObject):
     def start(
         self, job: Job, work: Callable[[Runner], T], done: Callable[[T], None] = ignore
     ) -> None:
+        if self.job is not None:  # It began while some dialog was open.
+            self.troubled.emit(f"“{job.title}” is not possible now. {self.needs_no_job()}")
+            job.ended()
+            return
         runner = Runner(self.records, [self.relay], job.cancel)
 
         def run() -> T:

@@ -237,8 +237,7 @@ class MainWindow(QtWidgets.QMainWindow):
     def _refresh(self) -> None:
         self.bench_bar.refresh()
         self.job_bar.refresh()
-        for page in self.pages:
-            page.refresh()
+        self.page.refresh()  # The others catch up when they are turned to.
         self.guide.setText("Releasing the bench…" if self._leaving else self.page.guide())
         self._follow_question()
 

@@ -57,7 +57,7 @@ class DeployPage(ModelPage):
             self._run,
             self.needs_for_batch,
         )
-        self.input = Picture("Input", "Load a model, or draw.")
+        self.input = Picture("Input", "Load a model.")
         self.measured = Picture("Measured", "Put the model on the SLMs.")
         self.predicted = Picture("Predicted", "Load a model.")
         self.shares = Shares("Detector shares (%)", "Load a model.")

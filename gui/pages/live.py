@@ -25,7 +25,7 @@ from labctl.experiments.live import (
     MeterReading,
     saturated_share,
 )
-from labctl.experiments.manual import ManualControl
+from labctl.experiments.manual import BenchState, ManualControl
 from labctl.runs.events import FrameGrabbed, PowerRead, RunStarted
 
 # The three plots take turns, so that no frame waits for them all.
@@ -78,8 +78,6 @@ class LivePage(Page):
     def refresh(self) -> None:
         bench, watched = self.session.bench, self.session.station.watched
         lack = self.session.needs_controls()
-        if bench is None or not bench.connected:
-            self._has_started = False
         self.main.setText("Stop live view" if "camera" in watched else "Start live view")
         self.read.setChecked("meter" in watched)
         self.read.lacks(self._needs_meter())
@@ -102,6 +100,8 @@ class LivePage(Page):
             self._frame = update
             self._arrivals_s.append(time.monotonic())
             self._stale |= {self._plot_histogram, self._plot_profile}
+        elif isinstance(update, BenchState) and not update.connected:
+            self._has_started = False
         elif isinstance(update, MeterReading | PowerRead):
             self.meter.add(getattr(update, "time_s", time.monotonic()), update.power_w)
             self._stale.add(self.meter.redraw)

@@ -42,7 +42,7 @@ class Page(QWidget):
 
     def press(self, button: Button) -> None:
         """As a click would, but saying why if the button is disabled."""
-        self.session.changed.emit()
+        self.refresh()
         if lack := button.needs():
             self.session.troubled.emit(f"“{button.text()}” is not possible now. {lack}")
         else:

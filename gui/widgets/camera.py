@@ -1,7 +1,9 @@
 """The camera's picture, with zoom and the detectors."""
 
 from functools import lru_cache
+from typing import Any
 
+import cv2
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from PySide6.QtWidgets import QGraphicsRectItem
 from gui import theme
 from gui.widgets.pictures import colour_table
 from gui.widgets.plot import Plot
+from labctl.devices import CameraSpec
 from labctl.experiments.deployment import Deployed
 from labctl.experiments.live import LiveFrame, peak_counts
 from labctl.runs.events import FrameGrabbed, RunStarted
@@ -18,6 +21,7 @@ from labctl.runs.events import FrameGrabbed, RunStarted
 COLOUR_MAPS = ("inferno", "viridis", "turbo", "grey")
 # Below this, a stretched picture would show only noise.
 _LEAST_TOP_COUNTS = 32
+_COARSEST_STEP_PX = 4
 
 
 class CameraView(Plot):
@@ -31,9 +35,13 @@ class CameraView(Plot):
         self.plotItem.vb.setDefaultPadding(0)
         self.image = pg.ImageItem(axisOrder="row-major")
         self.plotItem.addItem(self.image)
+        self.setRange(QRectF(0, 0, *reversed(CameraSpec().shape)))
         self.detectors: list[QGraphicsRectItem] = []
         self.top_counts = _LEAST_TOP_COUNTS
         self._colours, self._logarithmic, self._overlay = COLOUR_MAPS[0], False, True
+        self._drawn_step_px = 1
+        self._shapes: object = None
+        self.plotItem.vb.sigRangeChanged.connect(self._follow_zoom)
 
     @property
     def is_empty(self) -> bool:
@@ -41,6 +49,8 @@ class CameraView(Plot):
 
     def draw(self, update: object) -> None:
         if isinstance(update, FrameGrabbed | LiveFrame):
+            if self.counts is None:
+                self.fit()
             self.counts = update.counts
             self._redraw()
         elif isinstance(update, Deployed):
@@ -70,19 +80,37 @@ class CameraView(Plot):
         super().showEvent(event)
         self._redraw()
 
+    def _follow_zoom(self) -> None:
+        if self._step_px() != self._drawn_step_px:
+            self._redraw()
+
+    def _step_px(self) -> int:
+        """How many of the camera's pixels fall on one of the screen's. Only one need be coloured."""
+        box = self.plotItem.vb
+        on_screen = max(box.width(), 1) * self.devicePixelRatioF()
+        return int(np.clip(box.viewRect().width() / on_screen, 1, _COARSEST_STEP_PX))
+
     def _redraw(self) -> None:
         if self.counts is None or not self.isVisible():
             return
+        step = self._drawn_step_px = self._step_px()
+        counts = np.ascontiguousarray(self.counts[::step, ::step])
         # The scale holds still while the peak only flickers.
-        peak = max(peak_counts(self.counts), _LEAST_TOP_COUNTS)
+        peak = max(peak_counts(counts), _LEAST_TOP_COUNTS)
         if not 0.85 * self.top_counts <= peak <= 1.05 * self.top_counts:
             self.top_counts = peak
-        levels = _scale(self.top_counts, self._logarithmic).take(self.counts, mode="clip")
+        if self._logarithmic:
+            levels = _log_levels(self.top_counts)[counts]
+        else:
+            levels = cv2.convertScaleAbs(counts, alpha=255 / self.top_counts)
+        shapes = (levels.shape, self.counts.shape)
         self.image.setImage(levels, autoLevels=False, lut=colour_table(self._colours))
+        if shapes != self._shapes:
+            self._shapes = shapes
+            self.image.setRect(0, 0, *reversed(self.counts.shape))
 
 
 @lru_cache(maxsize=8)
-def _scale(top_counts: int, logarithmic: bool) -> NDArray[np.uint8]:
-    counts = np.arange(top_counts + 1.0)
-    values = np.log1p(counts) if logarithmic else counts
-    return np.rint(255 * values / values[-1]).astype(np.uint8)
+def _log_levels(top_counts: int) -> NDArray[Any]:
+    shares = np.log1p(np.arange(2**16)) / np.log1p(top_counts)
+    return np.rint(255 * np.minimum(shares, 1)).astype(np.uint8)

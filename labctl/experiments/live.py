@@ -37,12 +37,13 @@ class MeterReading:
 
 def peak_counts(counts: NDArray[np.uint16]) -> int:
     """The brightest patch of 2 × 2 pixels, which a hot pixel cannot be."""
-    return int(cv2.erode(counts, np.ones((2, 2), np.uint8))[1:, 1:].max())
+    patches = cv2.erode(counts, np.ones((2, 2), np.uint8), borderValue=(0,))
+    return int(patches.max())
 
 
 def saturated_share(counts: NDArray[np.uint16], full_scale: int) -> float:
     """Zero if only lone hot pixels are at full scale."""
-    if peak_counts(counts) < full_scale:
+    if counts.max() < full_scale or peak_counts(counts) < full_scale:
         return 0.0
     return np.count_nonzero(counts >= full_scale) / counts.size
 

@@ -40,7 +40,7 @@ def test_it_shows_frames_detectors_and_curves(qtbot, tmp_path, small_model, digi
     window = shown(qtbot, job, runner)
     qtbot.waitUntil(window.cancel_button.isHidden, timeout=PATIENCE_MS)
     assert window.status.text().startswith("Done. On 2 images")
-    assert window.camera.image.image.shape == (1080, 1440) and len(window.camera.detectors) == 3
+    assert window.camera.image.image.any() and len(window.camera.detectors) == 3
     assert not any(picture.is_empty for picture in window.slms.pictures.values())
     assert len(window.curves.plots["amplitude"].lines["curve", 3].yData) == 256
     assert len(window.accuracy.lines["accuracy"].yData) == 3

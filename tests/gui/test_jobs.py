@@ -28,6 +28,7 @@ def test_each_job_can_be_cancelled_and_keeps_its_record(with_model, pause):
     jobs = [(window.calibrate, window.calibrate.main, name) for name in ROUTINES]
     jobs += [(window.bench, window.bench.doctor, DRIFT), (window.train, window.train.tune, DRIFT)]
     jobs += [(page, page.main, DRIFT) for page in (window.train, window.deploy, window.attack)]
+    jobs.sort(key=lambda job: job[2] == "angles")  # Cancelled, it leaves the optics turned.
     for count, (page, button, routine) in enumerate(jobs, start=1):
         window.calibrate.routine.choose(routine)
         desk.go(page)
