@@ -1,7 +1,8 @@
 """SLM0's phase, as the paper finds it: from the rings that a small bright square makes with the
-light that leaks through the dark pixels round it."""
+light that leaks through the dark pixels round it. Squares of the levels between dark and bright
+give the curve that grey-scale inputs need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from labctl.devices.operator import FarCamera
 from labctl.experiments.deployment import restore_angles
 from labctl.experiments.photometer import Photometer
 from labctl.geometry import Geometry
+from labctl.optics.response import GREYS, InputEncoding, Response
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Image, Vector
 
@@ -22,6 +24,8 @@ Array = NDArray[np.float64]
 
 _SQUARE_PX = 6
 _BINNING = 12
+# The amplitudes at which the phase is measured on the way from dark to bright.
+_BETWEEN = (0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
 # A phase fits if it leaves no more than this many times the least squared error.
 _FITS_WITHIN = 2.0
 _TRIED_RAD = np.linspace(-np.pi, np.pi, 361)
@@ -47,19 +51,20 @@ def calibrate_input_phase(bench: Bench, params: Calibrating, run: RunContext) ->
     restore_angles(bench, calibration)
     bench.arrange(setup)
     photometer, images = Photometer(bench), []
-    for grey in run.steps((encoding.dark_grey, encoding.bright_grey), "SLM0: phase"):
+    greys = _levels(calibration.responses[0], encoding)
+    for grey in run.steps(greys, "SLM0: phase"):
         square = np.full((_SQUARE_PX, _SQUARE_PX), grey, np.uint8)
         bench.slms[0].show(pose.place(square, encoding.dark_grey, bench.geometry.panel_shape))
         rate = photometer.shoot().rate
         binned = cv2.resize(rate, None, None, 1 / _BINNING, 1 / _BINNING, cv2.INTER_AREA)
         images.append(np.maximum(binned, 0).astype(float))
-    leak, rings = images
+    leak, *between, rings = images
     if np.std(rings - leak) < 0.05 * leak.mean():
         raise DeadPanel(0)
 
     cell_m = _BINNING * bench.camera.spec.pixel_m
-    found = match_rings(
-        leak, rings, cell_m, setup.distance_m, encoding.dark_amplitude, bench.geometry
+    found, transmissions = match_rings(
+        leak, rings, between, cell_m, setup.distance_m, encoding.dark_amplitude, bench.geometry
     )
     run.emit(found)
     run.say(
@@ -68,16 +73,38 @@ def calibrate_input_phase(bench: Bench, params: Calibrating, run: RunContext) ->
     )
     fits_rad = (found.lowest_rad, found.highest_rad)
     encoding = encoding.but(phase_rad=found.phase_rad, phase_range_rad=fits_rad)
-    return calibration.after("slm0-phase", encoding=encoding)
+    slm0, *others = calibration.responses
+    phases_rad = np.unwrap([0, *np.angle(transmissions), found.phase_rad])
+    curve = Response.from_samples(greys, slm0.amplitude[greys], phases_rad).phase_rad
+    responses = (replace(slm0, phase_rad=curve - curve[0]), *others)
+    return calibration.after("slm0-phase", encoding=encoding, responses=responses)
+
+
+def _levels(slm0: Response, encoding: InputEncoding) -> list[int]:
+    """From the dark level to the bright one."""
+    dark, bright = encoding.dark_grey, encoding.bright_grey
+    inside = GREYS[min(dark, bright) + 1 : max(dark, bright)]
+    amplitude = slm0.amplitude[inside] / slm0.amplitude[bright]
+    chosen = {int(inside[np.abs(amplitude - a).argmin()]) for a in _BETWEEN if inside.size}
+    return sorted({dark, bright, *chosen}, reverse=dark > bright)
 
 
 def match_rings(
-    leak: Array, rings: Array, cell_m: float, distance_m: float, dark: float, geometry: Geometry
-) -> InputPhaseFound:
-    """`leak` is the image without the square, which gives the beam's amplitude as it is."""
+    leak: Array,
+    rings: Array,
+    between: list[Array],
+    cell_m: float,
+    distance_m: float,
+    dark: float,
+    geometry: Geometry,
+) -> tuple[InputPhaseFound, list[complex]]:
+    """The bright square's phase, and the transmissions of the squares in `between`.
+
+    `leak` is the image without a square, which gives the beam's amplitude as it is.
+    """
     zone_m2, side_m = geometry.wavelength_m * distance_m, _SQUARE_PX * geometry.pitch_m
     y_m, x_m = ((np.arange(count) - (count - 1) / 2) * cell_m for count in leak.shape)
-    leak, rings = leak / rings.max(), rings / rings.max()
+    leak, rings, *between = (one / rings.max() for one in (leak, rings, *between))
     # On the axis the square's wave lags a plane wave by π/2, less its own Fresnel phase, and the
     # beam lags by its Gouy phase.
     gouy_rad = np.arctan(zone_m2 / (np.pi * (geometry.beam_diameter_m / 2) ** 2))
@@ -114,7 +141,7 @@ def match_rings(
     # The image cannot show what the beam's own wavefront adds on its way, which is of the order
     # of the Gouy phase.
     fitting_rad = tried_rad[errors <= _FITS_WITHIN * errors.min()]
-    return InputPhaseFound(
+    found = InputPhaseFound(
         phase_rad,
         float(fitting_rad.min() - gouy_rad),
         float(fitting_rad.max() + gouy_rad),
@@ -123,3 +150,11 @@ def match_rings(
         tried_rad,
         np.sqrt(errors / np.mean(rings**2)),
     )
+
+    # With the rings' shape known, a fainter square's image is linear in its own wave.
+    _, strength, gain, *shape = fit.x
+    square = strength * wave(*shape)
+    beats = 2 * gain * np.sqrt(leak) * square
+    terms = np.stack([beats.real, -beats.imag, np.abs(square) ** 2, leak]).reshape(4, -1).T
+    solved = (np.linalg.lstsq(terms, one.ravel(), rcond=None)[0] for one in between)
+    return found, [dark + complex(real, imaginary) for real, imaginary, *_ in solved]

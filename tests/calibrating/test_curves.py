@@ -13,6 +13,7 @@ from calibration.smoothing import smooth_curve
 from calibration.sweeps import Calibrating, DeadPanel, Sweep, blank_calibration
 from labctl.bench import open_bench, simulated_config
 from labctl.experiments.photometer import NoLight
+from labctl.input_modes import input_table
 from labctl.optics.response import Response
 from tests.support import SMALL, of_type, sigmoid_response, small_bench, true_curves, true_responses
 
@@ -55,11 +56,16 @@ def test_curves_measured_in_place_need_no_rearranging_and_no_earlier_curves(run,
 def test_slm0s_phase_lies_in_the_range_that_fits(run, preset, seed):
     with open_bench(simulated_config(preset, seed)) as bench:
         known = true_curves(bench)
-        start = known.after(encoding=known.encoding.but(phase_rad=0))
-        lowest, highest = calibrate_input_phase(
-            bench, Calibrating(start), run
-        ).encoding.phase_range_rad
+        flat = Response(known.responses[0].amplitude, np.zeros(256))
+        start = known.after(
+            encoding=known.encoding.but(phase_rad=0), responses=(flat, *known.responses[1:])
+        )
+        found = calibrate_input_phase(bench, Calibrating(start), run)
+    lowest, highest = found.encoding.phase_range_rad
     assert lowest < known.encoding.phase_rad < highest < lowest + 0.5
+    # The levels in between, which grey-scale inputs use.
+    measured, true = (input_table(one, "grey").transmissions for one in (found, known))
+    assert np.abs(measured - true).max() < (0.02 if preset == "ideal" else 0.15)
 
 
 def test_the_angle_search_rescues_a_badly_set_bench(run):
