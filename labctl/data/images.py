@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl.data.named import data_name, fetch
 from labctl.data.sources import Split, read_splits
 from labctl.errors import InputError
 
@@ -21,7 +22,7 @@ class LabelledImages:
     # Each image's index into `labels`.
     classes: NDArray[np.int64]
     labels: tuple[str, ...]
-    # Where they came from: a path, or None for the MNIST sample; and "training" or "test".
+    # Where they came from: a path, a name, or None for the MNIST sample; and "training" or "test".
     source: str | None = None
     split: str = ""
 
@@ -63,7 +64,7 @@ class Dataset:
 def load_dataset(
     path: Path | str | None, labels: Sequence[str | int], size_px: int = 100
 ) -> Dataset:
-    """The images with these labels. Without a path, those of the MNIST sample.
+    """The images with these labels, from a path or a name such as "mnist"; or from the sample.
 
     Image files, whose sizes may differ, are brought to `size_px` as they are read.
     """
@@ -73,12 +74,13 @@ def load_dataset(
             f"Give two or more different labels, such as 1,2,7, not '{','.join(wanted)}'."
         )
     source = "the MNIST sample" if path is None else str(path)
-    training, test = read_splits(Path(path or SAMPLE), size_px)
+    named = data_name(path) if path else None
+    training, test = read_splits(fetch(named) if named else Path(path or SAMPLE), size_px)
     known = sorted({*training[1].tolist(), *test[1].tolist()}, key=lambda name: (len(name), name))
     if unknown := [label for label in wanted if label not in known]:
         listed = ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
         raise InputError(f"There is no label '{unknown[0]}' in {source}. Its labels are {listed}.")
-    origin = None if path is None else str(Path(path).absolute())
+    origin = None if path is None else named or str(Path(path).absolute())
     splits = ((training, "training"), (test, "test"))
     return Dataset(
         *(replace(_select(s, wanted, source, name), source=origin) for s, name in splits)

@@ -1,8 +1,9 @@
-"""The three layouts that `--data` may have. Each reader gives a training and a test split."""
+"""The layouts that `--data` may have. Each reader gives a training and a test split."""
 
 import gzip
 import math
 import re
+import tarfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl.data.named import NAMED
 from labctl.data.pictures import list_pictures, read_picture
 from labctl.errors import InputError
 
@@ -20,15 +22,17 @@ Split = tuple[NDArray[np.uint8], NDArray[np.str_]]
 
 _IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_]ubyte(\.gz)?$", re.I)
 _NPZ_KEYS = ("x_train", "y_train", "x_test", "y_test")
-_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile)
+_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 _TEST_EVERY = 5
 
 
 def read_splits(path: Path, size_px: int) -> tuple[Split, Split]:
     if path.is_file():
-        return _read_npz(path)
+        return _read_cifar(path) if path.name.endswith(".tar.gz") else _read_npz(path)
     if not path.is_dir():
-        raise InputError(f"There is no data at {path}.")
+        raise InputError(
+            f"There is no data at {path}. The names that labctl knows are {', '.join(NAMED)}."
+        )
     matches = [(_IDX_NAME.search(file.name), file) for file in _visible(path) if file.is_file()]
     idx = {(m[1].lower() == "train", m[2].lower()): file for m, file in matches if m}
     if idx:
@@ -89,6 +93,25 @@ def _read_npz(path: Path) -> tuple[Split, Split]:
     return training, test
 
 
+def _read_cifar(path: Path) -> tuple[Split, Split]:
+    """Its binary version: each row is a label, then 32 × 32 of red, of green and of blue."""
+    batches = {}
+    try:
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if member.name.endswith(".bin") and (file := archive.extractfile(member)):
+                    rows = np.frombuffer(file.read(), np.uint8).reshape(-1, 3073)
+                    colours = rows[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+                    batches[Path(member.name).stem] = _checked(colours, rows[:, 0], str(path))
+    except _UNREADABLE as error:
+        raise InputError(f"{path} is truncated or damaged: {error}.") from error
+    training = [batches[name] for name in sorted(batches) if name.startswith("data_batch")]
+    if not training or "test_batch" not in batches:
+        raise InputError(f"{path} is not the binary version of CIFAR-10.")
+    images, labels = (np.concatenate(parts) for parts in zip(*training, strict=True))
+    return (images, labels), batches["test_batch"]
+
+
 def _read_classes(folder: Path, size_px: int) -> Split:
     found = [(p, d.name) for d in _visible(folder) if d.is_dir() for p in list_pictures(d)]
     if not found:
@@ -104,7 +127,7 @@ def _read_classes(folder: Path, size_px: int) -> Split:
 def _checked(images: NDArray[Any], labels: NDArray[Any], where: str) -> Split:
     if images.ndim == 4 and images.shape[-1] in (1, 3):
         grey = images @ [0.2989, 0.587, 0.114] if images.shape[-1] == 3 else images[..., 0]
-        images = grey.astype(images.dtype)
+        images = (grey if images.dtype.kind == "f" else np.rint(grey)).astype(images.dtype)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if images.ndim != 3 or labels.shape != images.shape[:1] or 0 in images.shape[1:]:
