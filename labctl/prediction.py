@@ -6,12 +6,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from labctl.input_modes import Inputs
 from labctl.model import Model
+from labctl.optics.cascade import Cascade
 from labctl.optics.hops import SeparableHop
 from labctl.optics.network import Detectors, Network, Placement, power
 from labctl.optics.response import InputEncoding
+
+# A model is often validated, tested and attacked in turn, so its transfer matrix is kept.
+_last_transfer: dict[object, Tensor] = {}
+# Beyond this share of edges among the pixels, a plain product is quicker than summing over them.
+_MOST_EDGES = 0.08
 
 
 class Predictor:
@@ -28,22 +35,27 @@ class Predictor:
         """(input pixel, detector, cell): the field at each cell for a unit transmission.
 
         The network is linear in its input, so the detectors' cells are sent backwards once, and
-        every image after that costs one matrix product.
+        every image after that costs one matrix product. Do not change it in place.
         """
-        detectors = Detectors(self._network, self.model.detectors)
+        model = self.model
+        key = (model.levels.tobytes(), model.calibration, model.detectors, model.propagator)
+        if (known := _last_transfer.get(key)) is not None:
+            return known
+        _last_transfer.clear()
+        cascade = Cascade(self._network, Detectors(self._network, model.detectors))
+        layers = self._masks * cascade.aberrations
         rows = [
-            self._network.back(detectors.weights(index), self._masks)
-            for index in range(len(self.model.detectors))
+            cascade.input_weights(cascade.leaving(cells, layers), layers)
+            for cells in cascade.single_cells()
         ]
-        return torch.stack(rows).flatten(2).permute(2, 0, 1).contiguous()
+        found = torch.cat(rows).flatten(1).T.contiguous().unflatten(1, cascade.detectors.shape)
+        _last_transfer[key] = found
+        return found
 
     def fields(self, images: Tensor) -> Tensor:
         """(image, detector, cell), for real images that are 0 where dark and 1 where bright."""
-        encoding = self.model.calibration.encoding
         # A real product, at half the cost of a complex one.
-        sums = images.flatten(1) @ torch.view_as_real(self.transfer).flatten(1)
-        lit = torch.view_as_complex(sums.view(len(images), *self.transfer.shape[1:], 2))
-        return self._all_dark + (encoding.bright - encoding.dark) * lit
+        return self._lit(images.flatten(1) @ torch.view_as_real(self.transfer).flatten(1))
 
     def fields_of(self, transmissions: Tensor) -> Tensor:
         """(image, detector, cell), for any complex transmissions of SLM0."""
@@ -61,9 +73,33 @@ class Predictor:
         return power(self._to_view(self._network.through(arriving, self._masks))).numpy()
 
     def _fields_for(self, images: Inputs) -> Tensor:
-        if images.dtype == bool and self.model.input_mode == "binary":
+        if images.dtype != bool or self.model.input_mode != "binary":
+            return self.fields_of(torch.from_numpy(self.model.input_transmissions(images)))
+        # A binary image is a few runs of bright pixels, and each run is a difference of two sums.
+        pixels = images.reshape(len(images), -1)
+        edges = pixels.copy()
+        edges[:, 1:] ^= pixels[:, :-1]
+        if np.count_nonzero(edges) > _MOST_EDGES * edges.size:
             return self.fields(torch.from_numpy(images).float())
-        return self.fields_of(torch.from_numpy(self.model.input_transmissions(images)))
+        places, size = np.flatnonzero(edges), pixels.shape[1]
+        sums = functional.embedding_bag(
+            torch.from_numpy(places % size),
+            self._sums_to_the_end,
+            torch.from_numpy(np.searchsorted(places, np.arange(0, pixels.size, size))),
+            mode="sum",
+            per_sample_weights=torch.from_numpy(pixels.ravel()[places] * np.float32(2) - 1),
+        )
+        return self._lit(sums)
+
+    def _lit(self, sums: Tensor) -> Tensor:
+        """The fields, from the sums of the bright pixels' rows of `transfer` as real numbers."""
+        encoding = self.model.calibration.encoding
+        lit = torch.view_as_complex(sums.view(len(sums), *self.transfer.shape[1:], 2))
+        return self._all_dark + (encoding.bright - encoding.dark) * lit
+
+    @cached_property
+    def _sums_to_the_end(self) -> Tensor:
+        return torch.view_as_real(self.transfer).flatten(1).flip(0).cumsum(0).flip(0)
 
     @cached_property
     def _all_dark(self) -> Tensor:

@@ -1,5 +1,6 @@
 """A reduced bench on which every routine takes seconds, and ways to compare with its truth."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from calibration.amplitude import encoding_for
 from calibration.sweeps import blank_calibration
 from labctl.bench import open_bench, simulated_config
+from labctl.calibrations import Calibration
 from labctl.geometry import Geometry
-from labctl.optics.alignment import rotation
+from labctl.model import Model, lay_out_detectors
+from labctl.optics.alignment import PanelPose, rotation
 from labctl.optics.response import Response
 
 SMALL = Geometry(
@@ -64,6 +67,17 @@ def position_error_px(alignment, truth):
 def sigmoid_response(span_rad=5.0):
     rise = 1 / (1 + np.exp(-(np.arange(256) - 128) / 30))
     return Response(0.5 + 0.5 * rise, span_rad * rise)
+
+
+def random_model(propagator="aperture", labels=("1", "2", "7"), **pose):
+    calibration = Calibration.from_response(sigmoid_response(), SMALL)
+    panels = list(calibration.alignment.panels)
+    panels[2] = PanelPose(**pose)
+    calibration = dataclasses.replace(
+        calibration, alignment=calibration.alignment.but(panels=panels)
+    )
+    levels = np.random.default_rng(0).integers(0, 256, (3, 104, 104), np.uint8)
+    return Model(levels, labels, lay_out_detectors(3, calibration), calibration, propagator)
 
 
 def of_type(events, kind):

@@ -2,11 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from typing import Protocol
 
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
+
+from labctl.optics.convolution import Convolution, fft_length
+
+# The share of a rolled hop's amplitude that its fast form may get wrong.
+ROLL_TOLERANCE = 5e-3
 
 
 class Hop(Protocol):
@@ -22,10 +27,27 @@ class SeparableHop:
     along_x: Tensor
 
     def __call__(self, field: Tensor) -> Tensor:
-        return self.along_y @ (field @ self.along_x.T)
+        return self.along_y @ field @ self.along_x.T
 
     def back(self, field: Tensor) -> Tensor:
         return self.along_y.T @ (field @ self.along_x)
+
+    def to(self, device: torch.device) -> "SeparableHop":
+        return SeparableHop(self.along_y.to(device), self.along_x.to(device))
+
+    def as_convolution(self, device: torch.device, reach_px: float = math.inf) -> Convolution:
+        """For kernels that depend only on the distance, of which `reach_px` or more is kept."""
+        targets, sources = self.along_y.shape
+        whole = sources + targets - 1
+        length = fft_length(max(targets, int(min(whole, whole / 2 + reach_px + 1))))
+        # If the length is short, the taps that would wrap onto each other are left out.
+        ahead, behind = min(targets, length - sources + 1), min(sources, length - targets + 1)
+        spectra = []
+        for kernel in (self.along_y, self.along_x):
+            gap = kernel.new_zeros(length - ahead - behind + 1)
+            taps = torch.cat([kernel[:ahead, 0], gap, kernel[0, 1:behind].flip(0)])
+            spectra.append(torch.fft.fft(taps).to(device)[None, None])
+        return Convolution(spectra[0], spectra[1], sources, targets)
 
 
 @dataclass(frozen=True)
@@ -57,23 +79,17 @@ class RolledHop:
     ) -> None:
         self._source_size, self._size = source.size, target.size
         reach = (source.size + target.size) // 2 + math.ceil(float(spread.detach())) + 8
-        self._length = next_fast_len(reach, real=True)
-        # (band, bin): each bin of a pixel grid's spectrum stands for two frequencies.
-        bins = torch.arange(self._length, dtype=torch.float64) / self._length
-        frequency = torch.stack([bins, bins - 1])
+        self._length = fft_length(reach)
+        frequency = _frequencies(self._length)
         roll = target.roll_rad - source.roll_rad
         shift = target.first_px - source.first_px
-
-        def phasor(cycles: Tensor) -> Tensor:
-            angle = (2 * math.pi * cycles).to(dtype.to_real())
-            return torch.complex(angle.cos(), angle.sin())
-
-        passed = (open_px * torch.sinc(open_px * frequency) ** 2).to(dtype.to_real())
+        self._twist, self._open_px, self._dtype = roll * spread, open_px, dtype
+        phasor = partial(_phasor, dtype=dtype)
+        passed = _passed(frequency, open_px).to(dtype.to_real())
         along_y, along_x = (
             passed * phasor(frequency * (shift[axis] - spread / 2 * frequency)) for axis in (0, 1)
         )
         self._enter = along_y[..., None] * phasor(roll * frequency[..., None] * source.axis_px(1))
-        self._cross = phasor(roll * spread * frequency[:, :, None, None] * frequency)
         self._leave = along_x * phasor(-roll * target.axis_px(0)[:, None, None] * frequency)
 
     def __call__(self, field: Tensor) -> Tensor:
@@ -91,3 +107,50 @@ class RolledHop:
         plane = torch.addcmul(upper * self._cross[:, :, 0], lower, self._cross[:, :, 1])
         columns = (torch.fft.fft(plane)[..., : self._source_size] * self._enter).sum(-3)
         return torch.fft.fft(columns, dim=-2)[..., : self._source_size, :]
+
+    def as_convolution(self, device: torch.device) -> Convolution:
+        """Only the cross term joins the two axes, and a few products of theirs stand in for it."""
+        factors = _cross_factors(float(self._twist), self._length, self._open_px)
+        along_y, along_x = (factor.to(self._dtype)[:, None] for factor in factors)
+        columns, rows = (
+            torch.addcmul(factor[..., 0, :] * table[:, 0], factor[..., 1, :], table[:, 1])
+            for factor, table in ((along_y, self._enter.permute(2, 0, 1)), (along_x, self._leave))
+        )
+        tables = (table.contiguous().to(device) for table in (columns, rows))
+        return Convolution(next(tables), next(tables), self._source_size, self._size)
+
+    @cached_property
+    def _cross(self) -> Tensor:
+        frequency = _frequencies(self._length)
+        return _phasor(self._twist * frequency[:, :, None, None] * frequency, self._dtype)
+
+
+def _frequencies(length: int) -> Tensor:
+    """(band, bin): each bin of a pixel grid's spectrum stands for two frequencies."""
+    bins = torch.arange(length, dtype=torch.float64) / length
+    return torch.stack([bins, bins - 1])
+
+
+def _passed(frequency: Tensor, open_px: float) -> Tensor:
+    return open_px * torch.sinc(open_px * frequency) ** 2
+
+
+def _phasor(cycles: Tensor, dtype: torch.dtype) -> Tensor:
+    angle = (2 * math.pi * cycles).to(dtype.to_real())
+    return torch.complex(angle.cos(), angle.sin())
+
+
+@lru_cache(maxsize=16)
+def _cross_factors(twist: float, length: int, open_px: float) -> tuple[Tensor, Tensor]:
+    """Two of (term, band, bin), from an SVD that weighs each frequency by the light it carries."""
+    frequency = _frequencies(length).flatten()
+    weights = _passed(frequency, open_px).clamp(min=1e-3)
+    cross = _phasor(twist * torch.outer(frequency, frequency), torch.complex128)
+    cross *= torch.outer(weights, weights)
+    # It is smooth, so every eighth column spans them all.
+    space = torch.linalg.qr(cross[:, ::8]).Q
+    left, values, right = torch.linalg.svd(space.mH @ cross, full_matrices=False)
+    left_out = values.square().flip(0).cumsum(0).flip(0).sqrt() / values.norm()
+    terms = int((left_out > ROLL_TOLERANCE).sum())
+    along_y, along_x = (space @ left[:, :terms] * values[:terms]).T, right[:terms]
+    return (along_y / weights).view(terms, 2, -1), (along_x / weights).view(terms, 2, -1)

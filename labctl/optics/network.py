@@ -1,5 +1,6 @@
 """The whole bench as a differentiable model: beam, four panels, and the camera's plane."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from labctl.optics.kernels import Propagator
 # A roll that moves the window's edge by less than this is not worth a slower hop.
 _NEGLIGIBLE_PX = 0.05
 WAVEFRONT_ORDER = 6
+_CENTRE = (0.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Network:
         margin = (geometry.window_px - geometry.input_px) // 2
         inner = slice(margin, margin + geometry.input_px)
         self.illumination = self._beam(placement).to(dtype) * aberrations[0, inner, inner]
-        self._aberrations = aberrations[1:]
+        self.aberrations = aberrations[1:]
 
     def enter(self, inputs: Tensor) -> Tensor:
         """From SLM0's transmissions (..., input, input) to the fields that reach SLM1."""
@@ -83,27 +85,31 @@ class Network:
 
     def through(self, fields: Tensor, masks: Tensor) -> Tensor:
         """From the fields that reach SLM1 to those that leave SLM3. `masks` is (3, ..., y, x)."""
-        layers = [mask * error for mask, error in zip(masks, self._aberrations, strict=True)]
+        layers = [mask * error for mask, error in zip(masks, self.aberrations, strict=True)]
         for hop, layer in zip(self._hops[1:], layers, strict=False):
             fields = hop(fields * layer)
         return fields * layers[-1]
 
-    def back(self, fields: Tensor, masks: Tensor, batch: int = 4) -> Tensor:
-        """The transpose of `enter` and `through`: from weights on SLM3 to weights on SLM0."""
-        layers = masks * self._aberrations
-        parts = []
-        for part in fields.split(batch):
-            for index in reversed(range(len(layers))):
-                part = self._hops[index].back(part * layers[index])
-            parts.append(part * self.illumination)
-        return torch.cat(parts)
+    def fast_hops(self, device: torch.device, rough: bool) -> list[Hop]:
+        """The hops to SLM1–3 in their fastest forms, through which no gradient passes."""
+        hops: list[Hop] = []
+        for hop, spread in zip(self._hops, self._spreads.tolist(), strict=False):
+            if isinstance(hop, RolledHop):
+                hops.append(hop.as_convolution(device))
+            elif self._propagator == "aperture":
+                hops.append(hop.as_convolution(device, spread if rough else math.inf))
+            else:  # The paper's Eq. 9 halves the end pixels, so it is no pure convolution.
+                hops.append(hop.to(device))
+        return hops
 
-    def to_camera(self, rows_px: Sequence[int], columns_px: Sequence[int]) -> SeparableHop:
-        """To the centres of the pixel-sized cells whose top and left edges are given."""
+    def to_camera(
+        self, rows_px: Sequence[int], columns_px: Sequence[int], within: Sequence[float] = _CENTRE
+    ) -> SeparableHop:
+        """To a point `within` each of the pixel-sized cells whose top and left edges are given."""
         source = self._planes[-1]
         along_y, along_x = (
-            self._kernel(source.size, torch.tensor(edges), 0.5 - first, self._spreads[-1], 0.0)
-            for edges, first in zip((rows_px, columns_px), source.first_px, strict=True)
+            self._kernel(source.size, torch.tensor(edges), at - first, self._spreads[-1], 0.0)
+            for edges, at, first in zip((rows_px, columns_px), within, source.first_px, strict=True)
         )
         return SeparableHop(along_y, along_x)
 
@@ -111,7 +117,7 @@ class Network:
         top, left, height, width = region
         return self.to_camera(range(top, top + height), range(left, left + width))
 
-    def _hop(self, index: int) -> Hop:
+    def _hop(self, index: int) -> RolledHop | SeparableHop:
         source, target = self._planes[index : index + 2]
         spread, roll_rad = self._spreads[index], target.roll_rad - source.roll_rad
         rolled = roll_rad.requires_grad or abs(roll_rad) * target.size / 2 > _NEGLIGIBLE_PX
@@ -151,20 +157,32 @@ class Network:
 class Detectors:
     """The fields at the detectors' cells, with only the rows and columns that they need."""
 
-    def __init__(self, network: Network, regions: Sequence[Region]) -> None:
+    def __init__(
+        self, network: Network, regions: Sequence[Region], within: Sequence[float] = _CENTRE
+    ) -> None:
         cells = np.array([np.mgrid[t : t + h, x : x + w].reshape(2, -1) for t, x, h, w in regions])
-        rows_px, self._rows = np.unique(cells[:, 0], return_inverse=True)
-        columns_px, self._columns = np.unique(cells[:, 1], return_inverse=True)
-        self._hop = network.to_camera(rows_px.tolist(), columns_px.tolist())
+        rows_px, rows = np.unique(cells[:, 0], return_inverse=True)
+        columns_px, columns = np.unique(cells[:, 1], return_inverse=True)
+        self._hop = network.to_camera(rows_px.tolist(), columns_px.tolist(), within)
+        self._grid = len(rows_px), len(columns_px)
+        self._places = torch.from_numpy(np.ravel_multi_index((rows, columns), self._grid))
+        # (detector, cell)
+        self.shape = self._places.shape
 
     def __call__(self, leaving: Tensor) -> Tensor:
         """(..., detector, cell)"""
-        return self._hop(leaving)[..., self._rows, self._columns]
+        return self._hop(leaving).flatten(-2)[..., self._places]
 
-    def weights(self, detector: int) -> Tensor:
-        """(cell, y, x): what each pixel of SLM3 gives to each cell of one detector."""
-        rows, columns = self._rows[detector], self._columns[detector]
-        return self._hop.along_y[rows, :, None] * self._hop.along_x[columns, None, :]
+    def back(self, weights: Tensor) -> Tensor:
+        """The transpose: from weights on the cells to weights on the field that leaves SLM3."""
+        grid = weights.new_zeros(*weights.shape[:-2], math.prod(self._grid))
+        grid.index_add_(-1, self._places.flatten(), weights.flatten(-2))
+        return self._hop.back(grid.unflatten(-1, self._grid))
+
+    def to(self, device: torch.device) -> Self:
+        moved = copy.copy(self)
+        moved._hop, moved._places = self._hop.to(device), self._places.to(device)
+        return moved
 
 
 def power(fields: Tensor) -> Tensor:

@@ -5,25 +5,15 @@ import cv2
 import h5py
 import numpy as np
 import pytest
+import torch
 
 from labctl.calibrations import Calibration, Provenance
 from labctl.errors import InputError
 from labctl.experiments.export import export_model
 from labctl.model import Model, lay_out_detectors, sensor_view
-from labctl.optics.alignment import PanelPose
+from labctl.optics.hops import ROLL_TOLERANCE
 from labctl.prediction import Predictor
-from tests.support import SMALL, sigmoid_response
-
-
-def random_model(propagator="aperture", labels=("1", "2", "7"), **pose):
-    calibration = Calibration.from_response(sigmoid_response(), SMALL)
-    panels = list(calibration.alignment.panels)
-    panels[2] = PanelPose(**pose)
-    calibration = dataclasses.replace(
-        calibration, alignment=calibration.alignment.but(panels=panels)
-    )
-    levels = np.random.default_rng(0).integers(0, 256, (3, 104, 104), np.uint8)
-    return Model(levels, labels, lay_out_detectors(3, calibration), calibration, propagator)
+from tests.support import random_model, sigmoid_response
 
 
 @pytest.mark.parametrize(
@@ -39,7 +29,16 @@ def test_the_transfer_matrix_equals_direct_propagation(propagator, pose):
     model = random_model(propagator, **pose)
     image, predictor = np.random.default_rng(1).random((48, 48)) < 0.2, Predictor(model)
     direct = [predictor.pattern(image)[d.within(model.view)].sum() for d in model.detectors]
-    assert predictor.powers(image[None])[0] == pytest.approx(direct, rel=1e-4, abs=0)
+    tolerance = ROLL_TOLERANCE if pose else 1e-4
+    assert predictor.powers(image[None])[0] == pytest.approx(direct, rel=tolerance, abs=0)
+
+
+def test_a_kept_transfer_matrix_is_never_another_models():
+    model = random_model()
+    first = Predictor(model).transfer
+    assert Predictor(dataclasses.replace(model, history={"new": 1})).transfer is first
+    model.levels[1] = 0
+    assert not torch.equal(Predictor(model).transfer, first)
 
 
 def test_a_model_comes_back_whole(tmp_path):
