@@ -63,9 +63,12 @@ class Predictor:
 
     def powers(self, images: Inputs) -> NDArray[np.float64]:
         """(image, label), as `Model.per_label` makes them."""
+        return self.model.per_label(self.detector_powers(images))
+
+    def detector_powers(self, images: Inputs) -> NDArray[np.float64]:
         batches = (images[start : start + 512] for start in range(0, len(images), 512))
         powers = torch.cat([power(self._fields_for(batch)).sum(-1) for batch in batches])
-        return self.model.per_label(powers.double().numpy())
+        return powers.double().numpy()
 
     def pattern(self, image: Inputs) -> NDArray[np.float32]:
         """The power in each cell of `model.view`."""

@@ -31,5 +31,5 @@ def small_model(digits):
 
     with small_bench() as bench:
         calibration = true_curves(bench)
-    settings = TrainingSettings(basis_steps=40, exact_steps=2)
+    settings = TrainingSettings(basis_steps=16)
     return train(None, Training(digits.training, calibration, settings), RunContext())

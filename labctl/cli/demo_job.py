@@ -25,7 +25,7 @@ _IMAGES_IF_ALIGNED, _IMAGES = 200, 500
 # Test images for each comparison along the way, and for the attack at the end of them.
 _STAGE_IMAGES = 80
 # Masks that only show what a correction is worth are trained briefly.
-_BRIEFLY = {"basis_steps": 20, "exact_steps": 0}
+_BRIEFLY = {"basis_steps": 10, "components": 24}
 
 
 @dataclass(frozen=True)

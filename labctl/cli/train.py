@@ -9,6 +9,7 @@ from typer import Option, Typer
 from labctl import files
 from labctl.cli import options
 from labctl.cli.terminal import print_result, running
+from labctl.errors import InputError
 
 
 def register(app: Typer) -> None:
@@ -26,16 +27,31 @@ def train(
     propagator: Annotated[
         str, Option(help="aperture, or the paper's convolutional or spectral.")
     ] = "aperture",
+    input_mode: Annotated[
+        str, Option(help="binary, grey through SLM0's curve, or phase (in the model only).")
+    ] = "binary",
+    differential: Annotated[
+        bool, Option("--differential", help="Give each label a detector for it and one against.")
+    ] = False,
     basis_steps: Annotated[
-        int | None, Option(help="Steps on principal components: 45, or 150 for gumbel.")
+        int | None, Option(help="Steps on principal components. More labels get more.")
     ] = None,
-    components: Annotated[int, Option(help="How many principal components.")] = 32,
-    exact_steps: Annotated[int | None, Option(help="Exact steps after those: 6.")] = None,
+    components: Annotated[
+        int | None, Option(help="How many principal components. More labels get more.")
+    ] = None,
+    exact_steps: Annotated[int | None, Option(help="Exact steps after those.")] = None,
     batch: Annotated[int, Option(help="Images in each exact step.")] = 48,
-    learning_rate: Annotated[float | None, Option(help="Adam's peak rate: 0.5.")] = None,
+    learning_rate: Annotated[float | None, Option(help="Adam's peak rate.")] = None,
     jitter_px: Annotated[
         float | None, Option(help="Shake the panels by this rms: the alignment's uncertainty.")
     ] = None,
+    start: Annotated[
+        Path | None, Option(metavar="MODEL", help="Start from this model's masks.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Save progress here, and resume from it.")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     seed: options.Seed = 0,
     records: options.Records = options.DEFAULT_RECORDS,
     as_json: options.Json = False,
@@ -46,23 +62,32 @@ def train(
     from labctl.calibrations import Calibration
     from labctl.data import load_dataset
     from labctl.experiments.classification import Evaluation, evaluate
+    from labctl.model import Model
 
     choices = {
         "method": method,
         "propagator": propagator,
+        "input_mode": input_mode,
+        "differential": differential,
         "basis_steps": basis_steps,
         "components": components,
         "exact_steps": exact_steps,
         "batch": batch,
         "learning_rate": learning_rate,
         "jitter_px": jitter_px,
+        "device": device,
         "seed": seed,
     }
     settings = training.TrainingSettings.parse(choices, "The training options")
     files.check_output_file(out, replaces="model")
+    if checkpoint is not None and checkpoint.resolve() == out.resolve():
+        raise InputError("The checkpoint and the model need different names.")
+    earlier = None if start is None else Model.load(start)
     calibration = Calibration.load(curves)
     dataset = load_dataset(data, labels.split(","), calibration.geometry.input_px)
-    params = training.Training(dataset.training, calibration, settings)
+    params = training.Training(
+        dataset.training, calibration, settings, start=earlier, checkpoint=checkpoint
+    )
     with running(records) as (runner, _):
         model = runner.run(training.train, None, params)
         model.save(out)

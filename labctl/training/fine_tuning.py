@@ -18,18 +18,18 @@ from labctl.data import LabelledImages
 from labctl.errors import InputError
 from labctl.experiments.classification import Evaluation
 from labctl.experiments.deployment import Deployment
+from labctl.input_modes import Inputs
 from labctl.model import Model
 from labctl.optics.network import power
-from labctl.prediction import input_transmissions
 from labctl.runs import Event, RunContext, emits
 from labctl.settings import Settings
 from labctl.training.basis import Basis
-from labctl.training.losses import margin_and_light
+from labctl.training.losses import loss_for, shares
 from labctl.training.masks import SnappedPhases
-from labctl.training.routine import MasksUpdated, rate_schedule, split_for_validation
+from labctl.training.routine import split_for_validation
+from labctl.training.settings import TrainingSettings
 from labctl.training.stepper import Stepper
-
-_COMPONENTS = 32
+from labctl.training.trainer import MasksUpdated, rate_schedule
 
 
 class FineTuningSettings(Settings):
@@ -65,7 +65,7 @@ class FineTuningStep(Event):
 @emits(FineTuningStep, MasksUpdated, Deployment)
 def fine_tune(bench: Bench, params: FineTuning, run: RunContext) -> Model:
     """The tuned model or, if the bench does not prefer it, the one given."""
-    settings, model, size = params.settings, params.model, params.model.geometry.input_px
+    settings, model = params.settings, params.model
     # The split of the model's own training, so that validation images are still unseen.
     trained_with = model.history.get("settings", {}).get("seed", 0)
     validation, images = split_for_validation(params.images, trained_with)
@@ -73,9 +73,11 @@ def fine_tune(bench: Bench, params: FineTuning, run: RunContext) -> Model:
     deployment, rng = Deployment(bench, model, run), np.random.default_rng(settings.seed)
 
     def judged(task: str) -> float:
-        inputs = run.steps(validation.binary(size), task)
-        powers = torch.tensor(np.array([deployment.read(image).powers for image in inputs]))
-        return _bench_loss(powers, torch.from_numpy(validation.classes)).item()
+        inputs = run.steps(model.inputs(validation), task)
+        powers = np.array([deployment.read(image).detector_powers for image in inputs])
+        # As shares, since the reward for light would follow the laser's drift.
+        seen = shares(torch.from_numpy(powers).clamp(min=0))
+        return loss_for(model)(seen, torch.from_numpy(validation.classes)).item()
 
     before = judged("Validating on the bench")
     tuner = _Tuner(model, images, deployment, rng, run)
@@ -107,9 +109,10 @@ class _Tuner:
     ) -> None:
         self._model, self._deployment, self._run = model, deployment, run
         self._masks = SnappedPhases.showing(model.calibration.responses[1:], model.levels, rng)
-        self._stepper = Stepper(model, self._masks, 0.0, rng)
+        self._stepper = Stepper(model, self._masks, 0.0, rng, roaming=True)
         lighting = self._stepper.network.illumination.abs()
-        self._basis = Basis(images, _COMPONENTS, lighting, model.calibration.encoding)
+        components = TrainingSettings().plan(len(model.labels)).components
+        self._basis, self._loss = Basis(images, components, lighting, model), loss_for(model)
         self._classes, self._steps = torch.from_numpy(images.classes), 0
 
     def show(self) -> Model:
@@ -119,10 +122,7 @@ class _Tuner:
 
     def step(self, batch: LabelledImages, rate: float) -> None:
         self.show()
-        images, classes = (
-            batch.binary(self._model.geometry.input_px),
-            torch.from_numpy(batch.classes),
-        )
+        images, classes = self._model.inputs(batch), torch.from_numpy(batch.classes)
         measured = torch.from_numpy(self._measure(images)).float().clamp(min=0)
         self._steps += 1
 
@@ -130,22 +130,17 @@ class _Tuner:
             predicted = power(fields[: len(images)]).sum(-1)
             scaled = measured * (predicted.sum() / measured.sum())
             as_measured = predicted + (scaled - predicted).detach()
-            in_model, on_bench = (margin_and_light(p, classes) for p in (predicted, as_measured))
+            in_model, on_bench = (self._loss(p, classes) for p in (predicted, as_measured))
             self._run.emit(FineTuningStep(self._steps, in_model.item(), on_bench.item()))
-            everything = margin_and_light(self._basis.powers(fields[len(images) :]), self._classes)
+            everything = self._loss(self._basis.powers(fields[len(images) :]), self._classes)
             return everything + on_bench - in_model
 
-        inputs = input_transmissions(images, self._model.calibration.encoding)
+        inputs = torch.from_numpy(self._model.input_transmissions(images))
         self._stepper.step(torch.cat([inputs, self._basis.transmissions]), loss_of, rate)
 
-    def _measure(self, images: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def _measure(self, images: Inputs) -> NDArray[np.float64]:
         powers = []
         for image in images:
             self._run.check_cancelled()
-            powers.append(self._deployment.read(image).powers)
+            powers.append(self._deployment.read(image).detector_powers)
         return np.array(powers)
-
-
-def _bench_loss(powers: Tensor, classes: Tensor) -> Tensor:
-    """Without the reward for light, which would follow the laser's drift."""
-    return margin_and_light(powers / powers.sum(-1, keepdim=True), classes)

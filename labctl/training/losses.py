@@ -1,11 +1,25 @@
 """Losses on the detectors' powers (image, detector)."""
 
+from collections.abc import Callable
+from functools import partial
+
 from torch import Tensor
 from torch.nn import functional
 
-# How steeply the loss falls with a detector's share. A low figure keeps asking for margin.
-_SHARE_GAIN = 10.0
-_LIGHT_REWARD = 0.02
+from labctl.model import Model
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+# How steeply the loss falls with a detector's share among three, and with a pair's balance.
+# A low figure keeps asking for margin.
+_SHARE_GAIN, _PAIR_GAIN = 12.0, 20.0
+_LIGHT_REWARD = 0.025
+
+
+def loss_for(model: Model, method: str = "fast") -> Loss:
+    if method == "gumbel":
+        return lambda powers, classes: squared_error(model.per_label(powers), classes)
+    return partial(_margin_and_light_in_pairs, model) if model.differential else margin_and_light
 
 
 def shares(powers: Tensor) -> Tensor:
@@ -14,11 +28,22 @@ def shares(powers: Tensor) -> Tensor:
 
 def margin_and_light(powers: Tensor, classes: Tensor) -> Tensor:
     """Narrow wins, and wins among dim detectors, do not survive a bench's stray light."""
-    light = powers.sum(-1).clamp(min=1e-30).log().mean()
-    return functional.cross_entropy(_SHARE_GAIN * shares(powers), classes) - _LIGHT_REWARD * light
+    # Among more detectors, shares are smaller and lie closer together.
+    gain = _SHARE_GAIN * (powers.shape[-1] / 3) ** 1.5
+    return functional.cross_entropy(gain * shares(powers), classes) - _reward(powers.sum(-1))
 
 
 def squared_error(powers: Tensor, classes: Tensor) -> Tensor:
     """The paper's loss, taken on the shares."""
     wanted = functional.one_hot(classes, powers.shape[-1]).to(powers.dtype)
     return functional.mse_loss(shares(powers), wanted)
+
+
+def _margin_and_light_in_pairs(model: Model, powers: Tensor, classes: Tensor) -> Tensor:
+    """Every pair needs light, since a dim one's balance is only noise."""
+    margin = functional.cross_entropy(_PAIR_GAIN * model.per_label(powers), classes)
+    return margin - _reward(powers.unflatten(-1, (2, -1)).sum(-2))
+
+
+def _reward(light: Tensor) -> Tensor:
+    return _LIGHT_REWARD * light.clamp(min=1e-30).log().mean()

@@ -9,91 +9,122 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.optics.response import Response
+from labctl.training.adam import adam_step
+
+_PHASE_BETAS = (0.55, 0.8)
+_LOGIT_BETAS = (0.8, 0.95)
+# How strongly the first logits favour the levels that are in phase with the start.
+_LOGIT_START = 3.0
+_NOISE_POOL = 2**20
 
 
 class Masks(Protocol):
-    parameter: Tensor
+    # All that changes in training: (layer, ...) parameters and moments, and each layer's steps.
+    state: Tensor
+    steps: NDArray[np.int64]
 
     def levels(self) -> NDArray[np.uint8]:
         """(3, y, x): the grey levels to deploy if training stopped now."""
 
-    def draw(self) -> Tensor:
-        """The transmissions for one step."""
+    def draw(self, layer: int) -> Tensor:
+        """One layer's transmissions for one step."""
 
-    def pull_back(self, gradient: Tensor) -> None:
-        """Set the parameter's gradient from that of the transmissions last drawn."""
+    def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
+        """Take a step, given the gradient of the layer's transmissions as last drawn."""
 
 
 class SnappedPhases:
     """One phase per pixel, snapped to a grey level, with a straight-through gradient."""
 
     def __init__(self, responses: Sequence[Response], phases_rad: Tensor) -> None:
-        self._responses = responses
-        self._tables = _tables(responses)
-        self.parameter = phases_rad
+        self._responses, self._tables = responses, _tables(responses)
+        self.state = torch.stack([phases_rad, *[torch.zeros_like(phases_rad)] * 2], dim=1)
+        self.steps = np.zeros(len(responses), np.int64)
 
     @classmethod
     def showing(
         cls, responses: Sequence[Response], levels: NDArray[np.uint8], rng: np.random.Generator
     ) -> Self:
-        """Each pixel at a random one of the phases that snap to its level, or to one nearest it."""
-        tried_rad = np.linspace(0, 2 * np.pi, 1024, endpoint=False)
-        phases_rad = np.empty(levels.shape, np.float32)
-        for phases, response, mask in zip(phases_rad, responses, levels, strict=True):
-            snapped = response.levels_for(tried_rad)
-            for level in np.unique(mask):
-                own = (
-                    tried_rad[snapped == level] if level in snapped else response.phase_rad[[level]]
-                )
-                phases[mask == level] = rng.choice(own, np.count_nonzero(mask == level))
-        return cls(responses, torch.from_numpy(phases_rad))
+        return cls(responses, phases_showing(responses, levels, rng))
 
     def levels(self) -> NDArray[np.uint8]:
-        pairs = zip(self._responses, self.parameter.numpy(), strict=True)
-        return np.array([response.levels_for(phase_rad) for response, phase_rad in pairs])
+        return np.array([self._levels(layer) for layer in range(len(self.state))])
 
-    def draw(self) -> Tensor:
-        return _look_up(self._tables, torch.from_numpy(self.levels()).long())
+    def draw(self, layer: int) -> Tensor:
+        return torch.from_numpy(self._tables[layer].numpy()[self._levels(layer)])
 
-    def pull_back(self, gradient: Tensor) -> None:
-        self.parameter.grad = (gradient * torch.exp(-1j * self.parameter)).imag.contiguous()
+    def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
+        phases_rad = self.state[layer, 0]
+        slope = gradient.imag * phases_rad.cos() - gradient.real * phases_rad.sin()
+        self.steps[layer] += 1
+        adam_step(self.state[layer], slope, rate, int(self.steps[layer]), _PHASE_BETAS)
+
+    def _levels(self, layer: int) -> NDArray[np.uint8]:
+        return self._responses[layer].levels_for(self.state[layer, 0].numpy())
 
 
 class GumbelLogits:
     """The paper's method: 256 logits per pixel, a hard sample forward and a soft one back.
 
-    Each tensor of logits takes 200 MB, so the softmax's gradient is worked out in place.
+    A tensor of logits takes 200 MB, so all is done a row of pixels at a time, inside the cache.
+    Each row's noise is a random stretch of one long pool, which spares two logarithms a logit.
     """
 
-    def __init__(self, responses: Sequence[Response], size: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, responses: Sequence[Response], phases_rad: Tensor, rng: np.random.Generator
+    ) -> None:
         self._tables, self._rng = _tables(responses), rng
-        self.parameter = torch.zeros(len(responses), size, size, 256)
-        self._soft = torch.empty_like(self.parameter)
+        layers, height, width = phases_rad.shape
+        self.state = torch.zeros(layers, height, 3, width, 256)
+        self.steps = np.zeros(layers, np.int64)
+        for rows, phases, table in zip(self.state, phases_rad, self._tables, strict=True):
+            wanted = torch.stack([phases.cos(), phases.sin()], dim=-1)
+            rows[:, 0] = _LOGIT_START * wanted @ torch.view_as_real(table).T
+        self._pool = torch.from_numpy(rng.gumbel(size=_NOISE_POOL + width * 256)).float()
+        self._starts = np.zeros((layers, height), np.int64)
 
     def levels(self) -> NDArray[np.uint8]:
-        return self.parameter.argmax(-1).to(torch.uint8).numpy()
+        layers = self.state[:, :, 0].numpy()
+        return np.array([[row.argmax(-1) for row in rows] for rows in layers], np.uint8)
 
-    def draw(self) -> Tensor:
-        chosen = torch.empty(self.parameter.shape[:-1], dtype=torch.long)
-        rows = (part.flatten(0, 1) for part in (self.parameter, self._soft, chosen))
-        for logits, soft, hard in zip(*rows, strict=True):
-            uniform = torch.from_numpy(self._rng.random(logits.shape, np.float32))
-            noisy = logits - uniform.clamp_(min=1e-20).log_().neg_().log_()
-            hard.copy_(noisy.argmax(-1))
-            soft.copy_(noisy.softmax(-1))
-        return _look_up(self._tables, chosen)
+    def draw(self, layer: int) -> Tensor:
+        self._starts[layer] = self._rng.integers(_NOISE_POOL, size=self._starts.shape[1])
+        rows = range(self._starts.shape[1])
+        chosen = np.array([self.noisy(layer, row).numpy().argmax(-1) for row in rows])
+        return self._tables[layer][torch.from_numpy(chosen)]
 
-    def pull_back(self, gradient: Tensor) -> None:
-        for soft, layer, table in zip(self._soft, gradient, self._tables, strict=True):
-            for soft_row, row in zip(soft, layer, strict=True):
-                by_level = torch.view_as_real(row) @ torch.view_as_real(table).T
-                soft_row.mul_(by_level - (soft_row * by_level).sum(-1, keepdim=True))
-        self.parameter.grad = self._soft
+    def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
+        self.steps[layer] += 1
+        for row, state in enumerate(self.state[layer]):
+            slope = self.slope(layer, row, gradient[row])
+            adam_step(state, slope, rate, int(self.steps[layer]), _LOGIT_BETAS)
+
+    def noisy(self, layer: int, row: int) -> Tensor:
+        """A row's logits with the noise of the last draw."""
+        logits, start = self.state[layer, row, 0], self._starts[layer, row]
+        return logits + self._pool[start : start + logits.numel()].view(logits.shape)
+
+    def slope(self, layer: int, row: int, gradient: Tensor) -> Tensor:
+        """From the gradient of a row's transmissions to that of its logits."""
+        soft = self.noisy(layer, row).softmax(-1)
+        by_level = torch.view_as_real(gradient) @ torch.view_as_real(self._tables[layer]).T
+        by_level.mul_(soft)
+        return by_level.addcmul_(soft, by_level.sum(-1, keepdim=True), value=-1)
+
+
+def phases_showing(
+    responses: Sequence[Response], levels: NDArray[np.uint8], rng: np.random.Generator
+) -> Tensor:
+    """For each pixel, a random one of the phases that snap to its level, or to one nearest it."""
+    tried_rad = np.linspace(0, 2 * np.pi, 1024, endpoint=False)
+    phases_rad = np.empty(levels.shape, np.float32)
+    for phases, response, mask in zip(phases_rad, responses, levels, strict=True):
+        snapped = response.levels_for(tried_rad)
+        for level in np.unique(mask):
+            own = tried_rad[snapped == level] if level in snapped else response.phase_rad[[level]]
+            phases[mask == level] = rng.choice(own, np.count_nonzero(mask == level))
+    return torch.from_numpy(phases_rad)
 
 
 def _tables(responses: Sequence[Response]) -> Tensor:
     return torch.from_numpy(np.array([r.transmission for r in responses], np.complex64))
-
-
-def _look_up(tables: Tensor, levels: Tensor) -> Tensor:
-    return tables.gather(1, levels.flatten(1)).view(levels.shape)

@@ -1,63 +1,143 @@
-"""One step of gradient descent through the network."""
+"""One step of gradient descent through the network.
+
+A mask's gradient is a sum of products: a field that arrives at it, times a weight that comes back
+to it. With few inputs, each input makes one such pair. With more inputs than the detectors have
+cells, each cell does, and the inputs meet only the transfer matrix. Both ways are exact.
+"""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from labctl.model import Model
+from labctl.optics.cascade import CPU, Cascade
 from labctl.optics.network import Detectors, Network, Placement
 from labctl.training.masks import Masks
 
-# Fields propagated together. A few stay in the processor's cache; many do not.
-_GROUP = 4
-# A field's graph takes up to 10 MB, so beyond this many it is rebuilt instead of kept.
-_KEPT_FIELDS = 64
+# Fields beyond this much are propagated a second time instead of kept.
+KEPT_BYTES = 500e6
+
+LossOf = Callable[[Tensor], Tensor]
 
 
 class Stepper:
     def __init__(
-        self, model: Model, masks: Masks, jitter_px: float, rng: np.random.Generator
+        self,
+        model: Model,
+        masks: Masks,
+        jitter_px: float,
+        rng: np.random.Generator,
+        device: torch.device = CPU,
+        rough: bool = False,
+        roaming: bool = False,
     ) -> None:
+        """`rough` is `Cascade`'s. With `roaming`, each cell is sampled at a new point each time,
+        since the camera sums all of it and speckle is finer than a cell."""
         self._model, self._masks, self._jitter_px, self._rng = model, masks, jitter_px, rng
+        self._device, self._rough, self._roaming = device, rough, roaming
         self._placement = Placement.of(model.calibration.alignment)
-        self.network = Network(model.geometry, self._placement, model.propagator)
-        self._detectors = Detectors(self.network, model.detectors)
-        # The gradients' scale follows the light, so Adam's usual floor would swamp them.
-        self._optimiser = torch.optim.Adam(
-            [masks.parameter], betas=(0.8, 0.95), eps=1e-12, fused=True
-        )
+        self._build(self._placement)
+        field_bytes = 8 * self._cascade.aberrations.numel()
+        self._kept_groups = int(KEPT_BYTES / (field_bytes * self._cascade.group))
 
-    def step(self, inputs: Tensor, loss_of: Callable[[Tensor], Tensor], rate: float) -> float:
-        """`loss_of` takes the fields (input, detector, cell) of SLM0's transmissions `inputs`."""
-        network, detectors = self._shaken()
-        transmissions = self._masks.draw().requires_grad_()
+    def step(self, inputs: Tensor, loss_of: LossOf, rate: float, refinements: int = 0) -> float:
+        """`loss_of` takes the fields (input, detector, cell) of SLM0's transmissions `inputs`.
 
-        def propagate(group: Tensor) -> Tensor:
-            return detectors(network.through(network.enter(group), transmissions))
+        SLM3 first takes `refinements` steps of its own. They cost little, since the light that
+        reaches it stays the same.
+        """
+        if self._jitter_px:
+            centres_px = self._placement.centres_px
+            shifts_px = torch.from_numpy(self._rng.normal(0, self._jitter_px, centres_px.shape))
+            self._build(dataclasses.replace(self._placement, centres_px=centres_px + shifts_px))
+        layers = torch.stack([self._draw(layer) for layer in range(len(self._model.levels))])
+        inputs, sums = inputs.to(self._device), torch.zeros_like(layers)
+        if len(inputs) > self._cascade.detectors.shape.numel():
+            loss = self._by_cells(inputs, layers, loss_of, sums)
+        else:
+            loss = self._by_inputs(inputs, layers, loss_of, sums, [rate] * refinements)
+        for layer, total in enumerate(sums):
+            self._descend(layer, total, rate)
+        return loss
 
-        groups, keep = inputs.split(_GROUP), len(inputs) <= _KEPT_FIELDS
-        with torch.set_grad_enabled(keep):
-            parts = [propagate(group) for group in groups]
-        fields = torch.cat(parts).detach().requires_grad_()
-        loss = loss_of(fields)
-        (gradient,) = torch.autograd.grad(loss, fields)
-        for group, part, share in zip(groups, parts, gradient.split(_GROUP), strict=True):
-            (part if keep else propagate(group)).backward(share)
+    def _by_inputs(
+        self, inputs: Tensor, layers: Tensor, loss_of: LossOf, sums: Tensor, rates: list[float]
+    ) -> float:
+        cascade, groups, last = self._cascade, inputs.split(self._cascade.group), len(layers) - 1
+        kept = []
+        for index, group in enumerate(groups):
+            arriving = cascade.arriving(group, layers)
+            kept.append(arriving if index < self._kept_groups else arriving[-1:])
 
-        assert transmissions.grad is not None
-        self._masks.pull_back(transmissions.grad)
-        self._optimiser.param_groups[0]["lr"] = rate
-        self._optimiser.step()
-        return loss.item()
+        def judge() -> tuple[float, Sequence[Tensor]]:
+            self._roam()
+            fields = torch.cat([cascade.cells(arriving, layers) for arriving in kept])
+            loss, weights = _loss_and_weights(loss_of, fields)
+            return loss, weights.split(cascade.group)
 
-    def _shaken(self) -> tuple[Network, Detectors]:
-        if not self._jitter_px:
-            return self.network, self._detectors
-        centres_px = self._placement.centres_px
-        shifts_px = torch.from_numpy(self._rng.normal(0, self._jitter_px, centres_px.shape))
-        placement = dataclasses.replace(self._placement, centres_px=centres_px + shifts_px)
-        network = Network(self._model.geometry, placement, self._model.propagator)
-        return network, Detectors(network, self._model.detectors)
+        for rate in rates:
+            total = torch.zeros_like(layers[last:])
+            for arriving, weights in zip(kept, judge()[1], strict=True):
+                _add_products(total, arriving[-1:], [cascade.detectors.back(weights)])
+            self._descend(last, total[0], rate)
+            layers[last] = self._draw(last)
+
+        loss, shares = judge()
+        for group, arriving, weights in zip(groups, kept, shares, strict=True):
+            if len(arriving) < len(layers):
+                arriving = cascade.arriving(group, layers)
+            _add_products(sums, arriving, cascade.leaving(weights, layers))
+        return loss
+
+    def _by_cells(self, inputs: Tensor, layers: Tensor, loss_of: LossOf, sums: Tensor) -> float:
+        self._roam()
+        cascade, rows, kept = self._cascade, [], []
+        for index, cells in enumerate(cascade.single_cells()):
+            leaving = cascade.leaving(cells, layers)
+            rows.append(cascade.input_weights(leaving, layers).flatten(1))
+            kept.append(leaving if index < self._kept_groups else None)
+        fields = (inputs.flatten(1) @ torch.cat(rows).T).unflatten(1, cascade.detectors.shape)
+        loss, weights = _loss_and_weights(loss_of, fields)
+        # For each cell, the inputs mixed in proportion to what that cell's field does to the loss.
+        mixtures = (weights.flatten(1).T @ inputs.flatten(1)).unflatten(1, inputs.shape[1:])
+        pairs = zip(cascade.single_cells(), mixtures.split(cascade.group), kept, strict=True)
+        for cells, group, known in pairs:
+            arriving = cascade.arriving(group, layers)
+            _add_products(sums, arriving, known or cascade.leaving(cells, layers))
+        return loss
+
+    def _build(self, placement: Placement) -> None:
+        self.network = Network(self._model.geometry, placement, self._model.propagator)
+        detectors = Detectors(self.network, self._model.detectors)
+        self._cascade = Cascade(self.network, detectors, self._device, self._rough)
+
+    def _roam(self) -> None:
+        if self._roaming:
+            detectors = Detectors(self.network, self._model.detectors, self._rng.random(2).tolist())
+            self._cascade.detectors = detectors.to(self._device)
+
+    def _draw(self, layer: int) -> Tensor:
+        return self._masks.draw(layer).to(self._device) * self._cascade.aberrations[layer]
+
+    def _descend(self, layer: int, total: Tensor, rate: float) -> None:
+        gradient = (total * self._cascade.aberrations[layer]).conj_physical()
+        self._masks.descend(layer, gradient.cpu(), rate)
+
+
+def _loss_and_weights(loss_of: LossOf, fields: Tensor) -> tuple[float, Tensor]:
+    """Weights are the conjugate of PyTorch's gradient, so that they go back by plain transposes."""
+    judged = fields.cpu().detach().requires_grad_()
+    loss = loss_of(judged)
+    (gradient,) = torch.autograd.grad(loss, judged)
+    return loss.item(), gradient.conj_physical().to(fields.device)
+
+
+def _add_products(sums: Tensor, arriving: Sequence[Tensor], leaving: Sequence[Tensor]) -> None:
+    for total, fields, weights in zip(sums, arriving, leaving, strict=True):
+        if len(fields) == 1:
+            total.addcmul_(fields[0], weights[0])
+        else:
+            total += (fields * weights).sum(0)

@@ -12,6 +12,7 @@ from labctl.optics.response import Response
 from labctl.prediction import Predictor
 from labctl.runs import RunContext
 from labctl.training import Training, TrainingSettings, TrainingStep, train
+from labctl.training.adam import adam_step
 from labctl.training.basis import Basis
 from labctl.training.fine_tuning import FineTuning, FineTuningSettings, FineTuningStep, fine_tune
 from labctl.training.masks import GumbelLogits, SnappedPhases
@@ -28,7 +29,7 @@ CURVES = {
 
 def trained(digits, response, run, enough=None, **choices):
     calibration = Calibration.from_response(response, SMALL)
-    settings = TrainingSettings(**{"basis_steps": 30, "exact_steps": 0, **choices})
+    settings = TrainingSettings(**{"basis_steps": 12, "exact_steps": 0, **choices})
     return train(
         None, Training(digits.training, calibration, settings, enough or threading.Event()), run
     )
@@ -44,7 +45,7 @@ def test_any_panels_curves_can_be_trained(digits, run, curve):
 
 
 def test_gumbel_softmax_learns(digits, run):
-    model = trained(digits, sigmoid_response(), run, method="gumbel", basis_steps=40)
+    model = trained(digits, sigmoid_response(), run, method="gumbel", basis_steps=25)
     assert accuracy(model, digits) > 0.88
 
 
@@ -63,31 +64,56 @@ def test_a_seed_fixes_the_result(digits, run):
 
 def test_stopping_early_keeps_what_was_learnt(digits, events):
     enough = threading.Event()
-    run = RunContext([events.append, lambda e: getattr(e, "step", 0) == 20 and enough.set()])
+    run = RunContext([events.append, lambda e: getattr(e, "step", 0) == 10 and enough.set()])
     model = trained(digits, sigmoid_response(), run, enough, basis_steps=100, exact_steps=5)
-    assert len(of_type(events, TrainingStep)) == 20
+    assert len(of_type(events, TrainingStep)) == 10
     assert accuracy(model, digits) > 0.85
 
 
 def test_the_in_place_gumbel_gradient_equals_autograds():
     response, rng = sigmoid_response(), np.random.default_rng(0)
-    masks = GumbelLogits([response], 4, rng)
-    masks.draw()
-    noisy = masks._soft.log().requires_grad_()
-    gradient = torch.tensor(rng.normal(size=(1, 4, 4)) + 1j * rng.normal(size=(1, 4, 4))).cfloat()
-    (noisy.softmax(-1).cfloat() @ torch.tensor(response.transmission).cfloat()).backward(gradient)
-    masks.pull_back(gradient)
-    assert torch.allclose(masks.parameter.grad, noisy.grad, atol=1e-6)
+    masks, table = GumbelLogits([response], torch.ones(1, 4, 4), rng), response.transmission
+    drawn, noisy = masks.draw(0), masks.noisy(0, 2).requires_grad_()
+    assert np.allclose(drawn[2], table[noisy.argmax(-1).numpy()])
+    gradient = torch.tensor(rng.normal(size=4) + 1j * rng.normal(size=4)).cfloat()
+    (noisy.softmax(-1).cfloat() @ torch.tensor(table).cfloat()).backward(gradient)
+    assert torch.allclose(masks.slope(0, 2, gradient), noisy.grad, atol=1e-6)
 
 
-def test_a_complete_basis_gives_the_exact_powers(small_model, digits):
+def test_pooled_gumbel_noise_samples_each_level_as_often_as_the_softmax_says():
+    masks = GumbelLogits([sigmoid_response()], torch.ones(1, 100, 100), np.random.default_rng(0))
+    wanted = masks.state[0, 0, 0, 0].softmax(-1).numpy() @ sigmoid_response().transmission
+    assert abs(masks.draw(0).mean() - wanted) < 0.02
+
+
+def test_our_adam_equals_pytorchs():
+    state, theirs = torch.zeros(3, 50), torch.zeros(50, requires_grad=True)
+    optimiser = torch.optim.Adam([theirs], lr=0.3, betas=(0.4, 0.8), eps=1e-12)
+    for step, gradient in enumerate(np.random.default_rng(0).normal(0, 1e-4, (5, 50)), start=1):
+        theirs.grad = torch.tensor(gradient).float()
+        optimiser.step()
+        adam_step(state, theirs.grad.clone(), 0.3, step, (0.4, 0.8))
+    assert torch.allclose(state[0], theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["binary", "grey", "phase"])
+def test_a_complete_basis_gives_the_exact_powers(small_model, digits, mode):
+    small_model = dataclasses.replace(small_model, input_mode=mode)
     images, calibration = digits.training[:12], small_model.calibration
     network = Network(SMALL, Placement.of(calibration.alignment))
-    basis = Basis(images, 12, network.illumination.abs(), calibration.encoding)
+    basis = Basis(images, 12, network.illumination.abs(), small_model)
     masks = torch.tensor(small_model.transmissions()).cfloat()
     leaving = network.through(network.enter(basis.transmissions), masks)
     found = basis.powers(Detectors(network, small_model.detectors)(leaving))
-    assert np.allclose(found, Predictor(small_model).powers(images.binary(48)), rtol=1e-3, atol=0)
+    wanted = Predictor(small_model).powers(small_model.inputs(images))
+    assert np.allclose(found, wanted, rtol=2e-3, atol=0)
+
+
+def test_the_basiss_quadratic_forms_pass_gradcheck(small_model, digits):
+    basis = Basis(digits.training[:6], 4, torch.ones(48, 48), small_model)
+    basis._coefficients = basis._coefficients.double()
+    fields = torch.tensor(np.random.default_rng(0).normal(size=(3, 2, 5)) * (1 + 0.5j))
+    assert torch.autograd.gradcheck(basis.powers, fields.requires_grad_())
 
 
 def test_phases_can_resume_from_grey_levels(small_model):

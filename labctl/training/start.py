@@ -1,0 +1,69 @@
+"""Where training starts: nearly flat, or from an earlier model."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labctl.calibrations import Calibration
+from labctl.errors import InputError
+from labctl.model import Model, lay_out_detectors, sensor_view
+from labctl.optics.network import Network, Placement
+from labctl.training.masks import phases_showing
+from labctl.training.settings import TrainingSettings
+
+
+def untrained_model(
+    labels: tuple[str, ...],
+    calibration: Calibration,
+    settings: TrainingSettings,
+    earlier: Model | None,
+) -> Model:
+    """All but the grey levels."""
+    detectors = lay_out_detectors(len(labels) * (1 + settings.differential), calibration)
+    size = calibration.geometry.window_px
+    blank = np.zeros((len(calibration.responses) - 1, size, size), np.uint8)
+    mode = settings.input_mode
+    if earlier is not None:
+        _check_alike(earlier, labels, calibration, settings)
+        # The masks aim at the old detectors, so those stay unless the camera has left them.
+        view = sensor_view(calibration)
+        if all(_is_inside(*detector.within(view), *view[2:]) for detector in earlier.detectors):
+            detectors = earlier.detectors
+    return Model(blank, labels, detectors, calibration, settings.propagator, input_mode=mode)
+
+
+def first_phases(model: Model, earlier: Model | None, rng: np.random.Generator) -> Tensor:
+    if earlier is None:
+        # Flat and bright, so that light reaches the camera from the first step.
+        flat_rad = [r.phase_rad[r.brightest] for r in model.calibration.responses[1:]]
+        start_rad = rng.normal(np.array(flat_rad)[:, None, None], 0.1, model.levels.shape)
+        return torch.from_numpy(start_rad).float()
+    # The phases that the light met before, whatever grey levels and wavefronts give them now.
+    old, new = (
+        Network(one.geometry, Placement.of(one.calibration.alignment)).aberrations
+        for one in (earlier, model)
+    )
+    shown_rad = phases_showing(earlier.calibration.responses[1:], earlier.levels, rng)
+    return shown_rad + (old * new.conj()).angle()
+
+
+def _is_inside(rows: slice, columns: slice, height: int, width: int) -> bool:
+    # A rolled sensor does not quite cover the view's edge.
+    return min(rows.start, columns.start, height - rows.stop, width - columns.stop) >= 3
+
+
+def _check_alike(
+    earlier: Model, labels: tuple[str, ...], calibration: Calibration, settings: TrainingSettings
+) -> None:
+    pairs: dict[str, tuple[object, object]] = {
+        "labels": (",".join(earlier.labels), ",".join(labels)),
+        "input mode": (earlier.input_mode, settings.input_mode),
+        "differential": (earlier.differential, settings.differential),
+    }
+    for key in ("window_px", "input_px", "detector_px"):
+        pairs[key] = getattr(earlier.geometry, key), getattr(calibration.geometry, key)
+    for name, (theirs, ours) in pairs.items():
+        if theirs != ours:
+            raise InputError(
+                f"The model to start from has {name} = {theirs}, but this training has {ours}."
+            )

@@ -1,0 +1,116 @@
+"""Each fast path against the plain one."""
+
+import numpy as np
+import pytest
+import torch
+
+from labctl.model import Model
+from labctl.optics.cascade import CPU, Cascade
+from labctl.optics.hops import ROLL_TOLERANCE, Plane, RolledHop
+from labctl.optics.network import Detectors, Network, Placement
+from labctl.prediction import Predictor
+from labctl.training.stepper import Stepper
+from tests.support import random_model
+
+ROLLED = {"axis_px": (3.3, -1.4), "roll_rad": 0.005, "wavefront_rad": (0, 0, 0.3)}
+SHIFTED = {"axis_px": (0.4, -0.3)}
+
+
+def noise(*shape, seed=0):
+    return torch.randn(shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(seed))
+
+
+def error(found, wanted):
+    return float((found - wanted).norm() / wanted.norm())
+
+
+def plain_network(model: Model):
+    network = Network(model.geometry, Placement.of(model.calibration.alignment), model.propagator)
+    return network, Detectors(network, model.detectors)
+
+
+@pytest.mark.parametrize("roll_rad", [-0.014, 0.001, 0.0035])
+@pytest.mark.parametrize("source_px", [100, 260])
+def test_a_rolled_hops_few_products_stand_in_for_it(source_px, roll_rad):
+    source = Plane(source_px, torch.tensor([0.2, -0.4]).double(), torch.tensor(0.0))
+    target = Plane(260, torch.tensor([-0.3, 0.1]).double(), torch.tensor(roll_rad))
+    plain = RolledHop(source, target, torch.tensor(114.7), 0.76, torch.complex64)
+    fast, field, weights = plain.as_convolution(CPU), noise(source_px, source_px), noise(260, 260)
+    assert error(fast(field), plain(field)) < ROLL_TOLERANCE
+    assert error(fast.back(weights), plain.back(weights)) < ROLL_TOLERANCE
+
+
+class Probe:
+    """Masks that stay as they are, and keep the gradients that they are given."""
+
+    def __init__(self, transmissions):
+        self.transmissions, self.gradients = transmissions, {}
+
+    def draw(self, layer):
+        return self.transmissions[layer]
+
+    def descend(self, layer, gradient, rate):
+        self.gradients[layer] = gradient
+
+
+# The small model has 108 cells, so 130 inputs go through the transfer matrix.
+@pytest.mark.parametrize(
+    ("propagator", "pose", "count", "kept_bytes", "tolerance"),
+    [
+        ("aperture", SHIFTED, 7, 1e9, 1e-4),
+        ("aperture", SHIFTED, 20, 2e6, 1e-4),
+        ("aperture", SHIFTED, 130, 1e9, 1e-4),
+        ("aperture", SHIFTED, 130, 2e6, 1e-4),
+        ("aperture", ROLLED, 7, 1e9, 2 * ROLL_TOLERANCE),
+        ("convolutional", {}, 7, 1e9, 1e-4),
+        ("spectral", {}, 130, 1e9, 1e-4),
+    ],
+)
+def test_a_steps_loss_and_gradient_equal_autograds(
+    monkeypatch, propagator, pose, count, kept_bytes, tolerance
+):
+    monkeypatch.setattr("labctl.training.stepper.KEPT_BYTES", kept_bytes)
+    model, inputs, weights = (
+        random_model(propagator, **pose),
+        noise(count, 48, 48),
+        noise(count, 3, 36, seed=1),
+    )
+    masks = torch.tensor(model.transmissions()).cfloat().requires_grad_()
+
+    def loss_of(fields):
+        return (fields.abs().square() * weights.abs()).sum().log()
+
+    network, detectors = plain_network(model)
+    loss = loss_of(detectors(network.through(network.enter(inputs), masks)))
+    loss.backward()
+    probe = Probe(masks.detach())
+    found = Stepper(model, probe, 0, np.random.default_rng(0)).step(inputs, loss_of, 0.1)
+    assert found == pytest.approx(loss.item(), abs=tolerance)
+    assert max(error(probe.gradients[i], masks.grad[i]) for i in range(3)) < tolerance
+
+
+def test_rough_hops_lose_under_a_hundredth_of_the_power():
+    model, inputs = random_model(**SHIFTED), noise(2, 48, 48)
+    layers = torch.tensor(model.transmissions()).cfloat()
+    exact, rough = (Cascade(*plain_network(model), rough=rough) for rough in (False, True))
+    cells = [one.cells(one.arriving(inputs, layers), layers) for one in (rough, exact)]
+    assert 0 < error(*cells) ** 2 < 0.01
+
+
+@pytest.mark.parametrize("pose", [SHIFTED, ROLLED])
+def test_nothing_is_left_behind_on_the_processor(pose):
+    """The meta device computes nothing, but refuses to mix with the CPU, as a GPU does."""
+    meta = torch.device("meta")
+    cascade = Cascade(*plain_network(random_model(**pose)), meta)
+    layers = noise(3, 104, 104).to(meta) * cascade.aberrations
+    cells = cascade.cells(cascade.arriving(noise(2, 48, 48).to(meta), layers), layers)
+    weights = cascade.input_weights(cascade.leaving(next(cascade.single_cells()), layers), layers)
+    assert (cells.shape, cells.device) == ((2, 3, 36), meta)
+    assert (weights.shape[1:], weights.device) == ((48, 48), meta)
+
+
+def test_summing_over_edges_equals_the_plain_product(digits):
+    predictor, images = Predictor(random_model()), digits.test[:20].binary(48)
+    images[0], images[1], images[2, 0, 0], images[3, -1, -1] = False, True, True, True
+    plain = predictor.fields(torch.from_numpy(images).float()).abs().square().sum(-1)
+    assert np.allclose(predictor.powers(images), plain, rtol=1e-3, atol=0)
