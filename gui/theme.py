@@ -32,9 +32,13 @@ def apply_theme(dark: bool) -> None:
         palette.setColor(role, QColor(colours[which]))
     for role in _INKS:
         palette.setColor(role, QColor(("#d7dae0", "#1c1f24")[which]))
-        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor(("#6d737d", "#9a9fa8")[which]))
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor(("#858b95", "#8b919b")[which]))
+    palette.setColor(QPalette.ColorGroup.Disabled, _Role.Button, palette.window().color())
     # Native styles ignore a palette.
     if QApplication.style().objectName() != "fusion":
         QApplication.setStyle("fusion")
     QApplication.setPalette(palette)
     QToolTip.setPalette(palette)
+    # A tick box is outlined in a shade of the window's colour, which is lost in the dark.
+    palette.setColor(_Role.Window, QColor(("#a0a6b0", "#d0d3d8")[which]))
+    QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]

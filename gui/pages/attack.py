@@ -66,7 +66,7 @@ class AttackPage(ModelPage):
             Group("Bench", self.put),
             Group(
                 "Batch",
-                *(("Attack", self.count), ("Up to", self.most), ("Points", self.points)),
+                *(("Test on", self.count), ("Up to", self.most), ("Points", self.points)),
                 *(("Where", self.place), self.main),
             ),
         )

@@ -42,6 +42,9 @@ class CalibratePage(Page):
         # Measured, and neither accepted nor rejected yet.
         self.candidate: Calibration | None = None
         self._job: Job | None = None
+        # The job's steps, and the one that it has come to.
+        self._steps: list[str] = []
+        self._step = ""
         self._drawn: Calibration | None = None
         self.routine = Choice("A tick marks what the calibration in use has.", list(ROUTINES))
         self.routine.currentIndexChanged.connect(session.changed)
@@ -92,7 +95,13 @@ class CalibratePage(Page):
 
     def guide(self) -> str:
         if self._job is not None:
-            return "Measuring. If you cancel, the steps that were finished are still offered."
+            if len(self._steps) == 1:
+                return "Measuring. Nothing changes until you accept the result."
+            number, title = self._steps.index(self._step) + 1, ROUTINES[self._step].title
+            return (
+                f"Step {number} of {len(self._steps)}: {title}. "
+                "If you cancel, the finished steps are still offered."
+            )
         if self.candidate is not None:
             return "Read the verdicts, then accept the result or reject it."
         if self._needs() or not self._done():
@@ -121,7 +130,9 @@ class CalibratePage(Page):
         if isinstance(update, Notice):
             self.verdicts.appendPlainText(update.text)
         elif isinstance(update, RunStarted) and update.routine in _NAMES:
-            self.diagram.display(ROUTINES[_NAMES[update.routine]].setup)
+            self._step = _NAMES[update.routine]
+            self.diagram.display(ROUTINES[self._step].setup)
+            self.session.changed.emit()
         elif isinstance(update, PowerSample):
             self.diagram.display(MeterBehind(update.slm))
         elif isinstance(update, FringeSample):
@@ -198,6 +209,7 @@ class CalibratePage(Page):
                 self.verdicts.appendPlainText(f"Finished, and yours to accept: {titles}.")
             self._compare()
 
+        self._steps, self._step = list(steps), steps[0]
         self.verdicts.clear()
         self.curves.forget_samples()
         self.step.erase()

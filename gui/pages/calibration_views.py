@@ -28,7 +28,7 @@ class StepPlot(Plot):
         if isinstance(update, RunStarted):
             self._subject, self._carriers, self._steps = None, {}, 0
         elif isinstance(update, FringeSample) and not update.reference:
-            self._turn_to(FringeSample, "Binned column (px)", "Light (relative)")
+            self._turn_to(FringeSample, "From the middle (binned px)", "Light (relative)")
             carriers = self._carriers
             self._worker.submit(
                 lambda: _fringe_lines(update, carriers), self._show_fringes, replaces="fringes"
@@ -56,19 +56,20 @@ class StepPlot(Plot):
         if self._subject is FringeSample:
             for name, values in lines.items():
                 colour = theme.MODEL_COLOUR if name == "Fit" else theme.BENCH_COLOUR
-                middle = np.arange(len(values))[3 * len(values) // 8 : 5 * len(values) // 8]
-                self.line(name, middle, values[middle], colour, name=name)
+                columns = np.arange(len(values)) - len(values) // 2
+                self.line(name, columns, values, colour, name=name)
 
 
 def _fringe_lines(
     sample: FringeSample, carriers: dict[int, NDArray[np.float64]]
 ) -> dict[str, NDArray[np.float64]]:
-    """The band's middle row, and the `FringeFit` of that row, as shares of the row's peak."""
-    row = sample.band[len(sample.band) // 2][None].astype(float)
-    peak = max(float(row.max()), 1e-9)
+    """The middle of the band's middle row, and its `FringeFit`, as shares of its peak."""
+    whole = sample.band[len(sample.band) // 2][None].astype(float)
+    row = whole[:, 3 * whole.size // 8 : 5 * whole.size // 8]
+    peak = max(float(np.nan_to_num(row).max()), 1e-9)
     try:
         if sample.slm not in carriers:
-            carriers[sample.slm] = find_carrier([row], "this row")
+            carriers[sample.slm] = find_carrier([whole], "this row")
     except NoFringes:
         return {"Fringes": row[0] / peak}
     fit = fit_fringes(row, carriers[sample.slm], passes=1)

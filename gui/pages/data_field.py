@@ -1,6 +1,7 @@
 """The choice of a data set."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
@@ -10,6 +11,7 @@ from gui.dialogs import DATA_FILE, DATA_FOLDER, pick_path
 from gui.session import Session
 from gui.widgets.fields import Line, explain_with
 from gui.widgets.layouts import row
+from labctl.data.named import NAMED, data_name
 
 
 class DataField(QWidget):
@@ -18,10 +20,10 @@ class DataField(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.line = Line(
-            "A folder of IDX files, an .npz file or a folder of class folders. "
-            "Leave it empty for the MNIST sample.",
+            "A folder of IDX files, an .npz file, a folder of class folders, or a name: "
+            f"{', '.join(NAMED)}. Leave it empty for the MNIST sample.",
             hint="MNIST sample",
-            check=lambda text: "" if os.path.exists(text or ".") else "There is no data there.",  # noqa: PTH110 - it never raises
+            check=_check_source,
         )
         self.line.textChanged.connect(session.changed)
         self.line.editingFinished.connect(self._typed)
@@ -32,6 +34,8 @@ class DataField(QWidget):
         menu.addAction("A folder…", lambda: pick_path(self, session, DATA_FOLDER, self._choose))
         menu.addAction("An .npz file…", lambda: pick_path(self, session, DATA_FILE, self._choose))
         menu.addAction("The MNIST sample", lambda: self._choose(None))
+        for name in NAMED:
+            menu.addAction(f"{name}, fetched once", partial(self._choose, Path(name)))
         browse.setMenu(menu)
         browse.setPopupMode(browse.ToolButtonPopupMode.InstantPopup)
         self.setLayout(row((self.line, 1), browse))
@@ -49,3 +53,8 @@ class DataField(QWidget):
     def _choose(self, path: Path | None) -> None:
         self.line.setText(str(path or ""))
         self.chosen.emit()
+
+
+def _check_source(text: str) -> str:
+    found = os.path.exists(text or ".") or data_name(text)  # noqa: PTH110 - it never raises
+    return "" if found else "There is no data there."

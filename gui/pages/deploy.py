@@ -21,6 +21,7 @@ from labctl.data.drawings import drawing_as_input
 from labctl.experiments.classification import Evaluation, Measured, Predicted, evaluate
 from labctl.experiments.deployment import Reading, deploy
 from labctl.experiments.export import export_model
+from labctl.input_modes import Inputs
 from labctl.runs import Record
 
 _MODEL_FILE = FileKind("Load a model", "open", "models", ("Models (*.model)", "All (*)"))
@@ -83,6 +84,8 @@ class DeployPage(ModelPage):
     def guide(self) -> str:
         if self.job is not None:
             return "Classifying. Click a cell of the matrix to see its images."
+        if self.session.loaded is None:
+            return "Load a model, or train one on the Train page."
         if self.session.deployed:
             return "The model is on the SLMs. Draw a digit, step through the images, or run them."
         return self.put.needs() or "Put the model on the SLMs, to see the light's own answer."
@@ -147,7 +150,7 @@ class DeployPage(ModelPage):
             self._inspect(image, None, "Your drawing")
 
     def _inspect(
-        self, image: NDArray[np.bool_], truth: int | None, name: str, seen: _Answer | None = None
+        self, image: Inputs, truth: int | None, name: str, seen: _Answer | None = None
     ) -> None:
         """Ask the model and, unless its answer has been `seen`, the bench."""
         loaded, showing = self.session.loaded, object()
@@ -179,7 +182,7 @@ class DeployPage(ModelPage):
         model, view = loaded.model, loaded.model.view
         boxes = [
             (label, (d.top - view.top, d.left - view.left, d.height, d.width))
-            for label, d in zip(model.labels, model.detectors, strict=True)
+            for label, d in zip(model.detector_names, model.detectors, strict=True)
         ]
         self.predicted.hint = "Predicting…"
         self.measured.hint = "Measuring…" if self.session.deployed else "Put the model on the SLMs."

@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from calibration.drift import check_drift
 from calibration.sweeps import Calibrating
 from gui.jobs import Job
@@ -14,6 +11,7 @@ from gui.session import LoadedModel, Session
 from gui.widgets.fields import Button, Choice, Number, explain_with
 from labctl.data import LabelledImages
 from labctl.experiments.manual import ManualControl
+from labctl.input_modes import Inputs
 from labctl.runs import Record, Runner
 
 
@@ -67,13 +65,13 @@ class ModelPage(Page):
             self.look()
         super().refresh()
 
-    def test_image(self) -> tuple[NDArray[np.bool_], int] | None:
+    def test_image(self) -> tuple[Inputs, int] | None:
         """The chosen one, and its class."""
         loaded = self.session.loaded
         if loaded is None or loaded.test is None:
             return None
         one = loaded.test[self.index.whole - 1 : self.index.whole]
-        return one.binary(loaded.model.geometry.input_px)[0], int(one.classes[0])
+        return loaded.model.inputs(one)[0], int(one.classes[0])
 
     def batch_images(self) -> LabelledImages:
         assert self.session.loaded is not None and self.session.loaded.test is not None

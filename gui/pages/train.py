@@ -1,6 +1,7 @@
 """The Train page."""
 
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +13,7 @@ from gui.jobs import Job
 from gui.pages.data_field import DataField
 from gui.pages.page import Page, seed_field, stored_path
 from gui.session import Session
-from gui.widgets.fields import Button, Choice, Line, Number, Text
+from gui.widgets.fields import Button, Choice, Line, Number, Switch, Text
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.plot import Plot
 from gui.widgets.slms import SlmStrip
@@ -45,6 +46,12 @@ class TrainPage(Page):
         )
         self.choices, self.numbers = _choices(), _numbers()
         self.tuning = _tuning_numbers()
+        self.differential = Switch(
+            "Differential detectors", "Give each label a detector for it and one against."
+        )
+        self.warm = Switch(
+            "Start from the loaded model", "After a new calibration, this halves the steps."
+        )
         for key in ("basis_steps", "exact_steps"):
             self.numbers[key].edited.connect(session.changed)
         self.main = Button("Train", "Live view goes on meanwhile (F5).", self._train, self._needs)
@@ -77,6 +84,7 @@ class TrainPage(Page):
         calibration = self.session.calibration
         name = calibration.path.stem if calibration and calibration.path else "None"
         self.calibration.setText(name)
+        self.warm.lacks(self.session.needs_model())
         super().refresh()
 
     def draw(self, update: object) -> None:
@@ -112,14 +120,21 @@ class TrainPage(Page):
             return
         for key, choice in self.choices.items():
             choice.choose(settings[key])
+        self.differential.setChecked(settings["differential"])
+        self.warm.setChecked(parameters["start"] is not None)
         path = stored_path(parameters["calibration"], "calibration")
-        self.session.load_calibration(path, lambda: self.press(self.main))
+        start = partial(self.session.load_calibration, path, lambda: self.press(self.main))
+        if self.warm.isChecked():
+            self.session.load_model(stored_path(parameters["start"], "first model"), then=start)
+        else:
+            start()
 
     def _controls(self) -> QWidget:
         fields = {**self.choices, **self.numbers}
         names = {key: _label(key) for key in (*fields, *self.tuning)}
-        first = ("method", "basis_steps", "exact_steps")
-        basics = Group("", *((names[key], fields[key]) for key in first))
+        first = ("method", "input_mode", "basis_steps", "exact_steps")
+        switches = (self.differential, self.warm)
+        basics = Group("", *((names[key], fields[key]) for key in first), *switches)
         more = Group("", *((names[key], f) for key, f in fields.items() if key not in first))
         tuning = Group("", *((names[key], f) for key, f in self.tuning.items()), self.tune)
         self.tabs = QTabWidget(documentMode=True)
@@ -151,7 +166,10 @@ class TrainPage(Page):
     def _train(self) -> None:
         values: dict[str, Any] = {key: choice.key for key, choice in self.choices.items()}
         values |= {key: number.optional for key, number in self.numbers.items()}
+        values["differential"] = self.differential.isChecked()
         settings = TrainingSettings.parse(values, "The training settings")
+        loaded = self.session.loaded
+        start = loaded.model if loaded and self.warm.isChecked() else None
         calibration, source = self.session.calibration, self.data.source
         labels, new_path = self.labels.text().split(","), self.session.new_file("model")
         enough = self._enough = threading.Event()
@@ -159,7 +177,8 @@ class TrainPage(Page):
 
         def work(runner: Runner) -> tuple[Path, str]:
             data = load_dataset(source or None, labels, calibration.geometry.input_px)
-            model = runner.run(train, None, Training(data.training, calibration, settings, enough))
+            job = Training(data.training, calibration, settings, enough, start)
+            model = runner.run(train, None, job)
             model.save(path := new_path())
             tested = runner.run(evaluate, None, Evaluation(Model.load(path), data.test))
             return path, (
@@ -215,6 +234,8 @@ def _choices() -> dict[str, Choice]:
     tips = {
         "method": "“gumbel” is the paper's Gumbel-Softmax, which is slower.",
         "propagator": "“aperture” knows the fill factor. The others are the paper's.",
+        "input_mode": "“grey” goes through SLM0's curve. “phase” runs in the model only.",
+        "device": "“auto” takes a CUDA GPU if there is one.",
     }
     choices = {}
     for key, tip in tips.items():

@@ -85,7 +85,7 @@ class CameraView(Plot):
             self._redraw()
 
     def _step_px(self) -> int:
-        """How many of the camera's pixels fall on one of the screen's. Only one need be coloured."""
+        """How many of the camera's pixels fall on one of the screen's, along each axis."""
         box = self.plotItem.vb
         on_screen = max(box.width(), 1) * self.devicePixelRatioF()
         return int(np.clip(box.viewRect().width() / on_screen, 1, _COARSEST_STEP_PX))
@@ -94,13 +94,16 @@ class CameraView(Plot):
         if self.counts is None or not self.isVisible():
             return
         step = self._drawn_step_px = self._step_px()
-        counts = np.ascontiguousarray(self.counts[::step, ::step])
+        # Averaged, since picking pixels would lose a focus and beat with the panels' grid.
+        counts = cv2.resize(
+            self.counts, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA
+        )
         # The scale holds still while the peak only flickers.
-        peak = max(peak_counts(counts), _LEAST_TOP_COUNTS)
+        peak = max(peak_counts(self.counts), _LEAST_TOP_COUNTS)
         if not 0.85 * self.top_counts <= peak <= 1.05 * self.top_counts:
             self.top_counts = peak
         if self._logarithmic:
-            levels = _log_levels(self.top_counts)[counts]
+            levels = _log_levels(self.top_counts)[counts.astype(np.uint16, copy=False)]
         else:
             levels = cv2.convertScaleAbs(counts, alpha=255 / self.top_counts)
         shapes = (levels.shape, self.counts.shape)

@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from gui import theme
+from labctl.input_modes import Inputs, brightness
 
 CENTRED = int(Qt.AlignmentFlag.AlignCenter) | int(Qt.TextFlag.TextWordWrap)
 # Top, left, height and width, in the picture's pixels.
@@ -42,9 +43,9 @@ def glowing(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return colour_table("inferno")[levels]
 
 
-def marked(image: NDArray[np.bool_], clean: NDArray[np.bool_] | None = None) -> NDArray[np.uint8]:
-    """A binary image, with the pixels in colour that differ from `clean`."""
-    colours = colour_table("grey")[image * 255]
+def marked(image: Inputs, clean: Inputs | None = None) -> NDArray[np.uint8]:
+    """An input, with the pixels in colour that differ from `clean`."""
+    colours = colour_table("grey")[brightness(image)]
     if clean is not None:
         flipped = QColor(theme.FLIPPED_COLOUR)
         colours[image != clean] = (flipped.red(), flipped.green(), flipped.blue())

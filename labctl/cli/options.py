@@ -30,8 +30,8 @@ Data = Annotated[
     Path | None,
     Option(
         "--data",
-        help="A folder of IDX files, an .npz file, or a folder of class folders. "
-        "By default, the small MNIST sample that comes with labctl.",
+        help="A folder of IDX files, an .npz file, a folder of class folders, or a name: mnist, "
+        "fashion-mnist or cifar10. By default, the small MNIST sample that comes with labctl.",
     ),
 ]
 ModelData = Annotated[

@@ -35,7 +35,7 @@ NAMED: dict[str, tuple[str, dict[str, str]]] = {
 def data_name(source: Path | str) -> str | None:
     """The data set that `source` names, unless it is the path of something."""
     spelled = "".join(filter(str.isalnum, str(source).lower()))
-    if Path(source).exists() or len(Path(source).parts) != 1:
+    if os.path.exists(source) or len(Path(source).parts) != 1:  # noqa: PTH110 - it never raises
         return None
     return next((name for name in NAMED if name.replace("-", "") == spelled), None)
 

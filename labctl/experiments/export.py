@@ -19,6 +19,8 @@ def export_model(model: Model, folder: Path) -> list[Path]:
         "detectors": model.detectors,
         "geometry": calibration.geometry.model_dump(),
         "input": calibration.encoding.model_dump(),
+        "input_mode": model.input_mode,
+        "input_levels": model.input_table.levels.tolist(),
         "alignment": calibration.alignment.model_dump(),
     }
     contents = {f"slm{slm}.png": png_bytes(frame) for slm, frame in model.frames().items()}

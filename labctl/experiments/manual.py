@@ -18,6 +18,7 @@ from labctl.experiments.deployment import Deployment, Reading, restore_angles
 from labctl.experiments.live import LiveView
 from labctl.experiments.photometer import Photometer
 from labctl.experiments.slm_patterns import Pattern
+from labctl.input_modes import Inputs
 from labctl.model import Model
 from labctl.runs import RunContext
 from labctl.runs.events import BenchChanged, Sink, SlmShown
@@ -160,7 +161,7 @@ class ManualControl:
             self._reading_exposure_s = None
         self._masks_are_up = True
 
-    def read(self, model: Model, image: NDArray[np.bool_]) -> Reading | None:
+    def read(self, model: Model, image: Inputs) -> Reading | None:
         """The bench's answer to one image, or None if that model is no longer up."""
         if self._deployment is None or self._deployed is not model or self._shutter_blocking():
             return None

@@ -6,8 +6,7 @@ from pathlib import Path
 from matplotlib import rc_context
 
 from labctl import files
-from labctl.reports.attack_figures import accuracy_curve
-from labctl.reports.canvas import STYLE, Plate
+from labctl.reports.canvas import STYLE
 from labctl.reports.page import plates_of
 from labctl.runs import Record
 
@@ -15,7 +14,7 @@ from labctl.runs import Record
 def render_figures(record: Record, width_px: int, most_dpi: float) -> list[tuple[bytes, str]]:
     """Each as a PNG no wider than `width_px`, with its caption."""
     rendered = []
-    for plate in _plates(record):
+    for plate in plates_of(record):
         buffer, dpi = io.BytesIO(), min(width_px / plate.figure.get_figwidth(), most_dpi)
         with rc_context(STYLE):
             plate.figure.savefig(buffer, format="png", dpi=dpi)
@@ -27,12 +26,7 @@ def export_figures(record: Record, folder: Path, suffix: str) -> list[Path]:
     """`suffix` is "png", "pdf" or "svg"."""
     files.check_output_folder(folder)
     written = []
-    for number, plate in enumerate(_plates(record), start=1):
+    for number, plate in enumerate(plates_of(record), start=1):
         written.append(folder / f"{record.path.stem}-{number}.{suffix}")
         plate.save(written[-1])
     return written
-
-
-def _plates(record: Record) -> list[Plate]:
-    with rc_context(STYLE):
-        return [*plates_of(record), *accuracy_curve(record)]

@@ -9,7 +9,7 @@ import jinja2
 from matplotlib import rc_context
 
 from labctl import __version__, files
-from labctl.reports import calibration_figures, experiment_figures
+from labctl.reports import attack_figures, calibration_figures, experiment_figures
 from labctl.reports.canvas import STYLE, Plate
 from labctl.runs import Notice, Record
 
@@ -23,6 +23,7 @@ _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
     calibration_figures.fit,
     experiment_figures.fine_tuning,
     experiment_figures.training,
+    attack_figures.accuracy_curve,
     experiment_figures.confusions,
     experiment_figures.patterns,
     experiment_figures.raw_frames,

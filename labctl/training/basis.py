@@ -64,7 +64,7 @@ class _QuadraticForms(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: torch.autograd.Function, *gradients: Tensor) -> tuple[Tensor, None]:
-        (vectors,) = ctx.saved_tensors  # type: ignore[attr-defined]
+        (vectors,) = ctx.saved_tensors
         return torch.stack([vectors.T @ (vectors * one[:, None]) for one in gradients[0].T]), None
 
 
