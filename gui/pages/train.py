@@ -253,7 +253,7 @@ def _numbers() -> dict[str, Number]:
         ),
         "exact_steps": Number("Steps after those, on exact batches.", many, None, unset="default"),
         "components": Number("How many principal components.", (2, 256), None, unset="default"),
-        "batch": Number("In each exact step.", (1, 4096), usual.batch, "images"),
+        "batch": Number("In each exact step.", (1, 65_536), usual.batch, "images"),
         "learning_rate": Number("Adam's peak rate.", (0.001, 10), None, "", 1, 3, "default"),
         "jitter_px": Number(
             "The rms of random panel shifts; by default the alignment's uncertainty.",

@@ -40,7 +40,7 @@ def train(
         int | None, Option(help="How many principal components. More labels get more.")
     ] = None,
     exact_steps: Annotated[int | None, Option(help="Exact steps after those.")] = None,
-    batch: Annotated[int, Option(help="Images in each exact step.")] = 48,
+    batch: Annotated[int, Option(help="Images in each exact step.")] = 1024,
     learning_rate: Annotated[float | None, Option(help="Adam's peak rate.")] = None,
     jitter_px: Annotated[
         float | None, Option(help="Shake the panels by this rms: the alignment's uncertainty.")

@@ -19,7 +19,7 @@ def training(record: Record) -> Iterator[Plate]:
     if steps := record.rows("TrainingStep"):
         figure, axes = grid(1, 2, (4, 2.4))
         for axis, key in zip(axes[0], ("loss", "accuracy"), strict=True):
-            for exact, label in ((False, "on the basis"), (True, "exact, small batches")):
+            for exact, label in ((False, "on the basis"), (True, "exact")):
                 points = [(row["step"], row[key]) for row in steps if row["exact"] == exact]
                 if points:
                     axis.plot(*np.transpose(points), ".-", markersize=3, label=label)

@@ -29,9 +29,10 @@ class TrainingSettings(Settings):
     # Steps that see the training images through up to `components` principal components.
     basis_steps: int | None = Field(default=None, ge=0)
     components: int | None = Field(default=None, ge=2, le=256)
-    # Then steps that propagate `batch` images exactly.
+    # Then steps that propagate `batch` images exactly. A batch costs no more than one with as
+    # many images as the detectors have cells.
     exact_steps: int | None = Field(default=None, ge=0)
-    batch: int = Field(default=48, ge=1)
+    batch: int = Field(default=1024, ge=1)
     learning_rate: float | None = Field(default=None, gt=0)
     # The rms of random panel shifts during training; by default the alignment's uncertainty.
     jitter_px: float | None = Field(default=None, ge=0, le=10)

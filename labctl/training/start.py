@@ -38,13 +38,18 @@ def first_phases(model: Model, earlier: Model | None, rng: np.random.Generator) 
         flat_rad = [r.phase_rad[r.brightest] for r in model.calibration.responses[1:]]
         start_rad = rng.normal(np.array(flat_rad)[:, None, None], 0.1, model.levels.shape)
         return torch.from_numpy(start_rad).float()
-    # The phases that the light met before, whatever grey levels and wavefronts give them now.
+    # As near as can be to what the light met before, whatever grey levels and wavefronts give that now.
     old, new = (
         Network(one.geometry, Placement.of(one.calibration.alignment)).aberrations
         for one in (earlier, model)
     )
-    shown_rad = phases_showing(earlier.calibration.responses[1:], earlier.levels, rng)
-    return shown_rad + (old * new.conj()).angle()
+    wanted = earlier.transmissions() * (old * new.conj()).numpy()
+    responses = model.calibration.responses[1:]
+    levels = [
+        [np.abs(row[:, None] - response.transmission).argmin(1) for row in layer]
+        for layer, response in zip(wanted, responses, strict=True)
+    ]
+    return phases_showing(responses, np.array(levels, np.uint8), rng)
 
 
 def _is_inside(rows: slice, columns: slice, height: int, width: int) -> bool:

@@ -32,7 +32,7 @@ _REFINEMENTS = 6
 _BASIS_BATCH = 4000
 # Early steps only rough the masks out, so they make do with this share of the components.
 _FIRST_COMPONENTS = 0.35
-# The exact finish may take small batches, so it has to tread lightly.
+# The exact finish starts from trained masks, so it treads lightly.
 _FINISH_RATE = 0.05
 
 

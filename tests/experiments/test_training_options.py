@@ -14,6 +14,7 @@ from labctl.errors import Cancelled, InputError
 from labctl.experiments.classification import Evaluation, evaluate
 from labctl.model import Model
 from labctl.optics.response import Response
+from labctl.prediction import Predictor
 from labctl.runs import RunContext
 from labctl.training import Training, TrainingSettings, TrainingStep, train
 from tests.support import SMALL, of_type, sigmoid_response, small_bench
@@ -56,9 +57,14 @@ def test_a_warm_start_carries_over_to_reversed_curves_and_new_wavefronts(small_m
     )
     untouched = TrainingSettings(basis_steps=1, learning_rate=1e-6)
     warm = train(None, Training(digits.training, new, untouched, start=small_model), run)
-    unadapted = dataclasses.replace(small_model, calibration=new)
-    carried, left = (evaluate(None, Evaluation(m, digits.test), run) for m in (warm, unadapted))
-    assert carried.accuracy > 0.9 > 0.7 > left.accuracy
+    only_reversed = dataclasses.replace(small_model, calibration=new, levels=~small_model.levels)
+
+    def likeness(model):
+        """Of the detectors' fields, for any input, to those before the change."""
+        now, before = (Predictor(one).transfer.flatten() for one in (model, small_model))
+        return abs(now.vdot(before)) / now.norm() / before.norm()
+
+    assert likeness(warm) > 0.8 > 0.4 > likeness(only_reversed)
 
 
 @pytest.mark.parametrize(("method", "stop_at"), [("fast", 2), ("fast", 4), ("gumbel", 3)])
