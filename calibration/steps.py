@@ -30,6 +30,8 @@ STEPS: dict[str, Step] = {
     "align": align,
     "fit": fit_model,
 }
+# Enough for a bench that is known to need no alignment.
+ALIGNED_STEPS = ("amplitude", "slm0-phase", "phase")
 
 
 def all_steps(angles: bool) -> list[str]:

@@ -31,7 +31,8 @@ T = TypeVar("T")
 class LoadedModel:
     model: Model
     predictor: Predictor
-    # None if the data could not be read.
+    # Both are None if the data could not be read.
+    training: LabelledImages | None
     test: LabelledImages | None
 
 
@@ -225,13 +226,13 @@ class Session(QObject):
             predictor.transfer  # noqa: B018 - paid for now, and not at the first move of a slider
             source = model.history.get("data", {}).get("source") if data is None else data
             try:
-                test = load_dataset(source or None, model.labels, size_px).test
+                images = load_dataset(source or None, model.labels, size_px)
             except (LabctlError, OSError) as error:
                 if data is not None:
                     raise
                 self.relay.call(partial(self.report, error))
-                test = None
-            return LoadedModel(model, predictor, test)
+                return LoadedModel(model, predictor, None, None)
+            return LoadedModel(model, predictor, images.training, images.test)
 
         def done(loaded: LoadedModel) -> None:
             self.loaded = loaded

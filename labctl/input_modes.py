@@ -12,6 +12,8 @@ from labctl.optics.response import GREYS
 InputMode = Literal["binary", "grey", "phase"]
 # Images for SLM0, (..., input, input): bright or not, or a brightness from 0 to 255.
 Inputs = NDArray[np.bool_] | NDArray[np.uint8]
+# From black to white, if the inputs are phases.
+PHASE_RANGE_RAD = np.pi
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ def input_table(calibration: Calibration, mode: InputMode) -> InputTable:
         bright = GREYS > 127
         levels, values = encoding.levels(bright), np.where(bright, encoding.bright, encoding.dark)
     elif mode == "phase":
-        levels, values = GREYS.astype(np.uint8), np.exp(1j * np.pi * GREYS / 255)
+        levels, values = GREYS.astype(np.uint8), np.exp(1j * PHASE_RANGE_RAD * GREYS / 255)
     else:
         levels, values = _through_the_curve(calibration)
     return InputTable(levels, values.astype(np.complex64))

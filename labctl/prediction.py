@@ -42,14 +42,8 @@ class Predictor:
         if (known := _last_transfer.get(key)) is not None:
             return known
         _last_transfer.clear()
-        cascade = Cascade(self._network, Detectors(self._network, model.detectors))
-        layers = self._masks * cascade.aberrations
-        rows = [
-            cascade.input_weights(cascade.leaving(cells, layers), layers)
-            for cells in cascade.single_cells()
-        ]
-        found = torch.cat(rows).flatten(1).T.contiguous().unflatten(1, cascade.detectors.shape)
-        _last_transfer[key] = found
+        detectors = Detectors(self._network, model.detectors)
+        found = _last_transfer[key] = transfer_matrix(self._network, detectors, self._masks)
         return found
 
     def fields(self, images: Tensor) -> Tensor:
@@ -111,6 +105,16 @@ class Predictor:
     @cached_property
     def _to_view(self) -> SeparableHop:
         return self._network.to_region(self.model.view)
+
+
+def transfer_matrix(network: Network, detectors: Detectors, masks: Tensor) -> Tensor:
+    cascade = Cascade(network, detectors)
+    layers = masks * cascade.aberrations
+    rows = [
+        cascade.input_weights(cascade.leaving(cells, layers), layers)
+        for cells in cascade.single_cells()
+    ]
+    return torch.cat(rows).flatten(1).T.contiguous().unflatten(1, detectors.shape)
 
 
 def input_transmissions(images: NDArray[np.bool_], encoding: InputEncoding) -> Tensor:

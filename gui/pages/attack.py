@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QSlider
+from PySide6.QtWidgets import QSlider, QTabWidget
 
 from gui import theme
+from gui.pages.attack_options import AttackOptions
+from gui.pages.defence_panel import DefencePanel
 from gui.pages.model_page import ModelPage
-from gui.pages.page import seed_field
 from gui.session import LoadedModel, Session
-from gui.widgets.fields import Button, Choice, Number, Text, explain_with
-from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.fields import Button, Number, Text, explain_with
+from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.pictures import Picture, Shares, marked
 from gui.widgets.plot import Plot
-from labctl.attacks import METHODS, Attack, attack
+from labctl.attacks import Attack, attack, defend
 from labctl.attacks.curve import AttackCurve, CurvePoint, attack_curve
-from labctl.attacks.preview import AttackPreview, preview_attack
+from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.errors import InputError
 from labctl.experiments.deployment import Reading
 from labctl.runs import Record
@@ -29,26 +30,24 @@ _CLEAN, _ATTACKED, _CONTROL = range(3)
 
 class AttackPage(ModelPage):
     title = "Attack"
-    repeats = (attack_curve.__name__, attack.__name__)
+    repeats = (attack_curve.__name__, attack.__name__, defend.__name__)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=30)
-        self.method = Choice("The attack, which is computed on the model.", list(METHODS))
-        self.seed = seed_field("Seeds the random control.")
+        self.options, self.defence = AttackOptions(session, self.look), DefencePanel(session)
+        self._previewer: Previewer | None = None
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.budget = Number("The most pixels that the attack may flip.", (0, 1), 0, "px")
         explain_with(self.slider, "The most pixels that the attack may flip. Arrow keys step it.")
         self.slider.valueChanged.connect(self._slid)
         self.budget.edited.connect(lambda: self.slider.setValue(self.budget.whole))
-        self.method.currentIndexChanged.connect(self.look)
-        self.seed.edited.connect(self.look)
         self.most = Number("The curve's largest budget.", (1, 2**24), 800, "px")
         self.points = Number("Budgets on the curve, from none upwards.", (2, 50), 5)
         self.main = Button(
             "Run the batch",
             "Attack the test images at each budget (F5).",
             self._run,
-            self.needs_for_batch,
+            lambda: self._needs_attack() or self.needs_for_batch(),
         )
         self.pictures = [Picture(title, "Load a model.") for title in _TITLES]
         self.shares = [Shares("Detector shares (%)", "Load a model.") for _ in _TITLES]
@@ -61,34 +60,39 @@ class AttackPage(ModelPage):
         self.curve.setYRange(0, 100)
         self.preview: AttackPreview | None = None
         self.bench_powers: dict[int, NDArray[Any]] = {}
-        controls = side_panel(
-            Group("One image", ("Attack", self.method), ("Image", self.index), ("Seed", self.seed)),
-            Group("Bench", self.put),
-            Group(
-                "Batch",
-                *(("Test on", self.count), ("Up to", self.most), ("Points", self.points)),
-                *(("Where", self.place), self.main),
-            ),
+        batch = Group(
+            "",
+            *(("Test on", self.count), ("Up to", self.most), ("Points", self.points)),
+            *(("Where", self.place), self.main),
         )
+        self.tabs = QTabWidget(documentMode=True)
+        for title, group in (("Batch", batch), ("Defence", self.defence)):
+            self.tabs.addTab(holder(column(group)), title)
+        controls = side_panel(self.options, self.tabs)
         cases = [
             column((picture, 1), row(model, bench), (shares, 1))
             for picture, model, bench, shares in zip(
                 self.pictures, *self.answers.values(), self.shares, strict=True
             )
         ]
-        slider = row(Text("Flip budget", wrap=False), (self.slider, 1), self.budget)
+        slider = row(
+            *(Text("Image", wrap=False), self.index, Text("  Flip budget", wrap=False)),
+            *((self.slider, 1), self.budget, self.put),
+        )
         views = row(*((case, 3) for case in cases), (self.curve, 5))
         self.setLayout(row(controls, (column(slider, (views, 1)), 1)))
 
     def guide(self) -> str:
-        if lack := self.session.needs_test_images():
+        if lack := self._needs_attack():
             return lack
         more = "" if self.session.deployed else " Put the model on the SLMs for the bench's answer."
+        if self.options.method.key == "phase":
+            return "Move the slider to change more pixels. Phase inputs run in the model only."
         return f"Move the slider. Flipped pixels are orange.{more}"
 
     def refresh(self) -> None:
         for control in (self.slider, self.budget):
-            control.setEnabled(not self.session.needs_test_images())
+            control.setEnabled(not self._needs_attack())
         super().refresh()
 
     def forget_model(self) -> None:
@@ -98,8 +102,10 @@ class AttackPage(ModelPage):
             picture.display(None)
             shares.display((), {})
         if (loaded := self.session.loaded) is not None:
-            # Only the dark pixels on one side of the gradient are ever worth flipping.
-            most = loaded.model.geometry.input_px**2 // 2
+            self.options.suit(loaded)
+            self._previewer = Previewer(loaded.predictor)
+            # Only the pixels on one side of the gradient are ever worth flipping.
+            most = loaded.model.geometry.input_px**2 // (1 + (loaded.model.input_mode == "binary"))
             with QSignalBlocker(self.slider), QSignalBlocker(self.budget):
                 self.slider.setRange(0, most)
                 self.slider.setSingleStep(max(most // 500, 1))
@@ -108,11 +114,11 @@ class AttackPage(ModelPage):
             explain_with(self.budget, f"The most pixels that the attack may flip, up to {most}.")
 
     def look(self) -> None:
-        loaded, chosen = self.session.loaded, self.test_image()
-        if loaded is None or chosen is None:
+        loaded = self.session.loaded
+        if loaded is None or loaded.test is None or not self._previewer or self._needs_attack():
             return
-        choices = (self.method.key, self.slider.value(), self.seed.whole)
-        work = partial(preview_attack, loaded.predictor, chosen[0], chosen[1], *choices)
+        image, choices = loaded.test[self.index.whole - 1 :][:1], self.options.choices(loaded)
+        work = partial(self._previewer, Attack(images=image, budget=self.slider.value(), **choices))
         self.session.model_worker.submit(work, partial(self._show, loaded), replaces="attack")
 
     def draw(self, update: object) -> None:
@@ -124,38 +130,46 @@ class AttackPage(ModelPage):
 
     def repeat(self, record: Record) -> None:
         parameters = record.header["parameters"]
-        if parameters["method"] not in METHODS:
-            raise InputError(f"This labctl has no attack “{parameters['method']}”. Update it.")
-        self.method.choose(parameters["method"])
-        self.seed.set_si(parameters["seed"])
-        if record.routine == attack.__name__:
-            self.repeat_batch(record, partial(self._attack_once, parameters["budget"]))
-            return
-        self.most.set_si(parameters["budget"] or self.most.maximum())
-        self.points.set_si(parameters["points"])
-        self.repeat_batch(record, lambda: self.press(self.main))
+        self.tabs.setCurrentIndex(record.routine == defend.__name__)
+        if record.routine == defend.__name__:
+            self.defence.fill_in(parameters["settings"])
+            self.load_model_of(parameters, lambda: self.press(self.defence.start))
+        else:
+            self.repeat_batch(record, partial(self._repeat_attack, parameters))
+
+    def _needs_attack(self) -> str:
+        if self.session.loaded and not self.options.method.key:
+            return f"No attack takes this model's {self.session.loaded.model.input_mode} inputs."
+        return self.session.needs_test_images()
 
     def _slid(self, budget: int) -> None:
         self.budget.set_si(budget)
         self.look()
 
     def _run(self) -> None:
-        assert self.session.loaded is not None
-        choices = (self.method.key, self.most.whole, self.seed.whole, self.points.whole)
-        params = AttackCurve(self.session.loaded.model, self.batch_images(), *choices)
+        self._run_curve(np.linspace(0, self.most.whole, self.points.whole).astype(int).tolist())
+
+    def _run_curve(self, budgets: list[int]) -> None:
+        params = AttackCurve(budgets=tuple(budgets), **self._batch_choices())
         self.curve.erase()
         self.run_batch("Attack batch", attack_curve, params)
 
-    def _attack_once(self, budget: int | None) -> None:
-        """As the command line attacks: at one budget, with its figures in the record."""
-        assert self.session.loaded is not None
-        if lack := self.needs_for_batch():
+    def _repeat_attack(self, parameters: dict[str, Any]) -> None:
+        if lack := self.main.needs():
             raise InputError(f"That attack cannot be repeated now. {lack}")
-        model, images = self.session.loaded.model, self.batch_images()
-        self.run_batch(
-            "Attack", attack, Attack(model, images, self.method.key, budget, self.seed.whole)
-        )
+        self.options.fill_in(parameters)
+        if budgets := parameters.get("budgets"):
+            self.most.set_si(max(budgets))
+            self.points.set_si(len(budgets))
+            self._run_curve(budgets)
+            return
+        params = Attack(budget=parameters["budget"], **self._batch_choices())
+        self.run_batch("Attack", attack, params)
         self.session.say("The attack's figures will be on the Records page.")
+
+    def _batch_choices(self) -> dict[str, Any]:
+        assert self.session.loaded is not None
+        return self.options.choices(self.session.loaded) | {"images": self.batch_images()}
 
     def _show(self, loaded: LoadedModel, preview: AttackPreview) -> None:
         if loaded is not self.session.loaded:

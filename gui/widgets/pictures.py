@@ -44,9 +44,9 @@ def glowing(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def marked(image: Inputs, clean: Inputs | None = None) -> NDArray[np.uint8]:
-    """An input, with the pixels in colour that differ from `clean`."""
+    """An input. If it is binary, the pixels that differ from `clean` are in colour."""
     colours = colour_table("grey")[brightness(image)]
-    if clean is not None:
+    if clean is not None and image.dtype == bool:
         flipped = QColor(theme.FLIPPED_COLOUR)
         colours[image != clean] = (flipped.red(), flipped.green(), flipped.blue())
     return colours

@@ -1,28 +1,38 @@
 """The paper's complex-valued fast gradient sign method."""
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from labctl.attacks.challenge import Challenge
+from labctl.attacks.methods import register_attack
+from labctl.input_modes import Inputs
 from labctl.optics.network import power
-from labctl.prediction import Predictor
-from labctl.training.losses import shares
 
 
-def cfgsm(
-    predictor: Predictor, images: NDArray[np.bool_], classes: NDArray[np.int64], budget: int | None
-) -> NDArray[np.bool_]:
-    """Light every dark pixel whose lighting raises the loss, or the `budget` that raise it most.
+@register_attack("cfgsm")
+def cfgsm(challenge: Challenge) -> Inputs:
+    """Flip every pixel whose flip raises the loss to first order, or those that raise it most.
 
     The slope is taken from dark towards bright. With the paper's values, 0.0316 and −1, that is
-    the real part of the complex gradient with its sign reversed, so flipping "where the gradient
-    is positive" would help the classifier.
+    the real part of the complex gradient with its sign reversed.
     """
-    pixels = torch.from_numpy(images).float().requires_grad_()
-    right = shares(power(predictor.fields(pixels)).sum(-1))[np.arange(len(images)), classes]
-    (slopes,) = torch.autograd.grad(-right.log().sum(), pixels)
-    gains = np.where(images, 0, slopes.numpy()).reshape(len(images), -1)
-    flips = gains > 0
-    if budget is not None:
-        flips &= np.argsort(np.argsort(-gains, axis=1), axis=1) < budget
-    return images | flips.reshape(images.shape)
+    pixels = torch.from_numpy(challenge.images).float().requires_grad_()
+    loss = challenge.loss(power(challenge.predictor.fields(pixels)).sum(-1))
+    (slopes,) = torch.autograd.grad(loss, pixels)
+    return _flipped(challenge, (slopes * (1 - 2 * pixels.detach())).numpy())
+
+
+@register_attack("cfgsm-literal")
+def cfgsm_literal(challenge: Challenge) -> Inputs:
+    """The paper's words: flip where the gradient's real part is positive.
+
+    Lighting a pixel lowers its value, so with the paper's SLM0 this helps the classifier.
+    """
+    predictor = challenge.predictor
+    values = torch.from_numpy(predictor.model.input_transmissions(challenge.images))
+    loss = challenge.loss(power(predictor.fields_of(values.requires_grad_())).sum(-1))
+    return _flipped(challenge, torch.autograd.grad(loss, values)[0].real.numpy())
+
+
+def _flipped(challenge: Challenge, worth: NDArray) -> Inputs:
+    return challenge.images ^ challenge.best_pixels(worth)

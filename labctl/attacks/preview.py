@@ -1,21 +1,25 @@
 """One image attacked in the model, quickly enough to follow a slider."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.attacks.control import flip_at_random
-from labctl.attacks.routine import METHODS
+from labctl.attacks.attacker import Attacker
+from labctl.attacks.job import Attack
+from labctl.input_modes import Inputs
 from labctl.prediction import Predictor
+from labctl.runs import RunContext
 
 
 @dataclass(frozen=True, eq=False)
 class AttackPreview:
     true_class: int
-    budget: int
+    budget: int | None
     # The clean image, the attacked one and the random control, and the model's powers for each.
-    images: NDArray[np.bool_]
+    images: Inputs
     powers: NDArray[np.float64]
 
     @property
@@ -23,17 +27,22 @@ class AttackPreview:
         return int(np.count_nonzero(self.images[0] != self.images[1]))
 
 
-def preview_attack(
-    predictor: Predictor,
-    image: NDArray[np.bool_],
-    true_class: int,
-    method: str,
-    budget: int,
-    seed: int = 0,
-) -> AttackPreview:
-    clean = image[None]
-    attacked = METHODS[method](predictor, clean, np.array([true_class]), budget)
-    counts = (attacked != clean).sum(axis=(1, 2))
-    control = flip_at_random(clean, counts, np.random.default_rng(seed))
-    images = np.concatenate([clean, attacked, control])
-    return AttackPreview(true_class, budget, images, predictor.powers(images))
+class Previewer:
+    """It keeps what an attack has prepared, for as long as only the image or budget changes."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+        self._choices: object = None
+        self._kept: dict[Hashable, Any] = {}
+
+    def __call__(self, job: Attack) -> AttackPreview:
+        """Of the first image."""
+        mask = None if job.mask is None else job.mask.tobytes()
+        choices = (job.method, job.target, job.erase, job.training, mask)
+        if choices != self._choices:
+            self._choices, self._kept = choices, {}
+        attacker = Attacker(job, self._predictor, RunContext(), kept=self._kept)
+        made = attacker.attack(job.budget)
+        images = np.array([attacker.clean[0], made.images[0], made.control[0]])
+        true_class = int(attacker.classes[0])
+        return AttackPreview(true_class, job.budget, images, self._predictor.powers(images))

@@ -4,38 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labctl.attacks.cfgsm import cfgsm
-from labctl.attacks.control import flip_at_random
+from labctl.attacks.attacker import Attacker
+from labctl.attacks.job import Attack
 from labctl.bench import Bench
-from labctl.errors import InputError
-from labctl.experiments.classification import Classifier, Evaluation
+from labctl.experiments.classification import Classifier
 from labctl.experiments.scores import Comparison
-from labctl.runs import Event, RunContext, emits
-from labctl.runs.events import Vector
-
-METHODS = {"cfgsm": cfgsm}
-_BATCH = 128
-
-
-@dataclass(frozen=True)
-class Attack(Evaluation):
-    method: str = "cfgsm"
-    # The most pixels to flip in one image; None for no limit.
-    budget: int | None = None
-    # Seeds the random control.
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.method not in METHODS:
-            raise InputError(f"There is no attack '{self.method}'. Choose {' or '.join(METHODS)}.")
-        if self.budget is not None and self.budget < 0:
-            raise InputError(f"A budget of flips cannot be negative, as {self.budget} is.")
-
-
-@dataclass(frozen=True)
-class Flipped(Event):
-    counts: Vector
+from labctl.runs import RunContext, emits
 
 
 @dataclass(frozen=True)
@@ -44,22 +18,35 @@ class AttackResult:
     attacked: Comparison
     random_control: Comparison
     mean_flips: float
+    # The readings that the attack itself took for an image.
+    mean_frames: float
+    # Among the images whose answer the attack spoilt; None if there are none.
+    median_flips_to_fool: float | None
+    # The share of the other images that were taken for the target, if there is one.
+    target_rate: float | None
+    # Of the images that fool the model, the share that fool the bench too.
+    carry_over_rate: float | None
 
 
-@emits(Flipped, Classifier)
+@emits(Attacker, Classifier)
 def attack(bench: Bench | None, params: Attack, run: RunContext) -> AttackResult:
-    classifier, method = Classifier(bench, params.model, run), METHODS[params.method]
-    clean, classes = params.images.binary(params.model.geometry.input_px), params.images.classes
-    attacked = np.empty_like(clean)
-    for start in run.steps(range(0, len(clean), _BATCH), "Attacking the model"):
-        part = slice(start, start + _BATCH)
-        attacked[part] = method(classifier.predictor, clean[part], classes[part], params.budget)
-    counts = (attacked != clean).sum(axis=(1, 2))
-    run.emit(Flipped(counts.astype(float)))
-    control = flip_at_random(clean, counts, np.random.default_rng(params.seed))
+    classifier = Classifier(bench, params.model, run)
+    attacker = Attacker(params, classifier.predictor, run, classifier.read)
+    made, classes = attacker.attack(params.budget), attacker.classes
+    clean = classifier.compare(attacker.clean, classes, "clean")
+    attacked = classifier.compare(made.images, classes, "attacked")
+    control = classifier.compare(made.control, classes, "random control")
+
+    spoilt, target = clean.measured.right & ~attacked.measured.right, params.target_class
+    on_target = (attacked.measured.answers == target)[classes != target]
+    carried = ~attacked.measured.right[~attacked.model.right]
     return AttackResult(
-        classifier.compare(clean, classes, "clean"),
-        classifier.compare(attacked, classes, "attacked"),
-        classifier.compare(control, classes, "random control"),
-        float(counts.mean()),
+        clean,
+        attacked,
+        control,
+        mean_flips=float(made.flips.mean()),
+        mean_frames=float(made.frames.mean()),
+        median_flips_to_fool=float(np.median(made.flips[spoilt])) if spoilt.any() else None,
+        target_rate=float(on_target.mean()) if target is not None and len(on_target) else None,
+        carry_over_rate=float(carried.mean()) if bench is not None and len(carried) else None,
     )

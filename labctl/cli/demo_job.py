@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calibration.steps import all_steps, calibrate
+from calibration.steps import ALIGNED_STEPS, all_steps, calibrate
 from calibration.sweeps import Calibrating, blank_calibration
 from labctl.attacks import Attack, AttackResult, attack
 from labctl.bench import Bench, BenchConfig, open_bench
@@ -84,7 +84,7 @@ class _Job:
         self.titles: dict[Path, str] = {}
 
     def on_an_aligned_bench(self) -> tuple[Comparison, AttackResult]:
-        self._calibrate(["amplitude", "slm0-phase", "phase"])
+        self._calibrate(ALIGNED_STEPS)
         self._calibration.save(self.stem.with_suffix(".calibration"))
         found = self._attack(self._train("Training"), self._demo.images or _IMAGES_IF_ALIGNED)
         return found.clean, found

@@ -54,7 +54,7 @@ def evaluate(
         "model_accuracy": found.model.accuracy,
         "images": len(params.images),
         "labels": list(params.model.labels),
-        "confusion": (found.bench or found.model).confusion.tolist(),
+        "confusion": found.measured.confusion.tolist(),
     }
     print_result(result | context, as_json)
 

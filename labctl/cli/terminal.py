@@ -3,18 +3,22 @@
 import json
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rich import progress
 from rich.console import Console
+from rich.table import Table
 
 from labctl import files
 from labctl.bench import OperatorNeeded
 from labctl.devices.operator import Request
 from labctl.runs import Notice, Progress, Runner
+
+# The endings of the keys whose values are fractions.
+_SHARES = ("accuracy", "interval", "rate")
 
 
 class Terminal:
@@ -96,10 +100,32 @@ def print_result(result: Mapping[str, Any], as_json: bool) -> None:
         print(json.dumps(result, default=str))
         return
     for key, value in result.items():
-        if isinstance(value, float):
-            value = f"{value:.1%}" if key.endswith("accuracy") else f"{value:.4g}"
-        elif isinstance(value, list):
+        if value is None:
+            continue
+        if value and isinstance(value, list) and isinstance(value[0], dict):
+            _print_table(value)
+            continue
+        if isinstance(value, list):
             value = ", ".join(map(str, value)) or "none"
         elif isinstance(value, dict):  # Accuracies by name.
             value = ", ".join(f"{name} {share:.1%}" for name, share in value.items()) or "none"
-        print(f"{key.replace('_', ' ').capitalize()}: {value}")
+        print(f"{_title(key)}: {_text(key, value)}")
+
+
+def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    table = Table(*map(_title, rows[0]), box=None)
+    for row in rows:
+        table.add_row(*(_text(key, value) for key, value in row.items()))
+    Console(markup=False, highlight=False, emoji=False, width=120).print(table)
+
+
+def _title(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def _text(key: str, value: object) -> str:
+    if isinstance(value, tuple):
+        return " to ".join(_text(key, end) for end in value)
+    if isinstance(value, float):
+        return f"{value:.1%}" if key.endswith(_SHARES) else f"{value:.4g}"
+    return "" if value is None else str(value)

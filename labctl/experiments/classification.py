@@ -78,6 +78,12 @@ class Classifier:
         self.predictor, self._run = Predictor(model), run
         self._deployment = None if bench is None else Deployment(bench, model, run)
 
+    def read(self, image: Inputs) -> NDArray[np.float64]:
+        """Each label's power, on the bench if there is one. It is not recorded."""
+        if self._deployment is None:
+            return self.predictor.powers(image[None])[0]
+        return self._deployment.read(image).powers
+
     def compare(self, images: Inputs, classes: NDArray[np.int64], condition: str) -> Comparison:
         """`condition` names the set in the record, such as "clean" or "attacked"."""
         emit, levels = self._run.emit, self.predictor.model.input_levels

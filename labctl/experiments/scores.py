@@ -1,5 +1,6 @@
 """How a set of images was classified."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +19,21 @@ class Scores:
         return self.powers.argmax(axis=1)
 
     @property
+    def right(self) -> NDArray[np.bool_]:
+        return self.answers == self.classes
+
+    @property
     def accuracy(self) -> float:
-        return float(np.mean(self.answers == self.classes))
+        return float(np.mean(self.right))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95 % interval for the accuracy."""
+        share, count, z = self.accuracy, len(self.classes), 1.96
+        middle = share + z**2 / (2 * count)
+        half = z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+        low, high = ((middle + side * half) / (1 + z**2 / count) for side in (-1, 1))
+        return max(min(low, share), 0.0), min(max(high, share), 1.0)
 
     @property
     def confusion(self) -> NDArray[np.int64]:
@@ -43,9 +57,13 @@ class Comparison:
     bench: Scores | None
 
     @property
-    def accuracy(self) -> float:
+    def measured(self) -> Scores:
         """The bench's if there was one."""
-        return (self.bench or self.model).accuracy
+        return self.bench or self.model
+
+    @property
+    def accuracy(self) -> float:
+        return self.measured.accuracy
 
     def __getitem__(self, chosen: slice) -> "Comparison":
         return Comparison(self.model[chosen], self.bench and self.bench[chosen])

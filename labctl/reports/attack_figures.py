@@ -1,6 +1,8 @@
-"""The figure of an attack's accuracy curve."""
+"""Figures of attacks and of the defence."""
 
 from collections.abc import Iterator
+
+import numpy as np
 
 from labctl.reports.canvas import Plate, grid
 from labctl.runs import Record
@@ -13,14 +15,41 @@ def accuracy_curve(record: Record) -> Iterator[Plate]:
     for condition, place in dict.fromkeys((row["condition"], row["place"]) for row in points):
         rows = [row for row in points if (row["condition"], row["place"]) == (condition, place)]
         where = f"{record.header['nature']} bench" if place == "bench" else place
-        axes[0, 0].plot(
-            [row["budget"] for row in rows],
-            [100 * row["accuracy"] for row in rows],
-            "o-" if place == "bench" else ".--",
-            color="C3" if condition == "attacked" else "C0",
-            label=f"{condition.capitalize()}, {where}",
-        )
+        budgets, colour = [row["budget"] for row in rows], "C3" if condition == "attacked" else "C0"
+        low, middle, high = 100 * np.array([[r["low"], r["accuracy"], r["high"]] for r in rows]).T
+        look = {"color": colour, "label": f"{condition.capitalize()}, {where}"}
+        if place == "bench":
+            axes[0, 0].errorbar(budgets, middle, (middle - low, high - middle), fmt="o", **look)
+        else:
+            axes[0, 0].plot(budgets, middle, ".-", **look)
+            axes[0, 0].fill_between(budgets, low, high, color=colour, alpha=0.15, linewidth=0)
     axes[0, 0].set(xlabel="Budget (pixels flipped)", ylabel="Accuracy (%)", ylim=(0, 105))
     axes[0, 0].legend(frameon=False)
-    count = record.header["parameters"]["images"]["images"]
-    yield Plate(figure, f"Accuracy on {count} test images against the budget of flips.")
+    given = record.header["parameters"]
+    yield Plate(
+        figure,
+        f"Accuracy on {given['images']['images']} test images under the {given['method']} attack, "
+        "with 95 % intervals.",
+    )
+
+
+def flips(record: Record) -> Iterator[Plate]:
+    sets = [r for r in record.rows("Shown", ["condition", "flips"]) if r["condition"] == "attacked"]
+    if len(sets) != 1 or not np.ptp(counts := sets[0]["flips"]):
+        return
+    figure, axes = grid(1, 1, (5, 2.4))
+    axes[0, 0].hist(counts, bins=30, color="C3")
+    axes[0, 0].set(xlabel="Pixels changed", ylabel="Images")
+    yield Plate(figure, f"The pixels changed in each image. The median is {np.median(counts):.0f}.")
+
+
+def defence(record: Record) -> Iterator[Plate]:
+    if not (steps := record.rows("DefenceStep")):
+        return
+    figure, axes = grid(1, 1, (5, 2.6))
+    for name, colour in (("clean", "C0"), ("attacked", "C3")):
+        points = [(row["step"], 100 * row[f"{name}_accuracy"]) for row in steps]
+        axes[0, 0].plot(*np.transpose(points), color=colour, label=name.capitalize())
+    axes[0, 0].set(xlabel="Step", ylabel="Accuracy (%)", ylim=(0, 105))
+    axes[0, 0].legend(frameon=False)
+    yield Plate(figure, "Each step's own training images, before that step.")

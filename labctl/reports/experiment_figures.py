@@ -102,6 +102,8 @@ def patterns(record: Record) -> Iterator[Plate]:
     model = _model(record)
     measured = {(row["condition"], row["index"]): row for row in record.rows("Measured")}
     clean = {row["index"]: row["shown"] for row in examples if row["condition"] == "clean"}
+    if model["input_mode"] != "binary":  # Nearly every pixel changes a little.
+        clean = {}
     for condition in dict.fromkeys(row["condition"] for row in examples):
         rows = [row for row in examples if row["condition"] == condition][:_MOST_EXAMPLES]
         predicted = scores[condition, "model"]
@@ -118,7 +120,7 @@ def patterns(record: Record) -> Iterator[Plate]:
                 bars["Bench"] = seen["powers"]
             _shares(line[-1], bars, model["labels"])
         figure.legend(*axes[0, -1].get_legend_handles_labels(), loc="outside lower right", ncols=2)
-        flipped = "" if condition == "clean" else " Flipped pixels are orange."
+        flipped = " Flipped pixels are orange." if clean and condition != "clean" else ""
         yield Plate(figure, f"{condition.capitalize()}: the first image of each class.{flipped}")
 
 

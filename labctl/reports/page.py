@@ -9,7 +9,7 @@ import jinja2
 from matplotlib import rc_context
 
 from labctl import __version__, files
-from labctl.reports import attack_figures, calibration_figures, experiment_figures
+from labctl.reports import attack_figures, calibration_figures, experiment_figures, study_figures
 from labctl.reports.canvas import STYLE, Plate
 from labctl.runs import Notice, Record
 
@@ -23,7 +23,12 @@ _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
     calibration_figures.fit,
     experiment_figures.fine_tuning,
     experiment_figures.training,
+    attack_figures.defence,
     attack_figures.accuracy_curve,
+    attack_figures.flips,
+    study_figures.label_distributions,
+    study_figures.transfer,
+    study_figures.examples,
     experiment_figures.confusions,
     experiment_figures.patterns,
     experiment_figures.raw_frames,
@@ -42,6 +47,10 @@ _TITLES = {
     "train": "Training",
     "evaluate": "Classification",
     "attack": "Attack",
+    "attack_curve": "Robustness",
+    "replay": "An attack, replayed",
+    "defend": "Adversarial training",
+    "compare_networks": "Beside an MLP and a CNN",
 }
 
 
@@ -56,12 +65,16 @@ def write_report(
     headline: Mapping[str, str],
     titles: Mapping[Path, str] | None = None,
     summary: Sequence[Plate] = (),
+    table: Sequence[Mapping[str, str]] = (),
+    remarks: Sequence[str] = (),
 ) -> None:
-    """A table of `headline` figures and the `summary` plates, then a section for each record."""
+    """The `headline` figures, `table`, `remarks` and `summary`, then a section for each record."""
     opened = [Record(record) for record in records]
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     page = environment.get_template("report.html").render(
         headline=headline,
+        table=table,
+        remarks=remarks,
         summary=_embedded(summary),
         natures=sorted({record.header["nature"] for record in opened if "nature" in record.header}),
         sections=[_section(record, (titles or {}).get(record.path)) for record in opened],

@@ -26,7 +26,7 @@ from labctl.settings import Settings
 from labctl.training.basis import Basis
 from labctl.training.losses import loss_for, shares
 from labctl.training.masks import SnappedPhases
-from labctl.training.routine import split_for_validation
+from labctl.training.routine import held_back_from
 from labctl.training.settings import TrainingSettings
 from labctl.training.stepper import Stepper
 from labctl.training.trainer import MasksUpdated, rate_schedule
@@ -66,9 +66,7 @@ class FineTuningStep(Event):
 def fine_tune(bench: Bench, params: FineTuning, run: RunContext) -> Model:
     """The tuned model or, if the bench does not prefer it, the one given."""
     settings, model = params.settings, params.model
-    # The split of the model's own training, so that validation images are still unseen.
-    trained_with = model.history.get("settings", {}).get("seed", 0)
-    validation, images = split_for_validation(params.images, trained_with)
+    validation, images = held_back_from(model, params.images)
     validation = validation[: settings.validation_images]
     deployment, rng = Deployment(bench, model, run), np.random.default_rng(settings.seed)
 

@@ -39,6 +39,11 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
     return replace(candidates[best], history=history)
 
 
+def held_back_from(model: Model, images: LabelledImages) -> tuple[LabelledImages, LabelledImages]:
+    """The split of the model's own training, so that validation images are still unseen."""
+    return split_for_validation(images, model.history.get("settings", {}).get("seed", 0))
+
+
 def split_for_validation(
     images: LabelledImages, seed: int
 ) -> tuple[LabelledImages, LabelledImages]:

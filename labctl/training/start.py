@@ -38,7 +38,7 @@ def first_phases(model: Model, earlier: Model | None, rng: np.random.Generator) 
         flat_rad = [r.phase_rad[r.brightest] for r in model.calibration.responses[1:]]
         start_rad = rng.normal(np.array(flat_rad)[:, None, None], 0.1, model.levels.shape)
         return torch.from_numpy(start_rad).float()
-    # As near as can be to what the light met before, whatever grey levels and wavefronts give that now.
+    # Nearest to what the light met before, whatever grey levels and wavefronts give that now.
     old, new = (
         Network(one.geometry, Placement.of(one.calibration.alignment)).aberrations
         for one in (earlier, model)

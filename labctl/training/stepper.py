@@ -21,6 +21,8 @@ from labctl.training.masks import Masks
 KEPT_BYTES = 500e6
 
 LossOf = Callable[[Tensor], Tensor]
+# Inputs that depend on the step's transfer matrix (input pixel, detector, cell).
+InputsFor = Callable[[Tensor], Tensor]
 
 
 class Stepper:
@@ -43,7 +45,9 @@ class Stepper:
         field_bytes = 8 * self._cascade.aberrations.numel()
         self._kept_groups = int(KEPT_BYTES / (field_bytes * self._cascade.group))
 
-    def step(self, inputs: Tensor, loss_of: LossOf, rate: float, refinements: int = 0) -> float:
+    def step(
+        self, inputs: Tensor | InputsFor, loss_of: LossOf, rate: float, refinements: int = 0
+    ) -> float:
         """`loss_of` takes the fields (input, detector, cell) of SLM0's transmissions `inputs`.
 
         SLM3 first takes `refinements` steps of its own. They cost little, since the light that
@@ -54,11 +58,13 @@ class Stepper:
             shifts_px = torch.from_numpy(self._rng.normal(0, self._jitter_px, centres_px.shape))
             self._build(dataclasses.replace(self._placement, centres_px=centres_px + shifts_px))
         layers = torch.stack([self._draw(layer) for layer in range(len(self._model.levels))])
-        inputs, sums = inputs.to(self._device), torch.zeros_like(layers)
-        if len(inputs) > self._cascade.detectors.shape.numel():
+        sums = torch.zeros_like(layers)
+        if not isinstance(inputs, Tensor) or len(inputs) > self._cascade.detectors.shape.numel():
             loss = self._by_cells(inputs, layers, loss_of, sums)
         else:
-            loss = self._by_inputs(inputs, layers, loss_of, sums, [rate] * refinements)
+            loss = self._by_inputs(
+                inputs.to(self._device), layers, loss_of, sums, [rate] * refinements
+            )
         for layer, total in enumerate(sums):
             self._descend(layer, total, rate)
         return loss
@@ -92,14 +98,20 @@ class Stepper:
             _add_products(sums, arriving, cascade.leaving(weights, layers))
         return loss
 
-    def _by_cells(self, inputs: Tensor, layers: Tensor, loss_of: LossOf, sums: Tensor) -> float:
+    def _by_cells(
+        self, inputs: Tensor | InputsFor, layers: Tensor, loss_of: LossOf, sums: Tensor
+    ) -> float:
         self._roam()
         cascade, rows, kept = self._cascade, [], []
         for index, cells in enumerate(cascade.single_cells()):
             leaving = cascade.leaving(cells, layers)
             rows.append(cascade.input_weights(leaving, layers).flatten(1))
             kept.append(leaving if index < self._kept_groups else None)
-        fields = (inputs.flatten(1) @ torch.cat(rows).T).unflatten(1, cascade.detectors.shape)
+        transfer = torch.cat(rows).T
+        if not isinstance(inputs, Tensor):
+            inputs = inputs(transfer.unflatten(1, cascade.detectors.shape).cpu().contiguous())
+        inputs = inputs.to(self._device)
+        fields = (inputs.flatten(1) @ transfer).unflatten(1, cascade.detectors.shape)
         loss, weights = _loss_and_weights(loss_of, fields)
         # For each cell, the inputs mixed in proportion to what that cell's field does to the loss.
         mixtures = (weights.flatten(1).T @ inputs.flatten(1)).unflatten(1, inputs.shape[1:])

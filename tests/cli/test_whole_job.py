@@ -1,5 +1,4 @@
 import dataclasses
-import json
 import signal
 import subprocess
 import sys
@@ -12,23 +11,9 @@ from labctl.calibrations import Calibration
 from labctl.devices.operator import Network
 from labctl.runs import Record
 from sim_backends.world import World
-from tests.support import SMALL
+from tests.cli.helpers import as_json, write_bench
 
-DEVICES = ("slm0", "slm1", "slm2", "slm3", "camera", "meter", "operator")
 CURVE = "grey,amplitude,phase_rad\n0,0.6,0\n128,0.5,2.5\n255,1,5\n"
-
-
-def write_bench(extra="", simulation=""):
-    lines = ['name = "simulated ideal 0"', "[geometry]"]
-    lines += [f"{key} = {json.dumps(value)}" for key, value in SMALL]
-    lines += ["[simulation]", simulation, *(f'[{name}]\ndriver = "simulated"' for name in DEVICES)]
-    Path("bench.toml").write_text("\n".join([*lines, extra]))
-    return "bench.toml"
-
-
-def as_json(result):
-    assert result.code == 0, result.err
-    return json.loads(result.out)
 
 
 def test_the_demo_with_every_correction(labctl):
@@ -119,6 +104,13 @@ def test_deploy_holds_until_ctrl_c(labctl, small_model):
         ("evaluate model --report model", "must end in .html"),
         ("attack model --budget -1", "cannot be negative"),
         ("attack model --method magic", "no attack 'magic'"),
+        ("attack model --target 3", "no label '3'"),
+        ("attack model --mask curve.csv", "cannot be read as an image"),
+        ("robustness model --budgets 0,-5", "cannot be negative"),
+        ("robustness model --budgets 0;5", "budgets such as"),
+        ("replay model", "not a labctl record"),
+        ("defend model --out new --budget -1", "'budget' is -1"),
+        ("study --out new --mnist nowhere", "no data at nowhere"),
         ("calibrate all --bench bench.toml --out new", "unknown key 'colour'"),
         ("calibrate all --bench bench.toml --out model", "never overwritten"),
         ("demo --headless --preset perfect", "'preset' is 'perfect'"),

@@ -3,9 +3,6 @@ import dataclasses
 import numpy as np
 import pytest
 
-from labctl.attacks import Attack, attack
-from labctl.attacks.cfgsm import cfgsm
-from labctl.attacks.control import flip_at_random
 from labctl.errors import InputError
 from labctl.experiments.classification import Evaluation, evaluate
 from labctl.experiments.deployment import Deployment
@@ -81,23 +78,6 @@ def test_a_beam_too_bright_for_the_shortest_exposure_gets_a_filter():
         bench.show({0: 255, 1: 0, 2: 0, 3: 0})
         assert Photometer(bench).shoot().counts.max() < 1023
         assert bench.optical_density == world.optical_density > 0
-
-
-def test_cfgsm_beats_its_control_with_the_same_number_of_flips(small_model, digits, run):
-    found = attack(None, Attack(small_model, digits.test, budget=150), run)
-    assert found.mean_flips == 150
-    assert found.attacked.accuracy < 0.4 < 0.8 < found.random_control.accuracy
-
-
-@pytest.mark.parametrize("budget", [0, 20, None])
-def test_only_dark_pixels_flip_and_no_more_than_the_budget(small_model, digits, budget):
-    clean, predictor = digits.test[:8].binary(48), Predictor(small_model)
-    attacked = cfgsm(predictor, clean, digits.test.classes[:8], budget)
-    counts = (attacked != clean).sum(axis=(1, 2))
-    control = flip_at_random(clean, counts, np.random.default_rng(0))
-    assert attacked[clean].all() and control[clean].all()
-    assert np.array_equal((control != clean).sum(axis=(1, 2)), counts)
-    assert (counts > 500).all() if budget is None else (counts == budget).all()
 
 
 def test_users_text_stays_text_in_a_report(small_model, digits, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
-from labctl.attacks import METHODS
+from labctl.attacks import methods, register_attack
 from labctl.calibrations import Calibration
 from sim_backends.emulators.bench import EmulatedBench
 from tests.gui.desk import LEFT
@@ -79,14 +79,19 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
 
 
 def test_an_attack_that_is_added_later_is_offered(start, monkeypatch, small_model, tmp_path):
-    monkeypatch.setitem(METHODS, "flood", lambda _, images, *__: np.ones_like(images))
+    methods.attack_names()
+    monkeypatch.setattr(methods, "_methods", dict(methods._methods))
+    register_attack("rain")(
+        lambda job: job.images | job.best_pixels(1 + job.rng.random(job.images.shape))
+    )
     desk = start()
     small_model.save(tmp_path / "small.model")
     desk.choose_path(desk.go(desk.window.deploy).load, tmp_path / "small.model")
     page = desk.go(desk.window.attack)
-    page.method.choose("flood")
+    page.options.method.choose("rain")
+    desk.type(page.budget, 77)
     desk.wait()
-    assert page.preview.images[1].all()
+    assert page.preview.flips == 77
 
 
 def test_a_result_can_be_compared_and_rejected(connected):

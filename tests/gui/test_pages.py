@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from PySide6 import QtWidgets
@@ -13,6 +14,7 @@ from PySide6.QtCore import Qt
 
 from gui.pages.bench_editor import BenchEditor
 from gui.widgets.fields import Button, Choice, Line, Number, Switch
+from labctl.attacks import attack_names
 from labctl.bench import load_bench_config
 from labctl.runs.notes import read_note
 from tests.gui.desk import SIMULATED
@@ -182,3 +184,28 @@ def test_dialogs_and_the_window_keep_off_an_slm(tmp_path):
     command = [sys.executable, "-c", _ON_TWO_SCREENS]
     edges = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
     assert len(edges) == 2 and all(1800 < int(edge) < 1925 for edge in edges)
+
+
+def test_every_attack_runs_under_the_slider_within_its_mask(with_model, tmp_path):
+    desk, page = with_model, with_model.go(with_model.window.attack)
+    for name, side in (("small.png", 9), ("mask.png", 48)):
+        cv2.imwrite(str(tmp_path / name), np.tri(side, dtype=np.uint8) * 255)
+        desk.choose_path(page.options.restrict, tmp_path / name)
+        assert side == 48 or "inputs' shape" in desk.trouble
+    page.options.frames.set_si(20)
+    desk.type(page.budget, 300)
+    for method in attack_names("binary"):
+        page.preview = None
+        page.options.method.choose(method)
+        page.look()
+        desk.wait()
+        flipped = page.preview.images[0] != page.preview.images[1]
+        assert 0 < flipped.sum() == np.tril(flipped).sum() <= 300, method
+
+
+def test_the_defence_loads_the_model_that_it_made(with_model):
+    desk, page = with_model, with_model.go(with_model.window.attack)
+    page.tabs.setCurrentIndex(1)
+    desk.type(page.defence.numbers["steps"], 2)
+    desk.click(page.defence.start)
+    assert desk.session.loaded.model.history["defended"]["steps"] == 2

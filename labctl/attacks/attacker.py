@@ -1,0 +1,150 @@
+"""Runs an attack on a set of images, holds it to its limits, and makes its control."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.attacks.challenge import Challenge
+from labctl.attacks.control import random_control
+from labctl.attacks.job import Attack
+from labctl.attacks.methods import method_named
+from labctl.errors import LabctlError
+from labctl.input_modes import Inputs, brightness
+from labctl.prediction import Predictor
+from labctl.runs import Event, RunContext, emits
+from labctl.runs.events import Image, Masks, Vector
+
+_BATCH = 48
+
+
+@dataclass(frozen=True)
+class Shown(Event):
+    """One whole set of images, exactly as they were classified."""
+
+    # "clean", "attacked" or "random control".
+    condition: str
+    budget: int
+    # Each pixel's brightness, which the model's input table turns into a grey level.
+    images: Masks
+    classes: Vector
+    # For each image, the pixels that changed and the readings that the attack took.
+    flips: Vector
+    frames: Vector
+
+
+@dataclass(frozen=True)
+class Queried(Event):
+    """What an attack showed while it worked on one image, and what it read."""
+
+    budget: int
+    index: int
+    images: Masks
+    powers: Image
+
+
+@dataclass(frozen=True, eq=False)
+class Attacked:
+    images: Inputs
+    control: Inputs
+    flips: NDArray[np.int64]
+    frames: NDArray[np.int64]
+
+
+@emits(Shown, Queried)
+class Attacker:
+    def __init__(
+        self,
+        job: Attack,
+        predictor: Predictor,
+        run: RunContext,
+        read: Callable[[Inputs], NDArray[np.float64]] | None = None,
+        kept: dict[Hashable, Any] | None = None,
+    ) -> None:
+        """`read` is the bench's. `kept` is work from earlier attacks that differ only in their
+        images or budget."""
+        self._job, self._predictor, self._run = job, predictor, run
+        self._read = read or (lambda image: predictor.powers(image[None])[0])
+        self._kept = {} if kept is None else kept
+        self._rng = np.random.default_rng(job.seed)
+        self.clean, self.classes = job.model.inputs(job.images), job.images.classes
+        self._allowed = job.allowed_in(self.clean)
+        self._allowed[self.classes == job.target_class] = False
+        none = np.zeros(len(self.clean))
+        run.emit(Shown("clean", 0, brightness(self.clean), self.classes + none, none, none))
+
+    def attack(self, budget: int | None, task: str = "Attacking") -> Attacked:
+        clean, pixels = self.clean, self.clean[0].size
+        budget = pixels if budget is None else min(budget, pixels)
+        images, frames = clean.copy(), np.zeros(len(clean), np.int64)
+        chosen = np.flatnonzero(self._allowed.any(axis=(1, 2)) & (budget > 0))
+        batches = [chosen[start : start + _BATCH] for start in range(0, len(chosen), _BATCH)]
+        for batch in self._run.steps(batches, task):
+            images[batch] = self._attack_batch(batch, budget, frames)
+        control = random_control(clean, images, self._allowed, self._rng)
+        flips = (images != clean).sum(axis=(1, 2))
+        sets = (("attacked", images, frames), ("random control", control, 0 * frames))
+        for condition, shown, used in sets:
+            vectors = (values.astype(float) for values in (self.classes, flips, used))
+            self._run.emit(Shown(condition, budget, brightness(shown), *vectors))
+        return Attacked(images, control, flips, frames)
+
+    def _attack_batch(
+        self, batch: NDArray[np.intp], budget: int, frames: NDArray[np.int64]
+    ) -> Inputs:
+        job = self._job
+        queries: list[tuple[int, Inputs, NDArray[np.float64]]] = []
+
+        def read(place: int, image: Inputs) -> NDArray[np.float64]:
+            index = int(batch[place])
+            self._run.check_cancelled()
+            self._check(image[None], batch[place : place + 1], budget)
+            if frames[index] == job.frames:
+                raise LabctlError(f"The {job.method} attack asked for over {job.frames} frames.")
+            if queries and queries[-1][0] != index:
+                self._record(queries, budget)
+            frames[index] += 1
+            queries.append((index, image.copy(), self._read(image)))
+            return queries[-1][2].copy()
+
+        challenge = partial(Challenge, self.clean[batch], self.classes[batch], self._allowed[batch])
+        try:
+            found = method_named(job.method).function(
+                challenge(
+                    budget=budget,
+                    target=job.target_class,
+                    predictor=self._predictor,
+                    rng=self._rng,
+                    read=read,
+                    frames=job.frames,
+                    phase_rad=job.phase_rad,
+                    training=job.training,
+                    check_cancelled=self._run.check_cancelled,
+                    allowed_in=job.allowed_in,
+                    _kept=self._kept,
+                )
+            )
+        finally:
+            self._record(queries, budget)
+        self._check(found, batch, budget)
+        return found
+
+    def _record(self, queries: list[tuple[int, Inputs, NDArray[np.float64]]], budget: int) -> None:
+        if queries:
+            indices, images, powers = map(np.array, zip(*queries, strict=True))
+            queries.clear()
+            self._run.emit(Queried(budget, indices[0], brightness(images), powers.astype("f4")))
+
+    def _check(self, images: Inputs, batch: NDArray[np.intp], budget: int) -> None:
+        clean, fault = self.clean[batch], ""
+        if np.shape(images) != clean.shape or images.dtype != clean.dtype:
+            fault = f"gave no {clean.dtype} images of shape {clean.shape}"
+        elif (most := (images != clean).sum(axis=(1, 2)).max()) > budget:
+            fault = f"changed {most} pixels, on a budget of {budget}"
+        elif ((images != clean) & ~self._allowed[batch]).any():
+            fault = "changed pixels that it may not"
+        if fault:
+            raise LabctlError(f"The {self._job.method} attack {fault}.")

@@ -1,0 +1,125 @@
+"""Adversarial training. Each step attacks its images through that step's own transfer matrix."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from labctl import files
+from labctl.attacks.effects import DetectorEffects
+from labctl.attacks.search import Search, contests_among, contests_for_target
+from labctl.data import LabelledImages
+from labctl.errors import InputError
+from labctl.experiments.classification import Evaluation
+from labctl.model import Model
+from labctl.optics.network import power
+from labctl.prediction import Predictor
+from labctl.runs import Event, RunContext, emits
+from labctl.settings import Settings
+from labctl.training.losses import loss_for
+from labctl.training.masks import SnappedPhases
+from labctl.training.routine import held_back_from
+from labctl.training.stepper import Stepper
+from labctl.training.trainer import MasksUpdated, rate_schedule
+
+# A brief search finds nearly all that a long one does.
+_ROUNDS = 4
+_SEARCH_BATCH = 192
+
+
+class DefenceSettings(Settings):
+    # The flips to withstand.
+    budget: int = Field(default=200, ge=1)
+    erase: bool = False
+    steps: int = Field(default=120, ge=1)
+    # Images in each step, each shown both clean and attacked.
+    batch: int = Field(default=384, ge=1)
+    learning_rate: float = Field(default=0.3, gt=0)
+    # The attacked images' share of the loss.
+    attacked_share: float = Field(default=0.7, gt=0, le=1)
+    seed: int = Field(default=0, ge=0)
+
+
+@dataclass(frozen=True)
+class Defence(Evaluation):
+    """`images` are training images."""
+
+    settings: DefenceSettings = DefenceSettings()  # noqa: RUF009 - it is frozen
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model.input_mode != "binary":
+            raise InputError("The defence is against flips, so it needs a model of binary inputs.")
+        if len(self.images) < 4:
+            raise InputError(f"The defence needs at least 4 images, not {len(self.images)}.")
+
+
+@dataclass(frozen=True)
+class DefenceStep(Event):
+    step: int
+    loss: float
+    # On the step's own images: a guide, not a result.
+    clean_accuracy: float
+    attacked_accuracy: float
+
+
+@emits(DefenceStep, MasksUpdated)
+def defend(bench: None, params: Defence, run: RunContext) -> Model:
+    model, settings = params.model, params.settings
+    validation, images = held_back_from(model, params.images)
+    defender = _Defender(model, settings, run)
+    for rate in run.steps(rate_schedule(settings.steps, settings.learning_rate), "Defending"):
+        defender.step(images, rate)
+    defended = replace(model, levels=defender.masks.levels(), path=None)
+    run.emit(MasksUpdated(settings.steps, defended.levels))
+    answers = Predictor(defended).powers(model.inputs(validation)).argmax(1)
+    history = {
+        "defended": {"at": files.now_text(), **settings.model_dump()},
+        "validation_accuracy": float(np.mean(answers == validation.classes)),
+    }
+    return replace(defended, history=model.history | history)
+
+
+class _Defender:
+    def __init__(self, model: Model, settings: DefenceSettings, run: RunContext) -> None:
+        self._model, self._settings, self._run = model, settings, run
+        rng = self._rng = np.random.default_rng(settings.seed)
+        self.masks = SnappedPhases.showing(model.calibration.responses[1:], model.levels, rng)
+        jitter_px, roaming = (
+            model.calibration.alignment.uncertainty_px,
+            model.propagator == "aperture",
+        )
+        self._stepper = Stepper(model, self.masks, jitter_px, rng, rough=True, roaming=roaming)
+        self._loss, self._steps = loss_for(model), 0
+
+    def step(self, images: LabelledImages, rate: float) -> None:
+        model, settings, count = self._model, self._settings, len(images)
+        batch = images[self._rng.choice(count, min(settings.batch, count), replace=False)]
+        clean, classes = torch.from_numpy(model.inputs(batch)), torch.from_numpy(batch.classes)
+        self._steps += 1
+
+        def inputs_for(transfer: Tensor) -> Tensor:
+            attacked = clean ^ self._flips(transfer, clean.flatten(1), classes).view(clean.shape)
+            return torch.from_numpy(model.input_transmissions(torch.cat([clean, attacked]).numpy()))
+
+        def loss_of(fields: Tensor) -> Tensor:
+            both = power(fields).sum(-1).chunk(2)
+            losses = [self._loss(powers, classes) for powers in both]
+            loss = losses[0].lerp(losses[1], settings.attacked_share)
+            right = ((model.per_label(p).argmax(1) == classes).float().mean().item() for p in both)
+            self._run.emit(DefenceStep(self._steps, loss.item(), *right))
+            return loss
+
+        self._stepper.step(inputs_for, loss_of, rate)
+
+    def _flips(self, transfer: Tensor, images: Tensor, classes: Tensor) -> Tensor:
+        settings, labels = self._settings, len(self._model.labels)
+        detectors = DetectorEffects.each_of(transfer, self._model.calibration.encoding)
+        contests_of = contests_for_target(contests_among(detectors, labels), labels, None)
+        search = Search(contests_of, self._rng, _ROUNDS, 0, self._run.check_cancelled)
+        budgets = torch.full((len(images),), min(settings.budget, images.shape[1]))
+        given = (images, classes, ~images | settings.erase, budgets)
+        parts = zip(*(one.split(_SEARCH_BATCH) for one in given), strict=True)
+        return torch.cat([search(*part)[0] for part in parts])

@@ -1,0 +1,59 @@
+"""A recorded attack's very images, classified again: on another day, bench or model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from labctl.attacks.attacker import Shown
+from labctl.bench import Bench
+from labctl.errors import InputError
+from labctl.experiments.classification import Classifier
+from labctl.experiments.scores import Comparison
+from labctl.model import Model
+from labctl.runs import Record, RunContext, emits
+
+
+@dataclass(frozen=True)
+class Replay:
+    record: Record
+    model: Model
+
+    def __post_init__(self) -> None:
+        theirs, model = recorded_model(self.record), self.model
+        pairs = {
+            "labels": (",".join(theirs["labels"]), ",".join(model.labels)),
+            "input mode": (theirs["input_mode"], model.input_mode),
+            "input_px": (self.sets[0]["images"].shape[-1], model.geometry.input_px),
+        }
+        for name, (then, now) in pairs.items():
+            if then != now:
+                raise InputError(f"That attack had {name} = {then}, but this model has {now}.")
+
+    @cached_property
+    def sets(self) -> list[dict[str, Any]]:
+        return self.record.rows(Shown)
+
+    def summary(self) -> dict[str, Any]:
+        return {"record": self.record.path.absolute(), "model": self.model}
+
+
+def recorded_model(record: Record) -> dict[str, Any]:
+    """The summary of the model that was attacked."""
+    if not record.rows(Shown, ["budget"]):
+        raise InputError(f"{record.path} holds no attack's images.")
+    return record.header["parameters"]["model"]
+
+
+@emits(Classifier)
+def replay(bench: Bench | None, params: Replay, run: RunContext) -> dict[str, Comparison]:
+    """By condition, with the budget if there were several."""
+    if recorded_model(params.record)["history"] != params.model.history:
+        run.warn("This is not the model that was attacked.")
+    classifier, found = Classifier(bench, params.model, run), {}
+    for row in params.sets:
+        name, images = row["condition"], row["images"]
+        if len(params.sets) > 3 and name != "clean":
+            name += f" at {row['budget']}"
+        images = images > 0 if params.model.input_mode == "binary" else images
+        found[name] = classifier.compare(images, row["classes"].astype(int), name)
+    return found

@@ -1,0 +1,1 @@
+"""The paper's attack study: its tasks, and its comparison with digital networks."""
