@@ -28,7 +28,8 @@ _REMARKS = (
     "Without a budget, C-FGSM lights about half of the background. Compare its accuracy with the "
     "random control's, which lights as many pixels.",
     "The literal rule flips where the gradient's real part is positive, as the paper's words have "
-    "it. Lighting a pixel takes its value from near 0 to near −1, so that rule lowers the loss.",
+    "it. Lighting a pixel takes its value from near 0 to near −1, so to first order "
+    "that rule helps the classifier.",
 )
 
 

@@ -98,7 +98,8 @@ def test_the_study_resumes_and_reports(labctl, small_model, monkeypatch):
     records = [Record(path) for path in set(Path("o/runs").iterdir()) - first]
     assert len(records) == 5
     for row in rows:
-        assert row["literal_rule_accuracy"] > 0.9 > 0.3 > row["model_attacked_accuracy"]
+        assert row["literal_rule_accuracy"] > row["model_random_control_accuracy"]
+        assert row["model_clean_accuracy"] > 0.9 > 0.3 > row["model_attacked_accuracy"]
     (compared,) = (record for record in records if record.routine == "compare_networks")
     found = {(r["source"], r["victim"]): r["accuracy"] for r in compared.rows("Transferred")}
     assert all(found["clean", name] > 0.7 > 0.4 > found[name, name] for name in ("MLP", "CNN"))
