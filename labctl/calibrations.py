@@ -36,7 +36,7 @@ class Provenance(Settings):
 @dataclass(frozen=True, eq=False)
 class Calibration:
     geometry: Geometry
-    # SLM0 to SLM3. Of SLM0's curves only the amplitude is used; `encoding` has its phase.
+    # SLM0 to SLM3. SLM0's curves serve grey inputs; `encoding` has its two binary levels.
     responses: tuple[Response, ...]
     alignment: Alignment
     encoding: InputEncoding = field(default_factory=InputEncoding)
