@@ -29,6 +29,7 @@ class FileKind:
 CALIBRATION_FILE = FileKind(
     "Open a calibration", "open", "calibrations", ("Calibrations (*.calibration *.csv)", "All (*)")
 )
+REPORT_FILE = FileKind("Save the report", "save", "exports", ("Web pages (*.html)",), "html")
 DATA_FILE = FileKind("Choose a data file", "open", "data", ("NumPy archives (*.npz)",))
 DATA_FOLDER = FileKind("Choose a folder of IDX files, or of class folders", "folder", "data")
 

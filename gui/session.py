@@ -74,7 +74,7 @@ class Session(QObject):
         return self.folder / "runs"
 
     def new_file(self, kind: str) -> Callable[[], Path]:
-        """Gives, on any thread, an unused path for a "model" or a "calibration"."""
+        """Gives, on any thread, an unused path for a "model", "calibration" or "ensemble"."""
         return partial(_unused_path, self.folder / f"{kind}s", kind)
 
     # Each of these says what an action lacks, or nothing.

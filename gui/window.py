@@ -14,6 +14,7 @@ from gui.pages.attack import AttackPage
 from gui.pages.bench import BenchPage
 from gui.pages.calibrate import CalibratePage
 from gui.pages.deploy import DeployPage
+from gui.pages.ensemble import EnsemblePage
 from gui.pages.live import LivePage
 from gui.pages.page import Page
 from gui.pages.records import RecordsPage
@@ -43,7 +44,8 @@ class MainWindow(QtWidgets.QMainWindow):
         self.calibrate, self.train = CalibratePage(session), TrainPage(session)
         self.deploy, self.attack = DeployPage(session), AttackPage(session)
         self.pages: list[Page] = [self.bench, self.live, self.calibrate, self.train]
-        self.pages += [self.deploy, self.attack]
+        self.ensemble = EnsemblePage(session)
+        self.pages += [self.deploy, self.attack, self.ensemble]
         self.records = RecordsPage(session, [name for page in self.pages for name in page.repeats])
         self.pages.append(self.records)
         self.bench_bar, self.job_bar = BenchBar(session), JobBar(session)
@@ -146,7 +148,7 @@ class MainWindow(QtWidgets.QMainWindow):
             item = QtWidgets.QListWidgetItem(f" {number}  {page.title}", self.navigation)
             item.setSizeHint(QSize(0, 5 * line // 2))
             self._stack.addWidget(page)
-        explain_with(self.navigation, "The pages, in the order of the work (Ctrl+1 to Ctrl+7).")
+        explain_with(self.navigation, "The pages, in the order of the work (Ctrl+1 to Ctrl+8).")
         self.navigation.setFixedWidth(self.fontMetrics().horizontalAdvance(" 8  Calibrate") + 24)
         self.navigation.setCurrentRow(0)
         self.navigation.currentRowChanged.connect(self._stack.setCurrentIndex)

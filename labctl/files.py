@@ -54,12 +54,12 @@ def check_output_file(path: Path, overwrite: bool = True, replaces: str | None =
     if path.exists() and path.stat().st_size:
         if not overwrite:
             raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
-        if replaces and _kind_of(path) != replaces:
+        if replaces and kind_of(path) != replaces:
             raise InputError(f"{path} exists and is not a labctl {replaces}. Choose another name.")
     check_output_folder(path.parent)
 
 
-def _kind_of(path: Path) -> str | None:
+def kind_of(path: Path) -> str | None:
     try:
         with h5py.File(path, "r") as file:
             return file.attrs.get("labctl_format")

@@ -3,9 +3,8 @@
 import json
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -13,22 +12,18 @@ from numpy.typing import NDArray
 
 from labctl import files
 from labctl.calibrations import Calibration
-from labctl.data import Dataset, LabelledImages, load_dataset
-from labctl.devices import CameraSpec
+from labctl.classifying import Classifying, PowersT, sensor_view
 from labctl.errors import InputError
-from labctl.geometry import SLM_COUNT, Geometry
-from labctl.input_modes import InputMode, Inputs, InputTable, brightness, input_table
+from labctl.geometry import SLM_COUNT
+from labctl.input_modes import InputMode
 from labctl.optics.alignment import Region
 from labctl.optics.kernels import Propagator
 
 _KIND, _VERSION = "model", 1
 
-# A NumPy array or a tensor.
-PowersT = TypeVar("PowersT", bound=Any)
-
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Classifying):
     # (3, window, window), upright as the light meets them.
     levels: NDArray[np.uint8]
     labels: tuple[str, ...]
@@ -50,14 +45,6 @@ class Model:
             raise InputError("A model needs one detector for each label, or two.")
 
     @property
-    def geometry(self) -> Geometry:
-        return self.calibration.geometry
-
-    @property
-    def view(self) -> Region:
-        return sensor_view(self.calibration)
-
-    @property
     def differential(self) -> bool:
         return len(self.detectors) > len(self.labels)
 
@@ -76,25 +63,6 @@ class Model:
         count, powers = len(self.labels), powers.clip(min=1e-30)
         return powers[..., :count] / (powers[..., :count] + powers[..., count:])
 
-    def inputs(self, images: LabelledImages) -> Inputs:
-        size_px = self.geometry.input_px
-        return images.binary(size_px) if self.input_mode == "binary" else images.grey(size_px)
-
-    @cached_property
-    def input_table(self) -> InputTable:
-        return input_table(self.calibration, self.input_mode)
-
-    def input_levels(self, images: Inputs) -> NDArray[np.uint8]:
-        return self.input_table.levels[brightness(images)]
-
-    def input_transmissions(self, images: Inputs) -> NDArray[np.complex64]:
-        return self.input_table.transmissions[brightness(images)]
-
-    def dataset(self, path: Path | str | None = None) -> Dataset:
-        """The images with the model's labels; by default, from the data that it was trained on."""
-        source = path or self.history.get("data", {}).get("source")
-        return load_dataset(source, self.labels, self.geometry.input_px)
-
     def transmissions(self) -> NDArray[np.complex128]:
         responses = self.calibration.responses[1:]
         return np.array(
@@ -109,53 +77,36 @@ class Model:
             for slm, mask in enumerate(self.levels, start=1)
         }
 
-    def input_frame(self, image: Inputs) -> NDArray[np.uint8]:
-        encoding, pose = self.calibration.encoding, self.calibration.alignment.panels[0]
-        return pose.place(self.input_levels(image), encoding.dark_grey, self.geometry.panel_shape)
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "path": self.path,
-            "labels": self.labels,
-            "detectors": self.detectors,
-            "view": self.view,
-            "propagator": self.propagator,
-            "input_mode": self.input_mode,
-            "calibration": self.calibration.summary(),
-            "history": self.history,
-        }
-
     def save(self, path: Path | str) -> None:
         with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
             files.stamp(file, _KIND, _VERSION)
-            file.create_dataset("levels", data=self.levels, compression="gzip", fletcher32=True)
-            file["detectors"] = np.array(self.detectors)
-            file["labels"] = list(self.labels)
-            file.attrs.update(propagator=self.propagator, history=json.dumps(self.history))
-            file.attrs["input_mode"] = self.input_mode
-            self.calibration.write_to(file.create_group("calibration"))
+            self.write_to(file)
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         with files.reading(path, _KIND, _VERSION) as file:
-            return cls(
-                levels=file["levels"][()],
-                labels=tuple(file["labels"].asstr()),
-                detectors=tuple(Region(*row) for row in file["detectors"][()].tolist()),
-                calibration=Calibration.read_from(file["calibration"]),
-                propagator=file.attrs["propagator"],
-                history=json.loads(file.attrs["history"]),
-                path=Path(path).absolute(),
-                input_mode=file.attrs["input_mode"],
-            )
+            return cls.read_from(file, Path(path).absolute())
 
+    def write_to(self, group: h5py.Group) -> None:
+        group.create_dataset("levels", data=self.levels, compression="gzip", fletcher32=True)
+        group["detectors"] = np.array(self.detectors)
+        group["labels"] = list(self.labels)
+        group.attrs.update(propagator=self.propagator, history=json.dumps(self.history))
+        group.attrs["input_mode"] = self.input_mode
+        self.calibration.write_to(group.create_group("calibration"))
 
-def sensor_view(calibration: Calibration) -> Region:
-    """The part of the camera's plane that a CS165MU covers."""
-    spec, geometry = CameraSpec(), calibration.geometry
-    half_y, half_x = (round(count * spec.pixel_m / geometry.pitch_m / 2) for count in spec.shape)
-    centre_y, centre_x = calibration.alignment.sensor_centre_px(geometry)
-    return Region(centre_y - half_y, centre_x - half_x, 2 * half_y, 2 * half_x)
+    @classmethod
+    def read_from(cls, group: h5py.Group, path: Path | None = None) -> Self:
+        return cls(
+            levels=group["levels"][()],
+            labels=tuple(group["labels"].asstr()),
+            detectors=tuple(Region(*row) for row in group["detectors"][()].tolist()),
+            calibration=Calibration.read_from(group["calibration"]),
+            propagator=group.attrs["propagator"],
+            history=json.loads(group.attrs["history"]),
+            path=path,
+            input_mode=group.attrs["input_mode"],
+        )
 
 
 def lay_out_detectors(count: int, calibration: Calibration) -> tuple[Region, ...]:

@@ -1,11 +1,17 @@
 """The base of every value that is written to a file and read back."""
 
+import re
+import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from labctl.errors import InputError
+
+_QUOTED_BACKSLASH = re.compile(r'^[^#\n]*= *"[^"\n]*\\', re.MULTILINE)
+BACKSLASH_ADVICE = r"Put a Windows path in single quotes, as in 'C:\Thorlabs'"
 
 
 class Settings(BaseModel):
@@ -25,6 +31,24 @@ class Settings(BaseModel):
     def but(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
         return self.parse({**dict(self), **changes}, type(self).__name__)
+
+
+def read_toml(path: Path | str, where: str) -> dict[str, Any]:
+    """Of format version 1."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{where} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{where} is not UTF-8 text. Save it again as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        advice = f" {BACKSLASH_ADVICE}." if _QUOTED_BACKSLASH.search(text) else ""
+        raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error
+    version = values.get("format_version", 1)
+    if isinstance(version, int) and version > 1:
+        raise InputError(f"{where} has format version {version}. Update labctl to open it.")
+    return values
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

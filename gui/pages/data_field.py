@@ -55,6 +55,19 @@ class DataField(QWidget):
         self.chosen.emit()
 
 
+def labels_field(session: Session, text: str) -> Line:
+    field = Line("The classes to tell apart, with commas.", text, check=_check_labels)
+    field.textChanged.connect(session.changed)
+    return field
+
+
+def _check_labels(text: str) -> str:
+    labels = [label.strip() for label in text.split(",")]
+    if len(labels) < 2 or "" in labels or len(set(labels)) < len(labels):
+        return "Give two or more different labels, such as 1,2,7."
+    return ""
+
+
 def _check_source(text: str) -> str:
     found = os.path.exists(text or ".") or data_name(text)  # noqa: PTH110 - it never raises
     return "" if found else "There is no data there."

@@ -11,7 +11,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QImage, QPixmap, QShowEvent
 
 from gui import theme
-from gui.dialogs import FileKind
+from gui.dialogs import REPORT_FILE, FileKind
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.fields import Button, Choice, Line, Text, explain_with
@@ -26,7 +26,6 @@ from labctl.runs.notes import write_note
 
 _RECORDS_FOLDER = FileKind("Choose a folder of records", "folder", "runs")
 _EXPORT_FOLDER = FileKind("Choose a folder to export to", "folder", "exports")
-_REPORT_FILE = FileKind("Save the report", "save", "exports", ("Web pages (*.html)",), "html")
 _COLOURS = {"completed": theme.GOOD, "failed": theme.BAD, "unreadable": theme.BAD}
 _NOTE_DELAY_MS = 400
 # Older runs are found by searching.
@@ -171,7 +170,7 @@ class RecordsPage(Page):
             work = partial(write_report, path, [record], headline)
             self.session.file_worker.submit(work, lambda _: self.session.say(f"Wrote {path}."))
 
-        self.pick(_REPORT_FILE, write, f"{record.stem}.html")
+        self.pick(REPORT_FILE, write, f"{record.stem}.html")
 
     def _browse(self, folder: Path) -> None:
         self._elsewhere = None if folder == self.session.records else folder

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 from gui import theme
 from gui.dialogs import CALIBRATION_FILE
 from gui.jobs import Job
-from gui.pages.data_field import DataField
+from gui.pages.data_field import DataField, labels_field
 from gui.pages.page import Page, seed_field, stored_path
 from gui.session import Session
-from gui.widgets.fields import Button, Choice, Line, Number, Switch, Text
+from gui.widgets.fields import Button, Choice, Number, Switch, Text
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.plot import Plot
 from gui.widgets.slms import SlmStrip
@@ -35,8 +35,7 @@ class TrainPage(Page):
         self._job: Job | None = None
         self._enough = threading.Event()
         self.data = DataField(session)
-        self.labels = Line("The classes to tell apart, with commas.", "1,2,7", check=_check_labels)
-        self.labels.textChanged.connect(session.changed)
+        self.labels = labels_field(session, "1,2,7")
         self.calibration, self.outcome = Text(), Text().emphasise()
         self.open = Button(
             "Open…",
@@ -217,13 +216,6 @@ class TrainPage(Page):
         self.outcome.setText(text)
         self.session.say(text)
         self.session.load_model(path)
-
-
-def _check_labels(text: str) -> str:
-    labels = [label.strip() for label in text.split(",")]
-    if len(labels) < 2 or "" in labels or len(set(labels)) < len(labels):
-        return "Give two or more different labels, such as 1,2,7."
-    return ""
 
 
 def _label(key: str) -> str:

@@ -12,9 +12,9 @@ from labctl.attacks.challenge import Challenge
 from labctl.attacks.control import random_control
 from labctl.attacks.job import Attack
 from labctl.attacks.methods import method_named
+from labctl.bench_ensemble import AnyPredictor
 from labctl.errors import LabctlError
 from labctl.input_modes import Inputs, brightness
-from labctl.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Image, Masks, Vector
 
@@ -59,7 +59,7 @@ class Attacker:
     def __init__(
         self,
         job: Attack,
-        predictor: Predictor,
+        predictor: AnyPredictor,
         run: RunContext,
         read: Callable[[Inputs], NDArray[np.float64]] | None = None,
         kept: dict[Hashable, Any] | None = None,

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from labctl.bench_ensemble import AnyPredictor
 from labctl.data import LabelledImages
 from labctl.input_modes import Inputs
-from labctl.prediction import Predictor
 from labctl.training.losses import shares
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Challenge:
     budget: int
     # The class that should be the answer; None if any wrong one will do.
     target: int | None
-    predictor: Predictor
+    predictor: AnyPredictor
     rng: np.random.Generator
     # Shows a variant of the image with that index, and gives each label's reading: from the
     # camera if there is a bench, and otherwise from the model. It may be called `frames` times

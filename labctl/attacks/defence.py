@@ -46,6 +46,7 @@ class DefenceSettings(Settings):
 class Defence(Evaluation):
     """`images` are training images."""
 
+    model: Model
     settings: DefenceSettings = DefenceSettings()  # noqa: RUF009 - it is frozen
 
     def __post_init__(self) -> None:

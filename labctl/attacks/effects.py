@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -21,11 +23,13 @@ class DetectorEffects:
     all_dark: Tensor
 
     @classmethod
-    def each_of(cls, transfer: Tensor, encoding: InputEncoding) -> list[Self]:
-        """`transfer` is (pixel, detector, cell)."""
-        found = []
+    def each_of(
+        cls, transfer: Tensor, encoding: InputEncoding, window: NDArray[np.bool_] | None = None
+    ) -> list[Self]:
+        """`transfer` is (pixel, detector, cell). Pixels outside `window` stay dark."""
+        found, seen = [], 1 if window is None else torch.from_numpy(window).view(-1, 1)
         for one in (transfer / transfer.abs().max()).unbind(1):
-            rows = torch.view_as_real((encoding.bright - encoding.dark) * one).flatten(1)
+            rows = torch.view_as_real((encoding.bright - encoding.dark) * seen * one).flatten(1)
             all_dark = torch.view_as_real(encoding.dark * one.sum(0)).flatten()
             found.append(cls(rows.contiguous(), rows.square().sum(1), all_dark))
         return found

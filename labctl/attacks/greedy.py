@@ -1,6 +1,7 @@
 """Attacks that use the exact effect of each flip."""
 
 from dataclasses import replace
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -8,11 +9,15 @@ from torch import Tensor
 from labctl.attacks.challenge import Challenge
 from labctl.attacks.effects import DetectorEffects
 from labctl.attacks.methods import register_attack
-from labctl.attacks.search import Contests, Search, contests_among, contests_for_target
+from labctl.attacks.search import Contest, Contests, Search, contests_among, contests_for_target
+from labctl.bench_ensemble import BenchEnsemble, parts_of
 from labctl.input_modes import Inputs
+from labctl.model import Model
 
 # A win that rounding cannot undo.
 _CLEAR_MARGIN = 1e-3
+# Roughly. It puts an ensemble's margins on the scale that the searches expect.
+_SCORE_PER_LOG_RATIO = 5
 
 
 @register_attack("greedy")
@@ -44,11 +49,30 @@ def fewest(challenge: Challenge) -> Inputs:
 
 
 def model_contests(challenge: Challenge) -> Contests:
-    predictor, model = challenge.predictor, challenge.predictor.model
-    detectors = challenge.once(
-        "effects", lambda: DetectorEffects.each_of(predictor.transfer, model.calibration.encoding)
-    )
-    return contests_among(detectors, len(model.labels))
+    model = challenge.predictor.model
+
+    def effects() -> list[DetectorEffects]:
+        encoding, parts = model.calibration.encoding, parts_of(challenge.predictor)
+        each = (DetectorEffects.each_of(one.transfer, encoding, window) for one, window in parts)
+        return list(chain.from_iterable(each))
+
+    return contests_in(model, challenge.once("effects", effects))
+
+
+def contests_in(model: Model | BenchEnsemble, detectors: list[DetectorEffects]) -> Contests:
+    if isinstance(model, Model):
+        return contests_among(detectors, len(model.labels))
+
+    def contest(rival: int, true: int) -> Contest:
+        """Each member's scores are shares, so every detector has a part in it."""
+
+        def margin(powers: Tensor) -> Tensor:
+            scores = model.scores(powers)
+            return (scores[..., rival] - scores[..., true]) / _SCORE_PER_LOG_RATIO
+
+        return Contest(detectors, margin)
+
+    return contest
 
 
 def search_for(challenge: Challenge, contests: Contests) -> Search:

@@ -6,6 +6,7 @@ from typing import Any
 
 from labctl.attacks.attacker import Shown
 from labctl.bench import Bench
+from labctl.bench_ensemble import BenchEnsemble
 from labctl.errors import InputError
 from labctl.experiments.classification import Classifier
 from labctl.experiments.scores import Comparison
@@ -16,7 +17,7 @@ from labctl.runs import Record, RunContext, emits
 @dataclass(frozen=True)
 class Replay:
     record: Record
-    model: Model
+    model: Model | BenchEnsemble
 
     def __post_init__(self) -> None:
         theirs, model = recorded_model(self.record), self.model

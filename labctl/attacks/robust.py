@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.attacks.challenge import Challenge
 from labctl.attacks.effects import DetectorEffects
-from labctl.attacks.greedy import search_for, widest_margin
+from labctl.attacks.greedy import contests_in, search_for, widest_margin
 from labctl.attacks.methods import register_attack
-from labctl.attacks.search import Contest, contests_among, soft_least
+from labctl.attacks.search import Contest, soft_least
+from labctl.bench_ensemble import parts_of
 from labctl.input_modes import Inputs
 from labctl.model import Model
 from labctl.optics.network import Detectors, Network, Placement
@@ -23,16 +25,17 @@ _READING_NOISE = 0.01
 
 @register_attack("robust", needs_budget=True)
 def robust(challenge: Challenge) -> Inputs:
-    labels = len(challenge.predictor.model.labels)
+    model = challenge.predictor.model
     draws = challenge.once("possible benches", lambda: _possible_benches(challenge))
 
     def contest(rival: int, true: int) -> Contest:
-        parts = [contests_among(detectors, labels)(rival, true) for detectors in draws]
+        parts = [contests_in(model, detectors)(rival, true) for detectors in draws]
 
         def margin(powers: Tensor) -> Tensor:
             powers = powers.unflatten(1, (_DRAWS, -1))
             # Noise favours the true class: every second detector of a contest speaks for it.
-            against = torch.arange(powers.shape[-1]) % 2
+            # An ensemble's many readings average their noise away.
+            against = torch.arange(powers.shape[-1]) % 2 * isinstance(model, Model)
             noisy = powers + 2 * _READING_NOISE * powers.sum(-1, keepdim=True) * against
             return soft_least(parts[0].margin(noisy), sharpness=2) + np.log(_DRAWS) / 2
 
@@ -42,16 +45,20 @@ def robust(challenge: Challenge) -> Inputs:
 
 
 def _possible_benches(challenge: Challenge) -> list[list[DetectorEffects]]:
-    rng, model, found = np.random.default_rng(0), challenge.predictor.model, []
-    for draw in range(_DRAWS):
-        challenge.check_cancelled()
+    found: list[list[DetectorEffects]] = [[] for _ in range(_DRAWS)]
+    for draw, detectors in enumerate(found):
         # The camera sums a whole cell, so each draw looks at another point of a lattice in it.
         within = (draw * np.array([1, 3]) % _DRAWS + 0.5) / _DRAWS
-        found.append(_draw(model, within.tolist(), rng))
+        for one, window in parts_of(challenge.predictor):
+            challenge.check_cancelled()
+            # An ensemble's members meet the same bench.
+            detectors += _draw(one.model, window, within.tolist(), np.random.default_rng(draw))
     return found
 
 
-def _draw(model: Model, within: list[float], rng: np.random.Generator) -> list[DetectorEffects]:
+def _draw(
+    model: Model, window: NDArray[np.bool_] | None, within: list[float], rng: np.random.Generator
+) -> list[DetectorEffects]:
     calibration, placement = model.calibration, Placement.of(model.calibration.alignment)
     shifts_px = rng.normal(0, calibration.alignment.uncertainty_px, placement.centres_px.shape)
     placement = replace(placement, centres_px=placement.centres_px + torch.from_numpy(shifts_px))
@@ -68,4 +75,4 @@ def _draw(model: Model, within: list[float], rng: np.random.Generator) -> list[D
         encoding = encoding.but(phase_rad=rng.uniform(low_rad, high_rad))
     detectors = Detectors(network, model.detectors, within)
     transfer = transfer_matrix(network, detectors, torch.from_numpy(masks).to(torch.complex64))
-    return DetectorEffects.each_of(transfer, encoding)
+    return DetectorEffects.each_of(transfer, encoding, window)

@@ -1,7 +1,5 @@
 """The bench file."""
 
-import re
-import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,12 +8,8 @@ from pydantic import ConfigDict, Field, model_validator
 
 from labctl import files
 from labctl.devices.operator import Optic
-from labctl.errors import InputError
 from labctl.geometry import SLM_COUNT, Geometry
-from labctl.settings import Settings
-
-_QUOTED_BACKSLASH = re.compile(r'^[^#\n]*= *"[^"\n]*\\', re.MULTILINE)
-_BACKSLASH_ADVICE = r"Put a Windows path in single quotes, as in 'C:\Thorlabs'"
+from labctl.settings import BACKSLASH_ADVICE, Settings, read_toml
 
 
 class DeviceConfig(Settings):
@@ -33,7 +27,7 @@ class DeviceConfig(Settings):
         # "C:\tools\bin" is valid TOML, and holds a tab and a backspace.
         for key, value in self.options.items():
             if isinstance(value, str) and any(character < " " for character in value):
-                raise ValueError(f"'{key}' holds a control character. {_BACKSLASH_ADVICE}")
+                raise ValueError(f"'{key}' holds a control character. {BACKSLASH_ADVICE}")
         return self
 
 
@@ -65,20 +59,7 @@ class BenchConfig(Settings):
 
 def load_bench_config(path: Path | str) -> BenchConfig:
     where = f"Bench file {path}"
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-        values = tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"{where} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{where} is not UTF-8 text. Save it again as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        advice = f" {_BACKSLASH_ADVICE}." if _QUOTED_BACKSLASH.search(text) else ""
-        raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error
-    version = values.get("format_version", 1)
-    if isinstance(version, int) and version > 1:
-        raise InputError(f"{where} has format version {version}. Update labctl to open it.")
-    return BenchConfig.parse(values, where)
+    return BenchConfig.parse(read_toml(path, where), where)
 
 
 def save_bench_config(config: BenchConfig, path: Path | str, overwrite: bool = False) -> None:

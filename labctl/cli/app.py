@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from labctl import __version__
-from labctl.cli import attacks, calibrate, demo, experiments, gui, hardware, study, train
+from labctl.cli import attacks, calibrate, demo, ensembles, experiments, gui, hardware, study, train
 from labctl.errors import Cancelled, LabctlError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ train.register(app)
 experiments.register(app)
 attacks.register(app)
 study.register(app)
+ensembles.register(app)
 hardware.register(app)
 
 

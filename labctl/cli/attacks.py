@@ -53,9 +53,8 @@ def attack(
     given = _inputs(model, data, limit, mask)
     given.update(target=target, erase=erase, frames=frames, phase_rad=phase_rad)
     params = attacks.Attack(method=method, budget=budget, seed=seed, **given)
-    found, context = run_on(
-        attacks.attack, params, params.model.calibration, bench, check, records, report
-    )
+    drift = params.model.calibration if check else None
+    found, context = run_on(attacks.attack, params, records, report, bench, drift)
     result: dict[str, Any] = {}
     for name in ("clean", "attacked", "random_control"):
         scores = getattr(found, name).measured
@@ -96,9 +95,8 @@ def robustness(
     given = _inputs(model, data, limit, mask)
     given.update(target=target, erase=erase, frames=frames, phase_rad=phase_rad)
     params = attacks.AttackCurve(method=method, budgets=numbers, seed=seed, **given)
-    found, context = run_on(
-        attacks.attack_curve, params, params.model.calibration, bench, check, records, report
-    )
+    drift = params.model.calibration if check else None
+    found, context = run_on(attacks.attack_curve, params, records, report, bench, drift)
     keys = ("budget", "condition", "place", "mean_flips", "accuracy")
     points = [{k: getattr(p, k) for k in keys} | {"interval": (p.low, p.high)} for p in found]
     print_result({"points": points, "images": len(params.images)} | context, as_json)
@@ -117,16 +115,15 @@ def replay(
 ) -> None:
     """Classify a recorded attack's very images again, in a model or on a bench."""
     from labctl.attacks import replay as replaying
-    from labctl.model import Model
+    from labctl.ensembles.ensemble import load_model_or_ensemble
     from labctl.runs import Record
 
     opened = Record(record)
     if not (path := model or replaying.recorded_model(opened)["path"]):
         raise InputError("That record does not say where its model is. Name it with --model.")
-    params = replaying.Replay(opened, Model.load(path))
-    found, context = run_on(
-        replaying.replay, params, params.model.calibration, bench, check, records, report
-    )
+    params = replaying.Replay(opened, load_model_or_ensemble(path))
+    drift = params.model.calibration if check else None
+    found, context = run_on(replaying.replay, params, records, report, bench, drift)
     accuracies = {name: comparison.accuracy for name, comparison in found.items()}
     print_result({"accuracies": accuracies} | context, as_json)
 
@@ -172,9 +169,9 @@ def defend(
 
 def _inputs(path: Path, data: Path | None, limit: int | None, mask: Path | None) -> dict[str, Any]:
     from labctl.attacks.job import read_mask
-    from labctl.model import Model
+    from labctl.ensembles.ensemble import load_model_or_ensemble
 
-    model = Model.load(path)
+    model = load_model_or_ensemble(path)
     dataset = model.dataset(data)
     return {
         "model": model,

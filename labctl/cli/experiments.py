@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from labctl.cli import options
-from labctl.cli.model_runs import model_and_test_images, run_on
+from labctl.cli.model_runs import run_on
 from labctl.cli.terminal import print_result
 from labctl.errors import Cancelled
 
@@ -29,7 +29,9 @@ def deploy(
 
     loaded = Model.load(model)
     with suppress(Cancelled):  # It is how this command is meant to end.
-        run_on(deployment.deploy, loaded, loaded.calibration, bench, check, records)
+        run_on(
+            deployment.deploy, loaded, records, None, bench, loaded.calibration if check else None
+        )
 
 
 def evaluate(
@@ -43,12 +45,13 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Classify the test images, in the model or on a bench."""
+    from labctl.ensembles.ensemble import load_model_or_ensemble
     from labctl.experiments import classification
 
-    params = classification.Evaluation(*model_and_test_images(model, data, limit))
-    found, context = run_on(
-        classification.evaluate, params, params.model.calibration, bench, check, records, report
-    )
+    loaded = load_model_or_ensemble(model)
+    params = classification.Evaluation(loaded, loaded.dataset(data).test[:limit])
+    drift = params.model.calibration if check else None
+    found, context = run_on(classification.evaluate, params, records, report, bench, drift)
     result = {
         "accuracy": found.accuracy,
         "model_accuracy": found.model.accuracy,

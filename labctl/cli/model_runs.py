@@ -1,4 +1,4 @@
-"""What the commands that take a model share: its test images, and a run on a bench or off it."""
+"""What the commands that take a model share: one recorded run, on a bench or off it."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -10,42 +10,36 @@ from labctl.cli.terminal import running
 
 if TYPE_CHECKING:
     from labctl.calibrations import Calibration
-    from labctl.data import LabelledImages
-    from labctl.model import Model
 
-ResultT = TypeVar("ResultT")
-
-
-def model_and_test_images(
-    model_path: Path, data: Path | None, limit: int | None
-) -> tuple["Model", "LabelledImages"]:
-    from labctl.model import Model
-
-    model = Model.load(model_path)
-    return model, model.dataset(data).test[:limit]
+ResultT = TypeVar("ResultT", bound=Any)
 
 
 def run_on(
     routine: Callable[..., ResultT],
     params: object,
-    calibration: "Calibration",
-    bench_path: Path | None,
-    check: bool,
     records: Path,
     report: Path | None = None,
+    bench_path: Path | None = None,
+    check: "Calibration | None" = None,
+    save_as: Path | None = None,
 ) -> tuple[ResultT, dict[str, Any]]:
-    """The routine's result, and where it was measured and stored."""
+    """The routine's result, and where it was measured and stored.
+
+    A bench is first checked for drift from the calibration `check`, if that is aligned.
+    """
     with (
         running(records) as (runner, terminal),
         nullcontext() if bench_path is None else open_bench(bench_path, terminal.ask) as bench,
     ):
-        if bench is not None and check and "align" in calibration.provenance.steps:
+        if bench is not None and check is not None and "align" in check.provenance.steps:
             from calibration.drift import check_drift
             from calibration.sweeps import Calibrating
 
-            runner.run(check_drift, bench, Calibrating(calibration))
+            runner.run(check_drift, bench, Calibrating(check))
         found = runner.run(routine, bench, params)
         place = "model" if bench is None else f"{bench.nature} bench"
+    if save_as is not None:
+        found.save(save_as)
     if report is not None:
         from labctl.reports import write_report
 

@@ -50,4 +50,8 @@ Report = Annotated[
     Path | None,
     Option(metavar="FILE.html", callback=_checked_report, help="Also write an HTML report."),
 ]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Checkpoint = Annotated[
+    Path | None, Option(metavar="FILE", help="Save progress here, and resume from it.")
+]
 Check = Annotated[bool, Option(help="On a bench, first check an aligned model for drift.")]

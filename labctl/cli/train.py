@@ -48,10 +48,8 @@ def train(
     start: Annotated[
         Path | None, Option(metavar="MODEL", help="Start from this model's masks.")
     ] = None,
-    checkpoint: Annotated[
-        Path | None, Option(metavar="FILE", help="Save progress here, and resume from it.")
-    ] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    checkpoint: options.Checkpoint = None,
+    device: options.Device = "auto",
     seed: options.Seed = 0,
     records: options.Records = options.DEFAULT_RECORDS,
     as_json: options.Json = False,

@@ -25,6 +25,8 @@ class LabelledImages:
     # Where they came from: a path, a name, or None for the MNIST sample; and "training" or "test".
     source: str | None = None
     split: str = ""
+    # If given, the resized images are dark outside it.
+    window: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -37,14 +39,14 @@ class LabelledImages:
         result = np.empty((len(self), size_px, size_px), bool)
         for bright, image in zip(result, self.pixels, strict=True):
             np.greater(cv2.resize(image.astype(np.float32), (size_px, size_px)), 127.5, out=bright)
-        return result
+        return result if self.window is None else result & self.window
 
     def grey(self, size_px: int) -> NDArray[np.uint8]:
         """Resized bilinearly."""
         result = np.empty((len(self), size_px, size_px), np.uint8)
         for resized, image in zip(result, self.pixels, strict=True):
             resized[:] = cv2.resize(image, (size_px, size_px))
-        return result
+        return result if self.window is None else result * self.window
 
     def summary(self) -> dict[str, Any]:
         return {

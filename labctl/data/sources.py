@@ -6,6 +6,7 @@ import re
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,16 +77,23 @@ def _read_idx(path: Path) -> NDArray[np.uint8]:
     return values.reshape(shape)
 
 
+def read_arrays(path: Path, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
+    if not zipfile.is_zipfile(path):
+        raise InputError(f"There is no whole .npz file at {path}.")
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = {key: file[key] for key in keys if key in file}
+    except _UNREADABLE as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    if missing := [key for key in keys if key not in arrays]:
+        raise InputError(f"{path} lacks {', '.join(missing)}.")
+    return arrays
+
+
 def _read_npz(path: Path) -> tuple[Split, Split]:
     if not zipfile.is_zipfile(path):
         raise InputError(f"{path} is not a whole .npz file. For IDX files, name their folder.")
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = {key: file[key] for key in _NPZ_KEYS if key in file}
-    except _UNREADABLE as error:
-        raise InputError(f"{path} cannot be read: {error}.") from error
-    if missing := [key for key in _NPZ_KEYS if key not in arrays]:
-        raise InputError(f"{path} lacks {', '.join(missing)}.")
+    arrays = read_arrays(path, _NPZ_KEYS)
     training, test = (
         _checked(arrays[f"x_{split}"], arrays[f"y_{split}"], f"{path}, x_{split} and y_{split}")
         for split in ("train", "test")

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.bench import Bench
+from labctl.bench_ensemble import BenchEnsemble, predictor_for
 from labctl.data import LabelledImages
 from labctl.errors import InputError
 from labctl.experiments.deployment import Deployment
 from labctl.experiments.scores import Comparison, Scores
 from labctl.input_modes import Inputs
 from labctl.model import Model
-from labctl.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Counts, Image, Levels, Vector
 
@@ -59,7 +59,7 @@ class RawFrame(Event):
 
 @dataclass(frozen=True)
 class Evaluation:
-    model: Model
+    model: Model | BenchEnsemble
     images: LabelledImages
 
     def __post_init__(self) -> None:
@@ -74,8 +74,8 @@ class Evaluation:
 
 @emits(Predicted, Measured, Example, RawFrame, Deployment)
 class Classifier:
-    def __init__(self, bench: Bench | None, model: Model, run: RunContext) -> None:
-        self.predictor, self._run = Predictor(model), run
+    def __init__(self, bench: Bench | None, model: Model | BenchEnsemble, run: RunContext) -> None:
+        self.predictor, self._run = predictor_for(model), run
         self._deployment = None if bench is None else Deployment(bench, model, run)
 
     def read(self, image: Inputs) -> NDArray[np.float64]:

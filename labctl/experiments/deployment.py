@@ -1,12 +1,13 @@
 """A model on the SLMs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labctl.bench import Bench
+from labctl.bench_ensemble import BenchEnsemble
 from labctl.calibrations import Calibration
 from labctl.devices.operator import OPTICS, Network
 from labctl.errors import InputError
@@ -57,7 +58,7 @@ def restore_angles(bench: Bench, calibration: Calibration) -> None:
 class Deployment:
     """Making one shows the masks. After that, `read` shows an image and reads the detectors."""
 
-    def __init__(self, bench: Bench, model: Model, run: RunContext) -> None:
+    def __init__(self, bench: Bench, model: Model | BenchEnsemble, run: RunContext) -> None:
         if model.input_mode == "phase":
             raise InputError("SLM0 cannot show a phase input, so this model runs on no bench.")
         check_geometry(bench, model.calibration)
@@ -77,19 +78,32 @@ class Deployment:
         bench.arrange(Network())
         self.show(model)
 
-    def show(self, model: Model) -> None:
+    def show(self, model: Model | BenchEnsemble) -> None:
         """Change to other masks with the same detectors and alignment."""
         self._model = model
-        self._bench.show(model.frames())
-        self._run.emit(Deployed(model.levels, self._readout.boxes_px.ravel()))
+        for one in [model] if isinstance(model, Model) else [m.model for m in model.members]:
+            self._bench.show(one.frames())
+            self._run.emit(Deployed(one.levels, self._readout.boxes_px.ravel()))
 
     def read(self, image: Inputs) -> Reading:
+        """An ensemble's members are shown in turn. The pattern and the frame are the first's."""
+        if isinstance(model := self._model, Model):
+            return self._read(model, image)
+        each = []
+        for member in model.members:
+            self._run.check_cancelled()
+            self._bench.show(member.model.frames())
+            each.append(self._read(member.model, image * member.window))
+        powers = np.concatenate([reading.detector_powers for reading in each])
+        return replace(each[0], powers=model.per_label(powers), detector_powers=powers)
+
+    def _read(self, model: Model, image: Inputs) -> Reading:
         self._photometer = self._photometer or Photometer(self._bench)
-        self._bench.slms[0].show(self._model.input_frame(image))
+        self._bench.slms[0].show(model.input_frame(image))
         shot = self._photometer.shoot(self._readout.watched)
         pattern = self._readout.pattern(shot.rate)
         powers = self._readout.powers(pattern)
-        return Reading(self._model.per_label(powers), pattern, shot, powers)
+        return Reading(model.per_label(powers), pattern, shot, powers)
 
 
 @emits(Deployment)

@@ -9,7 +9,13 @@ import jinja2
 from matplotlib import rc_context
 
 from labctl import __version__, files
-from labctl.reports import attack_figures, calibration_figures, experiment_figures, study_figures
+from labctl.reports import (
+    attack_figures,
+    calibration_figures,
+    ensemble_figures,
+    experiment_figures,
+    study_figures,
+)
 from labctl.reports.canvas import STYLE, Plate
 from labctl.runs import Notice, Record
 
@@ -29,6 +35,11 @@ _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
     study_figures.label_distributions,
     study_figures.transfer,
     study_figures.examples,
+    ensemble_figures.pool,
+    ensemble_figures.pruning,
+    ensemble_figures.descent,
+    ensemble_figures.filters,
+    ensemble_figures.members,
     experiment_figures.confusions,
     experiment_figures.patterns,
     experiment_figures.raw_frames,
@@ -49,6 +60,11 @@ _TITLES = {
     "attack": "Attack",
     "attack_curve": "Robustness",
     "replay": "An attack, replayed",
+    "train_pool": "The pool",
+    "prune": "Pruning",
+    "prune_pool": "Pruning",
+    "boost": "New members, trained on the errors",
+    "tune_together": "Tuning together",
     "defend": "Adversarial training",
     "compare_networks": "Beside an MLP and a CNN",
 }

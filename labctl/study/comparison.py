@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from labctl.attacks import Attack
 from labctl.attacks.attacker import Attacker
+from labctl.bench_ensemble import predictor_for
 from labctl.data import LabelledImages
 from labctl.experiments.classification import Evaluation
 from labctl.input_modes import brightness
-from labctl.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Masks, Vector
 from labctl.study.digital import ARCHITECTURES, DigitalNetwork
@@ -53,7 +53,7 @@ class Transferred(Event):
 
 @emits(Crafted, Transferred)
 def compare_networks(bench: None, params: NetworkComparison, run: RunContext) -> None:
-    model, classes, predictor = params.model, params.images.classes, Predictor(params.model)
+    model, classes, predictor = params.model, params.images.classes, predictor_for(params.model)
     digital = [DigitalNetwork(name, len(model.labels), params.seed, run) for name in ARCHITECTURES]
     for network in digital:
         network.train(params.training, model.geometry.input_px, params.steps)

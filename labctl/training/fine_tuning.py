@@ -46,6 +46,7 @@ class FineTuningSettings(Settings):
 class FineTuning(Evaluation):
     """`images` are training images."""
 
+    model: Model
     settings: FineTuningSettings = FineTuningSettings()  # noqa: RUF009 - it is frozen
 
     def __post_init__(self) -> None:

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from labctl.calibrations import Calibration
+from labctl.classifying import sensor_view
 from labctl.errors import InputError
-from labctl.model import Model, lay_out_detectors, sensor_view
+from labctl.model import Model, lay_out_detectors
 from labctl.optics.network import Network, Placement
 from labctl.training.masks import phases_showing
 from labctl.training.settings import TrainingSettings

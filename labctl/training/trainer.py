@@ -16,7 +16,7 @@ from labctl.optics.network import power
 from labctl.runs import Event, RunContext
 from labctl.runs.events import Masks as MaskLevels
 from labctl.training.basis import Basis
-from labctl.training.checkpoint import Descent
+from labctl.training.checkpoint import EVERY_S, Descent
 from labctl.training.feasibility import choose_device
 from labctl.training.job import Training
 from labctl.training.losses import loss_for
@@ -25,7 +25,6 @@ from labctl.training.start import first_phases
 from labctl.training.stepper import Stepper
 
 _MASKS_EVERY = 5
-_CHECKPOINT_EVERY_S = 30
 # SLM3's own steps within each whole one.
 _REFINEMENTS = 6
 # The images that a step on the basis sees.
@@ -127,7 +126,7 @@ class Trainer:
                 descent.finished.append(descent.masks.levels())
             if self._stopped():
                 return
-            if time.monotonic() - self._saved_s > _CHECKPOINT_EVERY_S:
+            if time.monotonic() - self._saved_s > EVERY_S:
                 self._save()
 
     def _step(

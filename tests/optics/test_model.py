@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from labctl.calibrations import Calibration, Provenance
+from labctl.classifying import sensor_view
 from labctl.errors import InputError
 from labctl.experiments.export import export_model
-from labctl.model import Model, lay_out_detectors, sensor_view
+from labctl.model import Model, lay_out_detectors
 from labctl.optics.hops import ROLL_TOLERANCE
 from labctl.prediction import Predictor
 from tests.support import random_model, sigmoid_response

@@ -1,0 +1,109 @@
+"""From members to an ensemble, with an account of it for the record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl import files
+from labctl.ensembles.ensemble import Ensemble
+from labctl.ensembles.folder import PoolFolder
+from labctl.ensembles.member import Member
+from labctl.ensembles.pruning import Pruning, PruningSettings, prune
+from labctl.errors import InputError
+from labctl.runs import Event, RunContext, emits
+from labctl.runs.events import Image, Vector
+
+
+@dataclass(frozen=True)
+class MemberChosen(Event):
+    design: str
+    fourier: bool
+    filter: Image
+    weights: Vector
+    # On the test images, alone.
+    accuracy: float
+    accuracy_per_class: Vector
+    efficiency: float
+
+
+@dataclass(frozen=True)
+class EnsembleJudged(Event):
+    """One stage of its making, on the test images. Only the first is the paper's method."""
+
+    stage: str
+    size: int
+    accuracy: float
+    # Empty for the earlier stages.
+    accuracy_per_class: Vector
+
+
+@dataclass(frozen=True)
+class PoolPruning:
+    folder: Path
+    settings: PruningSettings = PruningSettings()  # noqa: RUF009 - it is frozen
+
+    def __post_init__(self) -> None:
+        if not PoolFolder(self.folder).finished():
+            raise InputError(f"{self.folder} holds no pool with finished members.")
+
+    def summary(self) -> dict[str, Any]:
+        data = PoolFolder(self.folder).data
+        return {"folder": self.folder.absolute(), "settings": self.settings, "data": data}
+
+
+@emits(MemberChosen, EnsembleJudged)
+def staged(ensemble: Ensemble, stage: str, run: RunContext, **details: Any) -> Ensemble:
+    """The ensemble with one more stage in its history."""
+    entry = {"stage": stage, "at": files.now_text(), "size": len(ensemble.members), **details}
+    for split in ("validation", "test"):
+        right = _summed(ensemble, split).argmax(1) == getattr(ensemble, f"{split}_labels")
+        entry[f"{split}_accuracy"] = float(right.mean())
+    stages = [*ensemble.history.get("stages", []), entry]
+    ensemble = replace(ensemble, history=ensemble.history | {"stages": stages}, path=None)
+    for event in account_of(ensemble):
+        run.emit(event)
+    return ensemble
+
+
+def account_of(ensemble: Ensemble) -> Iterator[MemberChosen | EnsembleJudged]:
+    true, (*earlier, last) = ensemble.test_labels, ensemble.history["stages"]
+
+    def judged(scores: NDArray[Any]) -> tuple[float, NDArray[np.float64]]:
+        right = scores.argmax(1) == true
+        return float(right.mean()), np.bincount(true, right) / np.bincount(true)
+
+    for member, own in zip(ensemble.members, ensemble.weights.astype(float), strict=True):
+        shown = (member.design.name, member.design.fourier, member.passed, own)
+        yield MemberChosen(*shown, *judged(member.test_scores), member.efficiency)
+    for one in earlier:
+        yield EnsembleJudged(one["stage"], one["size"], one["test_accuracy"], np.zeros(0))
+    yield EnsembleJudged(last["stage"], last["size"], *judged(_summed(ensemble, "test")))
+
+
+def _summed(ensemble: Ensemble, split: str) -> NDArray[np.float32]:
+    scores = np.array([getattr(member, f"{split}_scores") for member in ensemble.members])
+    return np.einsum("mic,mc->ic", scores, ensemble.weights)
+
+
+@emits(prune, staged)
+def prune_pool(bench: None, params: PoolPruning, run: RunContext) -> Ensemble:
+    folder = PoolFolder(params.folder)
+    names = folder.finished()
+    table = folder.scores(names)
+    found = prune(None, Pruning(table, params.settings), run)
+    members = tuple(Member.load(folder.member_path(names[index])) for index in found.members)
+    classes, history = (table.validation_labels, table.test_labels), {"data": folder.data}
+    ensemble = Ensemble(members, found.weights.astype("f4"), table.names, *classes, history)
+    return staged(
+        ensemble,
+        "pruned",
+        run,
+        pool_size=len(table),
+        members=found.members.tolist(),
+        baselines=found.baselines,
+        settings=params.settings.model_dump(),
+    )

@@ -1,0 +1,64 @@
+"""An ensemble and each of its members on test images: by exact propagation, or on a bench."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from labctl.bench import Bench
+from labctl.bench_ensemble import EnsemblePredictor
+from labctl.data import LabelledImages
+from labctl.ensembles.diffractive.network import Layers, Network
+from labctl.ensembles.ensemble import Ensemble
+from labctl.experiments.deployment import Deployment
+from labctl.experiments.scores import Scores
+from labctl.runs import RunContext, emits
+from labctl.training.feasibility import choose_device
+
+
+@dataclass(frozen=True)
+class EnsembleEvaluation:
+    ensemble: Ensemble
+    images: LabelledImages
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class EnsembleScores:
+    together: Scores
+    alone: list[Scores]
+
+
+@emits(Deployment)
+def evaluate_ensemble(
+    bench: Bench | None, params: EnsembleEvaluation, run: RunContext
+) -> EnsembleScores:
+    ensemble, classes = params.ensemble, params.images.classes
+    on_slms = bench is not None or ensemble.is_for_the_bench
+    each = _on_slms(bench, params, run) if on_slms else _passive(params, run)
+    together = np.einsum("mic,mc->ic", each, ensemble.weights)
+    return EnsembleScores(Scores(classes, together), [Scores(classes, one) for one in each])
+
+
+def _on_slms(bench: Bench | None, params: EnsembleEvaluation, run: RunContext) -> NDArray[Any]:
+    model = params.ensemble.for_the_bench()
+    inputs = model.inputs(params.images)
+    if bench is None:
+        powers = EnsemblePredictor(model).detector_powers(inputs)
+    else:
+        deployment, images = Deployment(bench, model, run), run.steps(inputs, "Classifying")
+        powers = np.array([deployment.read(image).detector_powers for image in images])
+    return model.each_members_scores(torch.from_numpy(powers)).transpose(0, 1).numpy()
+
+
+def _passive(params: EnsembleEvaluation, run: RunContext) -> NDArray[Any]:
+    ensemble, images, each = params.ensemble, params.images, []
+    for member in run.steps(ensemble.members, "Propagating exactly"):
+        assert isinstance(member.optics, Layers)
+        device = choose_device(params.device)
+        network = Network(member.design, member.optics, len(ensemble.labels), device)
+        ((scores, _),) = network.judge(images.grey(member.optics.layout.image_px))
+        each.append(scores)
+    return np.array(each, float)

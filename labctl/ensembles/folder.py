@@ -1,0 +1,87 @@
+"""A pool on disk: `pool.h5` says what it is, and `members` has a file for each finished one."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from labctl import files
+from labctl.ensembles.member import Member
+from labctl.ensembles.score_table import ScoreTable
+from labctl.ensembles.workshop import Workshop
+from labctl.errors import InputError
+
+_KIND, _VERSION = "pool", 1
+
+
+@dataclass(frozen=True)
+class PoolFolder:
+    path: Path
+
+    def member_path(self, name: str) -> Path:
+        return self.path / "members" / f"{name}.member"
+
+    def finished(self) -> list[str]:
+        paths = (self.path / "members").glob("[!.]*.member")
+        return sorted(path.stem for path in paths)
+
+    def check(self, workshop: Workshop) -> None:
+        """Refuse to mix members that were made differently."""
+        files.check_output_folder(self.path)
+        files.check_output_file(self.path / "pool.h5", replaces=_KIND)
+        if not self.finished():
+            return
+        theirs, designs = self._attribute("job"), workshop.pool.designs()
+        other = [key for key, value in _job(workshop).items() if theirs.get(key) != value]
+        names = [name for name in self.finished() if name in designs]
+        if any(Member.load(self.member_path(name)).design != designs[name] for name in names):
+            other.append("members")
+        if other:
+            raise InputError(
+                f"The pool in {self.path} was begun with other settings: {', '.join(other)}. "
+                "It can only grow, by higher counts or further groups. Or choose another folder."
+            )
+
+    def begin(self, workshop: Workshop) -> None:
+        splits = workshop.splits
+        with files.replacing(self.path / "pool.h5") as scratch, h5py.File(scratch, "w") as file:
+            files.stamp(file, _KIND, _VERSION)
+            file.attrs["job"] = json.dumps(_job(workshop))
+            file.attrs["data"] = json.dumps(splits.summary() | {"identity": splits.identity})
+            file["validation_labels"] = splits.validation.classes
+            file["test_labels"] = splits.test.classes
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self._attribute("data")
+
+    def scores(self, names: list[str]) -> ScoreTable:
+        with files.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
+            classes = file["validation_labels"][()], file["test_labels"][()]
+        labels, efficiencies = tuple(self.data["labels"]), np.empty(len(names))
+        both = [np.empty((len(names), len(one), len(labels)), np.float32) for one in classes]
+        for index, name in enumerate(names):
+            member = Member.load(self.member_path(name))
+            if member.validation_scores.shape + member.test_scores.shape != (
+                both[0].shape[1:] + both[1].shape[1:]
+            ):
+                raise InputError(f"{self.member_path(name)} is from a pool of other images.")
+            both[0][index], both[1][index] = member.validation_scores, member.test_scores
+            efficiencies[index] = member.efficiency
+        return ScoreTable(both[0], classes[0], both[1], classes[1], labels, efficiencies)
+
+    def _attribute(self, name: str) -> dict[str, Any]:
+        with files.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
+            return json.loads(file.attrs[name])
+
+
+def _job(workshop: Workshop) -> dict[str, Any]:
+    calibration = workshop.calibration
+    return workshop.pool.model_dump(mode="json", exclude={"members", "format_version"}) | {
+        "images": workshop.splits.identity,
+        "labels": list(workshop.splits.labels),
+        "curves": calibration and calibration.identity,
+    }

@@ -1,0 +1,81 @@
+"""A pool file: the kind of network, how it is trained, and groups of members drawn by a seed."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from labctl.ensembles.design import Aperture, Design, Encoding
+from labctl.ensembles.diffractive.descent import Schedule
+from labctl.ensembles.diffractive.layout import Layout
+from labctl.ensembles.filters import FourierFilter, ObjectFilter
+from labctl.settings import Settings, read_toml
+from labctl.training import TrainingSettings
+
+PRESETS = ("desktop", "paper", "bench")
+_ON_SLM0 = ("binary", "grey")
+
+
+class Group(Settings):
+    """Its members take the filters in turn, and then the encodings, and then the apertures."""
+
+    count: int = Field(ge=1, le=9999)
+    filters: tuple[ObjectFilter | FourierFilter, ...] = Field(min_length=1)
+    encodings: tuple[Encoding, ...] = Field(min_length=1)
+    apertures: tuple[Aperture, ...] = Field(default=(1.0,), min_length=1)
+
+    def design(self, index: int, seed: int) -> Design:
+        turn, family = divmod(index, len(self.filters))
+        turn, encoding = divmod(turn, len(self.encodings))
+        return Design(
+            filter=self.filters[family],
+            encoding=self.encodings[encoding],
+            aperture=self.apertures[turn % len(self.apertures)],
+            seed=seed,
+        )
+
+
+class Pool(Settings):
+    format_version: Literal[1] = 1
+    seed: int = Field(default=0, ge=0)
+    # The paper's networks, and their training.
+    network: Layout = Layout()
+    training: Schedule = Schedule()
+    # If given, the members are for the LC 2012 bench instead, and are trained like this.
+    bench: TrainingSettings | None = None
+    members: tuple[Group, ...] = Field(min_length=1, max_length=99)
+
+    @classmethod
+    def load(cls, source: Path | str) -> Self:
+        """From a file, or from a preset's name."""
+        path = preset_path(str(source)) if str(source) in PRESETS else Path(source)
+        return cls.parse(read_toml(path, where := f"Pool file {source}"), where)
+
+    def designs(self) -> dict[str, Design]:
+        """By name. More members in a group, or more groups, leave the earlier ones as they are."""
+        found = {}
+        for number, group in enumerate(self.members):
+            for index in range(group.count):
+                seed = np.random.SeedSequence([self.seed, number, index]).generate_state(1)
+                found[f"{number:02}-{index:04}"] = group.design(index, int(seed[0]))
+        return found
+
+    @model_validator(mode="after")
+    def _members_suit_the_network(self) -> Self:
+        encodings = {encoding for group in self.members for encoding in group.encodings}
+        if self.bench is None:
+            if encodings & set(_ON_SLM0):
+                raise ValueError("binary and grey encodings need a [bench] table")
+        elif encodings != {self.bench.input_mode} or self.bench.input_mode not in _ON_SLM0:
+            raise ValueError("on the bench, every encoding must be its input_mode: binary or grey")
+        elif any(design.fourier for design in self.designs().values()):
+            raise ValueError("the bench has no 4-f system, so its filters lie on the object")
+        elif self.model_fields_set & {"network", "training"}:
+            raise ValueError("a pool with [bench] takes neither [network] nor [training]")
+        return self
+
+
+def preset_path(name: str) -> Path:
+    return Path(str(resources.files(__package__) / "presets" / f"{name}.toml"))

@@ -1,0 +1,80 @@
+"""Training a pool. Each member is stored as it finishes, so the same job resumes."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from labctl.ensembles.folder import PoolFolder
+from labctl.ensembles.member import Member
+from labctl.ensembles.workers import locally, on_dask
+from labctl.ensembles.workshop import Workshop
+from labctl.errors import InputError
+from labctl.runs import Event, RunContext, emits
+from labctl.training.feasibility import choose_device
+
+
+@dataclass(frozen=True)
+class PoolTraining:
+    workshop: Workshop
+    folder: Path
+    # Members in training at once here; by default one for each core, or one on a GPU.
+    workers: int | None = None
+    # A Dask scheduler's address, to train there instead.
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"A pool needs at least 1 worker, not {self.workers}.")
+        if self.scheduler is None:
+            choose_device(self.workshop.device)
+        PoolFolder(self.folder).check(self.workshop)
+
+    def summary(self) -> dict[str, Any]:
+        given = {key: getattr(self.workshop, key) for key in ("pool", "splits", "calibration")}
+        return given | {"folder": self.folder.absolute(), "scheduler": self.scheduler}
+
+
+@dataclass(frozen=True)
+class MemberTrained(Event):
+    name: str
+    design: str
+    validation_accuracy: float
+    test_accuracy: float
+    efficiency: float
+    seconds: float
+
+
+@emits(MemberTrained)
+def train_pool(bench: None, params: PoolTraining, run: RunContext) -> list[MemberTrained]:
+    """Every member of the pool, whether it was trained now or before."""
+    workshop, folder, found = params.workshop, PoolFolder(params.folder), []
+    folder.begin(workshop)
+
+    def announce(name: str, member: Member) -> None:
+        validation = member.validation_scores.argmax(1) == workshop.splits.validation.classes
+        test = member.test_scores.argmax(1) == workshop.splits.test.classes
+        figures = (np.mean(validation), np.mean(test), member.efficiency, member.seconds)
+        found.append(MemberTrained(name, member.design.name, *map(float, figures)))
+        run.emit(found[-1])
+
+    designs = workshop.pool.designs()
+    for name in folder.finished():
+        announce(name, Member.load(folder.member_path(name)))
+        designs.pop(name, None)
+    if found:
+        run.say(f"{len(found)} members are finished, and {len(designs)} are to train.")
+    if params.scheduler is not None:
+        members = on_dask(workshop, designs, run, params.scheduler)
+    else:
+        usual = torch.get_num_threads() if choose_device(workshop.device).type == "cpu" else 1
+        members = locally(workshop, designs, run, params.workers or usual)
+    with closing(members):
+        for _ in run.steps(designs, "Training members"):
+            name, member = next(members)
+            member.save(folder.member_path(name))
+            announce(name, member)
+    return sorted(found, key=lambda member: member.name)

@@ -1,0 +1,156 @@
+import dataclasses
+import threading
+
+import numpy as np
+import psutil
+import pytest
+
+from labctl import ensembles
+from labctl.attacks import Attack, attack, attack_names
+from labctl.ensembles import Ensemble, Pool, PoolTraining, Schedule, Splits, Workshop, train_pool
+from labctl.ensembles.evaluation import EnsembleEvaluation, evaluate_ensemble
+from labctl.ensembles.folder import PoolFolder
+from labctl.ensembles.improving import EnsembleStep
+from labctl.ensembles.pool_training import MemberTrained
+from labctl.errors import Cancelled, InputError
+from labctl.runs import RunContext
+from tests.ensembles.tiny import BENCH, write_pool
+from tests.support import small_bench
+
+
+@pytest.fixture(scope="module")
+def splits(digits):
+    return Splits.of(digits)
+
+
+@pytest.fixture(scope="module")
+def serial(splits, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serial")
+    job = PoolTraining(Workshop(Pool.load(write_pool(folder)), splits), folder, workers=1)
+    train_pool(None, job, RunContext())
+    return job
+
+
+@pytest.fixture(scope="module")
+def pruned(serial):
+    settings = ensembles.PruningSettings(max_size=2)
+    return ensembles.prune_pool(None, ensembles.PoolPruning(serial.folder, settings), RunContext())
+
+
+@pytest.fixture(scope="module")
+def on_slms(splits, small_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bench")
+    (folder / "pool.toml").write_text(BENCH)
+    workshop = Workshop(Pool.load(folder / "pool.toml"), splits, small_model.calibration)
+    train_pool(None, PoolTraining(workshop, folder), RunContext())
+    ensembles.prune_pool(None, ensembles.PoolPruning(folder), RunContext()).save(folder / "e")
+    return Ensemble.load(folder / "e")
+
+
+def scores_in(folder):
+    return PoolFolder(folder).scores(PoolFolder(folder).finished()).test_scores
+
+
+def cancelling_at(condition):
+    cancel = threading.Event()
+    return RunContext([lambda event: condition(event) and cancel.set()], cancel)
+
+
+def test_a_stopped_pool_resumes_and_grows_to_the_same_members(serial, splits, tmp_path, run):
+    job = PoolTraining(Workshop(Pool.load(write_pool(tmp_path, 3)), splits), tmp_path, workers=2)
+    with pytest.raises(Cancelled):
+        train_pool(None, job, cancelling_at(lambda event: isinstance(event, MemberTrained)))
+    (first,) = (tmp_path / "members").iterdir()
+    content = first.read_bytes()
+    found = train_pool(None, dataclasses.replace(job, workshop=serial.workshop), run)
+    assert first.read_bytes() == content and len(found) == 4
+    assert scores_in(tmp_path) == pytest.approx(scores_in(serial.folder), abs=0.02)
+
+
+@pytest.mark.parametrize("change", ["training", "seed", "members", "images"])
+def test_a_pool_is_not_resumed_with_other_settings(serial, splits, change):
+    pool, before = serial.workshop.pool, sorted(serial.folder.rglob("*"))
+    if change == "images":
+        splits = dataclasses.replace(splits, test=splits.test[1:])
+    else:
+        other = {"training": Schedule(), "seed": 1, "members": Pool.load("desktop").members}
+        pool = pool.but(**{change: other[change]})
+    with pytest.raises(InputError, match=f"other settings: {change}"):
+        PoolTraining(Workshop(pool, splits), serial.folder)
+    assert sorted(serial.folder.rglob("*")) == before
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result(serial, tmp_path):
+    from distributed import LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster:
+        killed = []
+
+        def kill_a_busy_worker(event):
+            busy = [w for w in list(cluster.scheduler.workers.values()) if w.processing]
+            if isinstance(event, MemberTrained) and not killed and busy:
+                killed.append(busy[0].pid)
+                psutil.Process(busy[0].pid).kill()
+
+        job = PoolTraining(serial.workshop, tmp_path, scheduler=cluster.scheduler_address)
+        train_pool(None, job, RunContext([kill_a_busy_worker]))
+    assert killed
+    assert scores_in(tmp_path) == pytest.approx(scores_in(serial.folder), abs=0.02)
+
+
+def test_a_stored_ensemble_gives_its_accuracy_by_propagation(pruned, splits, tmp_path, run):
+    pruned.save(tmp_path / "e")
+    found = evaluate_ensemble(
+        None, EnsembleEvaluation(Ensemble.load(tmp_path / "e"), splits.test), run
+    )
+    assert found.together.accuracy == pruned.history["stages"][0]["test_accuracy"] > 0.85
+
+
+def training_loss(ensemble, splits):
+    found = evaluate_ensemble(None, EnsembleEvaluation(ensemble, splits.training), RunContext())
+    scores = found.together.powers
+    true = scores[np.arange(len(scores)), splits.training.classes]
+    return np.mean(np.log(np.exp(scores).sum(1)) - true)
+
+
+@pytest.mark.parametrize(("routine", "added"), [(ensembles.boost, 1), (ensembles.tune_together, 0)])
+def test_going_past_the_paper_lowers_the_loss(pruned, splits, run, routine, added):
+    schedule = Schedule(steps=25, batch=256, components=24, mirror=False, learning_rate=0.2)
+    found = routine(None, ensembles.Improvement(pruned, splits, schedule), run)
+    assert len(found.members) == len(pruned.members) + added
+    assert training_loss(found, splits) < 0.8 * training_loss(pruned, splits)
+    assert found.history["stages"][0] == pruned.history["stages"][0] != found.history["stages"][1]
+
+
+def test_tuning_resumes_as_if_it_had_never_stopped(pruned, splits, tmp_path, run):
+    job = ensembles.Improvement(pruned, splits, Schedule(steps=6, components=16, shift_px=1))
+    whole = ensembles.tune_together(None, job, run)
+    job = dataclasses.replace(job, checkpoint=tmp_path / "state")
+    stop = cancelling_at(lambda event: isinstance(event, EnsembleStep) and event.step == 3)
+    with pytest.raises(Cancelled):
+        ensembles.tune_together(None, job, stop)
+    resumed = ensembles.tune_together(None, job, run)
+    assert np.allclose(resumed.members[0].optics.phases_rad, whole.members[0].optics.phases_rad)
+
+
+def test_on_the_bench_the_camera_gives_the_scores_that_the_model_does(on_slms, splits, run):
+    job = EnsembleEvaluation(on_slms, splits.test[:6])
+    with small_bench() as bench:
+        measured, predicted = (evaluate_ensemble(place, job, run) for place in (bench, None))
+    assert len(on_slms.members) == 2
+    for ours, theirs, member in zip(measured.alone, predicted.alone, on_slms.members, strict=True):
+        assert theirs.powers == pytest.approx(member.test_scores[:6], abs=1e-3)
+        assert np.corrcoef(ours.powers.ravel(), theirs.powers.ravel())[0, 1] > 0.95
+    assert np.array_equal(measured.together.answers, predicted.together.answers)
+
+
+@pytest.mark.parametrize(
+    "method", [name for name in attack_names("binary") if "literal" not in name]
+)
+def test_the_attacks_work_on_an_ensemble(on_slms, splits, run, method):
+    choices = {"training": splits.training, "frames": 30}
+    found = attack(
+        None, Attack(on_slms.for_the_bench(), splits.test[:12], method, 150, **choices), run
+    )
+    assert found.attacked.accuracy <= 0.5 and found.random_control.accuracy > 0.7

@@ -1,0 +1,42 @@
+import pytest
+
+from tests.ensembles.tiny import BENCH, write_pool
+
+pytestmark = pytest.mark.gui
+
+
+def train_and_prune(desk, pool):
+    page = desk.go(desk.window.ensemble)
+    desk.choose_path(page.browse, pool)
+    desk.type(page.labels, "1,2,7")
+    desk.click(page.main)
+    desk.type(page.most, 2)
+    desk.click(page.prune)
+    assert not desk.trouble
+    return page
+
+
+def test_from_a_pool_to_a_report(desk, tmp_path):
+    page = train_and_prune(desk, write_pool(tmp_path))
+    views, size = page.views, len(page.ensemble.members)
+    assert len(views.pool.lines["members"].xData) == 4
+    assert views.pruning.lines["Test"].xData.tolist() == [4, 3, 2, 1]
+    assert not page.test.isEnabled()
+    desk.type(page.steps, 2)
+    desk.click(page.boost)
+    desk.click(page.tune)
+    assert views.filters.count() == views.weights.rowCount() == size + 1
+    assert views.weights.item(0, 2).text() == f"{page.ensemble.weights[0, 0]:.2f}"
+    desk.choose_path(page.report, tmp_path / "report.html")
+    assert "Tuning together" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    desk.type(page.name, "../up")
+    assert not page.main.isEnabled()
+
+
+def test_an_ensemble_is_tested_on_the_bench(connected, small_model, tmp_path):
+    connected.session.use_calibration(small_model.calibration)
+    (tmp_path / "pool.toml").write_text(BENCH)
+    page = train_and_prune(connected, tmp_path / "pool.toml")
+    connected.type(page.count, 3)
+    connected.click(page.test)
+    assert "On the simulated bench: 100.0% of 3 images" in page.outcome.text()
