@@ -16,7 +16,7 @@ from labctl.devices.operator import FarCamera
 from labctl.experiments.deployment import restore_angles
 from labctl.experiments.photometer import Photometer
 from labctl.geometry import Geometry
-from labctl.optics.response import GREYS, InputEncoding, Response
+from labctl.optics.response import GREYS, InputEncoding, Response, interpolated
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Image, Vector
 
@@ -75,7 +75,7 @@ def calibrate_input_phase(bench: Bench, params: Calibrating, run: RunContext) ->
     encoding = encoding.but(phase_rad=found.phase_rad, phase_range_rad=fits_rad)
     slm0, *others = calibration.responses
     phases_rad = np.unwrap([0, *np.angle(transmissions), found.phase_rad])
-    curve = Response.from_samples(greys, slm0.amplitude[greys], phases_rad).phase_rad
+    curve = interpolated(greys, phases_rad)
     responses = (replace(slm0, phase_rad=curve - curve[0]), *others)
     return calibration.after("slm0-phase", encoding=encoding, responses=responses)
 

@@ -2,24 +2,18 @@
 
 import sys
 
-from calibration.steps import calibrate
-from calibration.sweeps import Calibrating, blank_calibration
-from labctl.bench import open_bench
-from labctl.data import load_dataset
-from labctl.devices.operator import Request
-from labctl.experiments.classification import Evaluation, evaluate
-from labctl.runs import Runner
-from labctl.training import Training, train
+import labctl
+from calibration import Calibrating, blank_calibration, calibrate
 
 
-def ask(request: Request) -> None:
+def ask(request):
     input(f"{request.instruction} Then press Enter.")
 
 
-runner, digits = Runner("runs"), load_dataset(None, labels=[1, 2, 7])
-with open_bench(sys.argv[1], ask=ask) as bench:
+runner, digits = labctl.Runner("runs"), labctl.load_dataset(None, labels=[1, 2, 7])
+with labctl.open_bench(sys.argv[1], ask) as bench:
     start = Calibrating(blank_calibration(bench))
-    calibration = calibrate(bench, start, runner, ["in-place", "align"])
-    model = runner.run(train, None, Training(digits.training, calibration))
-    result = runner.run(evaluate, bench, Evaluation(model, digits.test[:30]))
+    measured = calibrate(bench, start, runner, ["in-place", "align"])
+    model = runner.run(labctl.train, None, labctl.Training(digits.training, measured))
+    result = runner.run(labctl.evaluate, bench, labctl.Evaluation(model, digits.test[:30]))
 print(f"{result.accuracy:.0%} of 30 images on the {bench.nature} bench")

@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from gui.relay import Relay
 from gui.worker import Failed, Worker
-from labctl.bench import BenchConfig, build_bench
+from labctl.bench import build_bench
 from labctl.devices.operator import Request
 from labctl.errors import Cancelled
 from labctl.experiments.manual import ManualControl
@@ -53,9 +54,9 @@ class Station:
         (self.watched.add if on else self.watched.discard)(device)
         self.worker.submit(self._start_loop)
 
-    def choose(self, config: BenchConfig) -> None:
+    def choose(self, path: Path) -> None:
         """The bench before is given up only if the new one's file is sound."""
-        control = ManualControl(build_bench(config, self.ask), self._relay)
+        control = ManualControl(build_bench(path, self.ask), self._relay)
         self.release()
         self._control = control
 

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from labctl import files
-from labctl.data.curves import read_curve_table
+from labctl.data.curves import read_curves
 from labctl.devices import Nature
 from labctl.devices.operator import Optic
 from labctl.geometry import SLM_COUNT, Geometry
@@ -57,7 +57,7 @@ class Calibration:
     def load(cls, path: Path | str) -> Self:
         """Read a calibration file, or a table of one panel's curves."""
         if Path(path).is_file() and not h5py.is_hdf5(path):
-            loaded = cls.from_response(read_curve_table(Path(path)))
+            loaded = cls.from_response(read_curves(Path(path)))
         else:
             with files.reading(path, _KIND, _VERSION) as file:
                 loaded = cls.read_from(file)
@@ -66,8 +66,7 @@ class Calibration:
     def save(self, path: Path | str) -> None:
         """A calibration is never overwritten: models name the one that they were trained on."""
         files.check_output_file(Path(path), overwrite=False)
-        with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
-            files.stamp(file, _KIND, _VERSION)
+        with files.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 
     @property

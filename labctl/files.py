@@ -1,13 +1,18 @@
 """What all of labctl's own files share: a stamp that says what they are, and safe writing."""
 
+import hashlib
+import io
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import h5py
+import numpy as np
+from numpy.typing import NDArray
 
 from labctl import __version__
 from labctl.errors import InputError
@@ -17,17 +22,26 @@ def now_text() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def digest(*arrays: NDArray[Any]) -> str:
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(np.ascontiguousarray(array).data)
+    return total.hexdigest()[:12]
+
+
 def stamp(file: h5py.File, kind: str, version: int) -> None:
     file.attrs.update(labctl_format=kind, format_version=version, labctl_version=__version__)
 
 
 @contextmanager
-def reading(path: Path | str, kind: str, version: int, swmr: bool = False) -> Iterator[h5py.File]:
+def reading(
+    path: Path | str, kind: str, version: int, opener: Callable[[Path], h5py.File] = h5py.File
+) -> Iterator[h5py.File]:
     """Open a stamped file. Whatever goes wrong while it is read is blamed on the file."""
     if not Path(path).is_file():
         raise InputError(f"There is no {kind} file at {path}.")
     try:
-        with h5py.File(path, "r", swmr=swmr) as file:
+        with opener(Path(path)) as file:
             found = file.attrs.get("labctl_format")
             if found != kind:
                 other = f", but a {found}" if found else ""
@@ -42,6 +56,17 @@ def reading(path: Path | str, kind: str, version: int, swmr: bool = False) -> It
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is not a labctl {kind}, or it is damaged: {error}") from error
+
+
+@contextmanager
+def writing(path: Path | str, kind: str, version: int) -> Iterator[h5py.File]:
+    """A stamped file, made in memory: HDF5 can crash when a disk fills under it."""
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        stamp(file, kind, version)
+        yield file
+    with replacing(path) as scratch:
+        scratch.write_bytes(buffer.getbuffer())
 
 
 def check_output_file(path: Path, overwrite: bool = True, replaces: str | None = None) -> None:

@@ -63,6 +63,9 @@ class Model(Classifying):
         count, powers = len(self.labels), powers.clip(min=1e-30)
         return powers[..., :count] / (powers[..., :count] + powers[..., count:])
 
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"masks": files.digest(self.levels)}
+
     def transmissions(self) -> NDArray[np.complex128]:
         responses = self.calibration.responses[1:]
         return np.array(
@@ -78,8 +81,7 @@ class Model(Classifying):
         }
 
     def save(self, path: Path | str) -> None:
-        with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
-            files.stamp(file, _KIND, _VERSION)
+        with files.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from labctl import limits
 from labctl.errors import InputError
 
 _QUOTED_BACKSLASH = re.compile(r'^[^#\n]*= *"[^"\n]*\\', re.MULTILINE)
@@ -35,13 +36,9 @@ class Settings(BaseModel):
 
 def read_toml(path: Path | str, where: str) -> dict[str, Any]:
     """Of format version 1."""
+    text = limits.read_text(path, where)
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
         values = tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"{where} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{where} is not UTF-8 text. Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         advice = f" {BACKSLASH_ADVICE}." if _QUOTED_BACKSLASH.search(text) else ""
         raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error

@@ -1,5 +1,6 @@
 import os
 
+import hypothesis
 import pytest
 
 from labctl.data import load_dataset
@@ -7,6 +8,8 @@ from labctl.runs import RunContext
 from tests.support import SMALL, small_bench, true_curves
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture

@@ -143,7 +143,7 @@ class BenchPage(Page):
 
         station = self.session.station
         job = Job(f"Opening {path.name}", on_bench=True)
-        self.session.start(job, lambda _: station.choose(load_bench_config(path)), done)
+        self.session.start(job, lambda _: station.choose(path), done)
 
     def _needs_file(self) -> str:
         return self.session.needs_no_job() if self.path else "Open or make a bench file first."

@@ -84,13 +84,12 @@ class RecordsPage(Page):
     def reload(self) -> None:
         job = self.session.job
         self._listed_for = (job and job.record, self.session.records)
-        running = [job.record] if job and job.record else []
 
         def done(entries: list[Entry]) -> None:
             self._entries = entries
             self._fill()
 
-        work = partial(catalogue, self._elsewhere or self.session.records, running)
+        work = partial(catalogue, self._elsewhere or self.session.records)
         self.session.file_worker.submit(work, done, replaces="catalogue")
 
     def save_notes(self) -> None:

@@ -19,12 +19,15 @@ from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Image, Masks, Vector
 
 _BATCH = 48
+# The image's index, the frame's number, what was shown, and what was read.
+_Query = tuple[int, int, Inputs, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
 class Shown(Event):
     """One whole set of images, exactly as they were classified."""
 
+    key = ("condition", "budget")
     # "clean", "attacked" or "random control".
     condition: str
     budget: int
@@ -40,8 +43,10 @@ class Shown(Event):
 class Queried(Event):
     """What an attack showed while it worked on one image, and what it read."""
 
+    key = ("budget", "index", "first_frame")
     budget: int
     index: int
+    first_frame: int
     images: Masks
     powers: Image
 
@@ -69,22 +74,34 @@ class Attacker:
         self._job, self._predictor, self._run = job, predictor, run
         self._read = read or (lambda image: predictor.powers(image[None])[0])
         self._kept = {} if kept is None else kept
-        self._rng = np.random.default_rng(job.seed)
         self.clean, self.classes = job.model.inputs(job.images), job.images.classes
         self._allowed = job.allowed_in(self.clean)
         self._allowed[self.classes == job.target_class] = False
+        # What a resumed run has read already, by budget, image and frame.
+        self._known = {
+            (budget, index, first + frame): pair
+            for (budget, index, first), row in run.earlier(Queried).items()
+            for frame, pair in enumerate(zip(row["images"], row["powers"], strict=True))
+        }
         none = np.zeros(len(self.clean))
         run.emit(Shown("clean", 0, brightness(self.clean), self.classes + none, none, none))
 
     def attack(self, budget: int | None, task: str = "Attacking") -> Attacked:
         clean, pixels = self.clean, self.clean[0].size
         budget = pixels if budget is None else min(budget, pixels)
+        self._rng = np.random.default_rng(self._job.seed)
         images, frames = clean.copy(), np.zeros(len(clean), np.int64)
         chosen = np.flatnonzero(self._allowed.any(axis=(1, 2)) & (budget > 0))
         batches = [chosen[start : start + _BATCH] for start in range(0, len(chosen), _BATCH)]
+        earlier = self._run.earlier(Shown)
+        if row := earlier.get(("attacked", budget)):
+            images, frames = row["images"].astype(clean.dtype), row["frames"].astype(np.int64)
+            batches = []
         for batch in self._run.steps(batches, task):
             images[batch] = self._attack_batch(batch, budget, frames)
         control = random_control(clean, images, self._allowed, self._rng)
+        if row := earlier.get(("random control", budget)):
+            control = row["images"].astype(clean.dtype)
         flips = (images != clean).sum(axis=(1, 2))
         sets = (("attacked", images, frames), ("random control", control, 0 * frames))
         for condition, shown, used in sets:
@@ -96,7 +113,7 @@ class Attacker:
         self, batch: NDArray[np.intp], budget: int, frames: NDArray[np.int64]
     ) -> Inputs:
         job = self._job
-        queries: list[tuple[int, Inputs, NDArray[np.float64]]] = []
+        queries: list[_Query] = []
 
         def read(place: int, image: Inputs) -> NDArray[np.float64]:
             index = int(batch[place])
@@ -106,9 +123,13 @@ class Attacker:
                 raise LabctlError(f"The {job.method} attack asked for over {job.frames} frames.")
             if queries and queries[-1][0] != index:
                 self._record(queries, budget)
-            frames[index] += 1
-            queries.append((index, image.copy(), self._read(image)))
-            return queries[-1][2].copy()
+            frame, frames[index] = int(frames[index]), frames[index] + 1
+            shown, powers = self._known.get((budget, index, frame), (None, None))
+            if powers is None or not np.array_equal(shown, brightness(image)):
+                # At the record's precision, so that a resumed attack takes the same turns.
+                powers = self._read(image).astype(np.float32)
+                queries.append((index, frame, image.copy(), powers))
+            return powers.astype(float)
 
         challenge = partial(Challenge, self.clean[batch], self.classes[batch], self._allowed[batch])
         try:
@@ -132,11 +153,11 @@ class Attacker:
         self._check(found, batch, budget)
         return found
 
-    def _record(self, queries: list[tuple[int, Inputs, NDArray[np.float64]]], budget: int) -> None:
+    def _record(self, queries: list[_Query], budget: int) -> None:
         if queries:
-            indices, images, powers = map(np.array, zip(*queries, strict=True))
+            indices, numbers, images, powers = map(np.array, zip(*queries, strict=True))
             queries.clear()
-            self._run.emit(Queried(budget, indices[0], brightness(images), powers.astype("f4")))
+            self._run.emit(Queried(budget, indices[0], numbers[0], brightness(images), powers))
 
     def _check(self, images: Inputs, batch: NDArray[np.intp], budget: int) -> None:
         clean, fault = self.clean[batch], ""

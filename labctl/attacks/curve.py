@@ -29,6 +29,7 @@ class AttackCurve(Attack):
 
 @dataclass(frozen=True)
 class CurvePoint(Event):
+    key = ("budget", "condition", "place")
     budget: int
     # "attacked" or "random control".
     condition: str
@@ -43,8 +44,12 @@ class CurvePoint(Event):
 
 @dataclass(frozen=True)
 class CurvePowers(Event):
-    """The detectors' powers from which the `CurvePoint` of the same row was counted."""
+    """The detectors' powers from which the `CurvePoint` of the same key was counted."""
 
+    key = CurvePoint.key
+    budget: int
+    condition: str
+    place: str
     classes: Vector
     powers: Image
 
@@ -55,9 +60,13 @@ def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> l
     attacker = Attacker(params, classifier.predictor, run, classifier.read)
     classes, budgets, points = attacker.classes, sorted(set(params.budgets)), []
 
-    def judged(images: Inputs, task: str) -> Iterator[tuple[str, Scores]]:
+    earlier = run.earlier(CurvePowers)
+
+    def judged(images: Inputs, task: str, key: tuple[int, str]) -> Iterator[tuple[str, Scores]]:
         yield "model", Scores(classes, classifier.predictor.powers(images))
-        if bench is not None:
+        if row := earlier.get((*key, "bench")):
+            yield "bench", Scores(classes, row["powers"])
+        elif bench is not None:
             readings = [classifier.read(image) for image in run.steps(images, task)]
             yield "bench", Scores(classes, np.array(readings))
 
@@ -68,10 +77,11 @@ def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> l
         for condition, images in (("attacked", made.images), ("random control", made.control)):
             # With nothing flipped the two sets are one, and are measured once.
             if made.flips.any() or not found:
-                found = list(judged(images, f"{stage}: {condition} images"))
+                found = list(judged(images, f"{stage}: {condition} images", (budget, condition)))
             for place, scores in found:
                 figures = (float(made.flips.mean()), scores.accuracy, *scores.interval)
                 points.append(CurvePoint(budget, condition, place, *figures))
+                counted = (classes.astype(float), scores.powers.astype(np.float32))
+                run.emit(CurvePowers(budget, condition, place, *counted))
                 run.emit(points[-1])
-                run.emit(CurvePowers(classes.astype(float), scores.powers.astype(np.float32)))
     return points

@@ -48,7 +48,8 @@ def recorded_model(record: Record) -> dict[str, Any]:
 @emits(Classifier)
 def replay(bench: Bench | None, params: Replay, run: RunContext) -> dict[str, Comparison]:
     """By condition, with the budget if there were several."""
-    if recorded_model(params.record)["history"] != params.model.history:
+    attacked, summary = recorded_model(params.record), params.model.summary()
+    if any(attacked.get(key) != summary.get(key) for key in ("history", "masks")):
         run.warn("This is not the model that was attacked.")
     classifier, found = Classifier(bench, params.model, run), {}
     for row in params.sets:

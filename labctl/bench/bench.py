@@ -5,11 +5,13 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl.bench.claims import Claims
 from labctl.bench.config import BenchConfig
 from labctl.devices import (
     Camera,
@@ -38,7 +40,11 @@ class OperatorNeeded(LabctlError):
 
 class Bench:
     def __init__(
-        self, config: BenchConfig, devices: Mapping[str, Device], ask: Ask | None = None
+        self,
+        config: BenchConfig,
+        devices: Mapping[str, Device],
+        ask: Ask | None = None,
+        path: Path | None = None,
     ) -> None:
         self.config = config
         self.geometry = config.geometry
@@ -55,6 +61,7 @@ class Bench:
         # Told of each request once it has been carried out.
         self.observer: Callable[[Request], None] | None = None
         self._ask = ask
+        self.claims = Claims(config, path)
         # A mask is sent once and then trusted for hours, so each measurement checks on it.
         for device in self.devices.values():
             device.was_disturbed = self.restore_slms
@@ -73,6 +80,7 @@ class Bench:
 
     def open(self) -> None:
         """Open every device or none, and report all failures together."""
+        self.claims.take()
         failures: list[DeviceError] = []
         with ExitStack() as opened:
             opened.callback(self.close)
@@ -91,6 +99,7 @@ class Bench:
     def close(self) -> None:
         """Block the beam and release every device, whichever of them fails."""
         with ExitStack() as closing:
+            closing.callback(self.claims.release)
             for device in self.devices.values():
                 closing.callback(_attempt, device.close)
             if self.shutter is not None and self.shutter.is_open:

@@ -17,8 +17,9 @@ def build_bench(config: BenchConfig | Path | str, ask: Ask | None = None) -> Ben
 
     `ask` puts a request to the person at the bench, and returns once it is done.
     """
+    path = None
     if not isinstance(config, BenchConfig):
-        config = load_bench_config(config)
+        path, config = Path(config), load_bench_config(config)
     shared: dict[str, Any] = {}
     devices: dict[str, Device] = {}
     for role, name, table in config.devices():
@@ -28,7 +29,7 @@ def build_bench(config: BenchConfig | Path | str, ask: Ask | None = None) -> Ben
             name, config.geometry, config.simulation, config.angles_deg, shared
         )
         devices[name] = backend.build(options, context)
-    return Bench(config, devices, ask)
+    return Bench(config, devices, ask, path)
 
 
 def open_bench(config: BenchConfig | Path | str, ask: Ask | None = None) -> Bench:

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from labctl import __version__
-from labctl.cli import attacks, calibrate, demo, ensembles, experiments, gui, hardware, study, train
+from labctl.cli import (
+    attacks,
+    calibrate,
+    demo,
+    ensembles,
+    experiments,
+    gui,
+    hardware,
+    importing,
+    runs,
+    study,
+    train,
+)
 from labctl.errors import Cancelled, LabctlError
 
 app = typer.Typer(
@@ -24,6 +36,8 @@ experiments.register(app)
 attacks.register(app)
 study.register(app)
 ensembles.register(app)
+runs.register(app)
+importing.register(app)
 hardware.register(app)
 
 
@@ -49,6 +63,9 @@ def main() -> None:
     except Cancelled:
         print("Cancelled.", file=sys.stderr)
         sys.exit(130)
+    except MemoryError:
+        print("Error: out of memory. Use fewer or smaller images.", file=sys.stderr)
+        sys.exit(1)
     except (LabctlError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

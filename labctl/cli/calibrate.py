@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from labctl import files
 from labctl.bench import open_bench
-from labctl.cli import fringes, options
+from labctl.cli import fringes, importing, options
 from labctl.cli.terminal import print_result, running
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def register(app: Typer) -> None:
         group.command(step, help=summary)(_command(step))
     for command in (check, fine_tune, fringes.fit_fringes):
         group.command()(command)
+    group.command("import")(importing.import_curves)
     app.add_typer(group, name="calibrate")
 
 

@@ -1,12 +1,13 @@
 """What the commands that take a model share: one recorded run, on a bench or off it."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from labctl.bench import open_bench
-from labctl.cli.terminal import running
+from labctl.bench import Bench, BenchConfig, open_bench
+from labctl.cli.terminal import Terminal, running
+from labctl.runs import Runner
 
 if TYPE_CHECKING:
     from labctl.calibrations import Calibration
@@ -23,19 +24,11 @@ def run_on(
     check: "Calibration | None" = None,
     save_as: Path | None = None,
 ) -> tuple[ResultT, dict[str, Any]]:
-    """The routine's result, and where it was measured and stored.
-
-    A bench is first checked for drift from the calibration `check`, if that is aligned.
-    """
+    """The routine's result, and where it was measured and stored."""
     with (
         running(records) as (runner, terminal),
-        nullcontext() if bench_path is None else open_bench(bench_path, terminal.ask) as bench,
+        opened_bench(bench_path, check, runner, terminal) as bench,
     ):
-        if bench is not None and check is not None and "align" in check.provenance.steps:
-            from calibration.drift import check_drift
-            from calibration.sweeps import Calibrating
-
-            runner.run(check_drift, bench, Calibrating(check))
         found = runner.run(routine, bench, params)
         place = "model" if bench is None else f"{bench.nature} bench"
     if save_as is not None:
@@ -45,3 +38,23 @@ def run_on(
 
         write_report(report, runner.written, {"Measured in": f"the {place}"})
     return found, {"measured_in": place, "record": runner.written[-1]}
+
+
+@contextmanager
+def opened_bench(
+    source: Path | BenchConfig | None,
+    check: "Calibration | None",
+    runner: Runner,
+    terminal: Terminal,
+) -> Iterator[Bench | None]:
+    """It is first checked for drift from the calibration `check`, if that is aligned."""
+    if source is None:
+        yield None
+        return
+    with open_bench(source, terminal.ask) as bench:
+        if check is not None and "align" in check.provenance.steps:
+            from calibration.drift import check_drift
+            from calibration.sweeps import Calibrating
+
+            runner.run(check_drift, bench, Calibrating(check))
+        yield bench

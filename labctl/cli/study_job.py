@@ -13,6 +13,7 @@ from labctl.bench.bench import Ask
 from labctl.calibrations import Calibration
 from labctl.data import Dataset
 from labctl.experiments.deployment import check_geometry
+from labctl.files import digest
 from labctl.model import Model
 from labctl.reports import write_report
 from labctl.runs import Record, Runner
@@ -20,7 +21,6 @@ from labctl.study.comparison import NetworkComparison, compare_networks
 from labctl.study.ledger import Ledger
 from labctl.study.tasks import Task
 from labctl.training import Training, TrainingSettings, train
-from labctl.training.checkpoint import digest
 
 _REMARKS = (
     "Nothing here is tuned to match the paper. Its masks, curves and loss are not ours, and it "

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 from rich import progress
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from labctl import files
 from labctl.bench import OperatorNeeded
@@ -19,6 +20,9 @@ from labctl.runs import Notice, Progress, Runner
 
 # The endings of the keys whose values are fractions.
 _SHARES = ("accuracy", "interval", "rate")
+_ACCURACIES_BY_NAME = ("stages", "accuracies", "baselines", "alone")
+# A user's text must not steer the terminal.
+_CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, " ")
 
 
 class Terminal:
@@ -107,16 +111,19 @@ def print_result(result: Mapping[str, Any], as_json: bool) -> None:
             continue
         if isinstance(value, list):
             value = ", ".join(map(str, value)) or "none"
-        elif isinstance(value, dict):  # Accuracies by name.
+        elif isinstance(value, dict) and key in _ACCURACIES_BY_NAME:
             value = ", ".join(f"{name} {share:.1%}" for name, share in value.items()) or "none"
+        elif isinstance(value, dict):
+            value = pformat(value, compact=True, sort_dicts=False, width=100)
         print(f"{_title(key)}: {_text(key, value)}")
 
 
 def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    table = Table(*map(_title, rows[0]), box=None)
+    keys = [key for key in rows[0] if any(row[key] not in (None, "") for row in rows)]
+    table = Table(*(Column(_title(key), overflow="fold") for key in keys), box=None)
     for row in rows:
-        table.add_row(*(_text(key, value) for key, value in row.items()))
-    Console(markup=False, highlight=False, emoji=False, width=120).print(table)
+        table.add_row(*(_text(key, row[key]) for key in keys))
+    Console(markup=False, highlight=False, emoji=False, width=160).print(table)
 
 
 def _title(key: str) -> str:
@@ -128,4 +135,4 @@ def _text(key: str, value: object) -> str:
         return " to ".join(_text(key, end) for end in value)
     if isinstance(value, float):
         return f"{value:.1%}" if key.endswith(_SHARES) else f"{value:.4g}"
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).translate(_CONTROLS)

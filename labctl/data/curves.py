@@ -1,95 +1,106 @@
-"""A table of one panel's curves, as a lab's spreadsheet or script saved it."""
+"""One panel's curves, from the one or two tables that a lab has of them."""
 
-import csv
-import math
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from labctl import files
+from labctl.data.tables import IMPORT, LIGHTS, PHASES, Table, read_table
 from labctl.errors import InputError
-from labctl.optics.response import Response
+from labctl.optics.response import GREYS, Response, interpolated
 
-_COLUMNS = ("grey", "amplitude", "phase_rad")
-_DELIMITERS = ",;\t| "
+_RAD_PER_UNIT = {"rad": 1.0, "deg": np.pi / 180, "pi": np.pi}
+_MOST_SPAN_RAD = 10 * np.pi
+
+Curve = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 
-def read_curve_table(path: Path) -> Response:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from error
-    header_line, delimiter, header = _find_header(path, lines)
-    rows: dict[float, tuple[float, float]] = {}
-    for number, line in enumerate(lines[header_line:], start=header_line + 1):
-        cells = _cells(line, delimiter)
-        # A comment has a space after its "#"; a spreadsheet's "#N/A" is a missing value.
-        if not any(cells) or line.lstrip().startswith("# ") or _names(cells) == header:
-            continue
-        where = f"{path}, line {number}"
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{where} has more values than the header has columns. "
-                "If the numbers have decimal commas, separate the columns with semicolons."
-            )
-        values = dict(zip(header, cells, strict=False))
-        grey, amplitude, phase_rad = (_number(values, column, where) for column in _COLUMNS)
-        if grey not in range(256):
-            raise InputError(f"{where}: grey level {grey:g} is not a whole number from 0 to 255.")
-        if amplitude < 0:
-            raise InputError(f"{where}: the amplitude is negative.")
-        if rows.setdefault(grey, (amplitude, phase_rad)) != (amplitude, phase_rad):
-            raise InputError(f"{where}: grey level {grey:g} appears twice, with different values.")
-    if len(rows) < 2:
-        found = "only one row" if rows else "no rows"
-        raise InputError(f"{path} has {found} under its header. A curve needs at least two.")
-    amplitudes, phases_rad = np.array(list(rows.values())).T
-    if np.ptp(phases_rad) > 10 * np.pi:
+def read_curves(
+    *paths: Path,
+    columns: Sequence[Sequence[str]] = (),
+    phase_unit: str | None = None,
+    wrapped: bool | None = None,
+) -> Response:
+    """The brightest level gets amplitude 1. The options settle what a file leaves open."""
+    if columns and len(columns) != len(paths):
+        raise InputError("Give --columns once for each file, in the same order.")
+    if phase_unit not in (None, *_RAD_PER_UNIT):
+        raise InputError(f"There is no phase unit '{phase_unit}'. Choose rad, deg or pi.")
+    tables = [read_table(path, columns[i] if columns else None) for i, path in enumerate(paths)]
+
+    path, name, (greys, light) = _only(tables, LIGHTS, "amplitude or intensity")
+    if not light.any():
+        raise InputError(f"{path}: every {name} is zero.")
+    amplitude = (light / light.max()) ** (0.5 if name == "intensity" else 1)
+    amplitude = np.maximum(interpolated(greys, amplitude), 0)
+
+    path, name, (greys, phases) = _only(tables, PHASES, "phase")
+    stated = name.partition("_")[2]
+    if not (stated or phase_unit):
         raise InputError(
-            f"{path}: phase_rad spans {np.ptp(phases_rad):.0f}, which no panel reaches in radians. "
-            "If it is in degrees, convert it."
+            f"{path} does not say whether its phase is in radians, degrees or units of π. "
+            f"Name the column phase_rad, phase_deg or phase_pi, or give {IMPORT} --phase-unit."
         )
-    if not amplitudes.any():
-        raise InputError(f"{path}: every amplitude is zero.")
-    return Response.from_samples(list(rows), amplitudes, phases_rad)
+    if stated and phase_unit not in (None, stated):
+        raise InputError(
+            f"{path} says that its phase is in {stated}, but --phase-unit is {phase_unit}."
+        )
+    phases_rad = phases.clip(-1e9, 1e9) * _RAD_PER_UNIT[phase_unit or stated]
+    if np.ptp(phases_rad) > _MOST_SPAN_RAD:
+        raise InputError(
+            f"{path}: the phase spans {np.ptp(phases_rad):.0f} rad, which no panel reaches. "
+            "If it is in degrees, name the column phase_deg."
+        )
+    phases_rad = _unwrapped((greys, phases_rad), wrapped, path)
+    phases_rad -= 2 * np.pi * np.ceil(phases_rad[0] / (2 * np.pi) - 0.5)
+    return Response(amplitude, interpolated(greys, phases_rad))
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that names all the columns, and the delimiter with which it does."""
-    for number, line in enumerate(lines, start=1):
-        for delimiter in _DELIMITERS:
-            header = _names(_cells(line, delimiter))
-            if set(_COLUMNS) <= set(header):
-                if twice := [column for column in _COLUMNS if header.count(column) > 1]:
-                    raise InputError(f"{path}, line {number}: two columns are named {twice[0]}.")
-                return number, delimiter, header
-    found = "has no header with" if any(map(str.strip, lines)) else "is empty. It needs"
-    raise InputError(f"{path} {found} the columns {', '.join(_COLUMNS)}.")
+def write_curves(response: Response, path: Path) -> None:
+    rows = np.column_stack([GREYS, response.amplitude, response.phase_rad])
+    with files.replacing(path) as scratch:
+        header = "grey,amplitude,phase_rad"
+        np.savetxt(scratch, rows, ("%d", "%.9f", "%.9f"), ",", header=header, comments="")
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    line = line.strip() if delimiter == " " else line
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        cells = [line]  # Not a row of a table; whoever expects one says so.
-    return [cell.strip() for cell in cells]
+def _only(tables: list[Table], names: Sequence[str], what: str) -> tuple[Path, str, Curve]:
+    found = [(table, name) for table in tables for name in names if name in table.columns]
+    listed = " and ".join(str(table.path) for table in tables)
+    if not found:
+        raise InputError(
+            f"There is no {what} in {listed}. If a second file has it, give both to {IMPORT}. "
+            "If a column has it under another name, add --columns."
+        )
+    if len(found) > 1:
+        raise InputError(f"Both {listed} have the {what}. Leave one out with a - in --columns.")
+    table, name = found[0]
+    greys, values = np.array(sorted(table.columns[name].items())).T
+    return table.path, name, (greys.astype(np.int64), values)
 
 
-def _names(cells: list[str]) -> list[str]:
-    """'Gray', 'Grey level' and 'Phase (rad)' all find their column."""
-    words = ("_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells)
-    return [re.sub(r"^gr[ae]y(_level)?$", "grey", word) for word in words]
+def _unwrapped(curve: Curve, wrapped: bool | None, path: Path) -> NDArray[np.float64]:
+    """A step of over π is a wrap, or a true step between levels that lie far apart."""
+    greys, written = curve
+    mended = np.unwrap(written)
+    jumps = np.abs(np.diff(written)) > np.pi
+    if wrapped is not None or not jumps.any():
+        return mended if wrapped else written
+    if (np.diff(greys)[jumps] <= 16).all() and (np.abs(np.diff(mended)[jumps]) < np.pi / 2).all():
+        return mended
+    if _is_monotonic(written) or np.ptp(written) > 2.02 * np.pi:
+        return written
+    if _is_monotonic(mended):
+        return mended
+    at = int(jumps.argmax())
+    raise InputError(
+        f"{path}: the phase jumps by over π from grey level {greys[at]} to {greys[at + 1]}. "
+        f"Say whether that is a wrap, with {IMPORT} and --wrapped or --unwrapped."
+    )
 
 
-def _number(values: dict[str, str], column: str, where: str) -> float:
-    text = values.get(column, "")
-    if not text:
-        raise InputError(f"{where} has no {column}.")
-    try:
-        value = float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{where}: {column} is '{text[:40]}', which is not a number.")
-    return value
+def _is_monotonic(phases_rad: NDArray[np.float64]) -> bool:
+    """But for ripples."""
+    steps = np.diff(phases_rad)
+    return bool(steps.min() > -0.3 or steps.max() < 0.3)

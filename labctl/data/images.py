@@ -1,5 +1,6 @@
 """Labelled images, and their encoding for SLM0."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl import files
 from labctl.data.named import data_name, fetch
 from labctl.data.sources import Split, read_splits
 from labctl.errors import InputError
@@ -54,6 +56,7 @@ class LabelledImages:
             "split": self.split,
             "labels": self.labels,
             "images": len(self),
+            "identity": files.digest(self.pixels, self.classes),
         }
 
 
@@ -70,7 +73,7 @@ def load_dataset(
 
     Image files, whose sizes may differ, are brought to `size_px` as they are read.
     """
-    wanted = tuple(str(label).strip() for label in labels)
+    wanted = tuple(unicodedata.normalize("NFC", str(label).strip()) for label in labels)
     if len(wanted) < 2 or "" in wanted or len(set(wanted)) < len(wanted):
         raise InputError(
             f"Give two or more different labels, such as 1,2,7, not '{','.join(wanted)}'."

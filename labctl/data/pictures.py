@@ -1,11 +1,16 @@
 """Image files. They pass through bytes, since OpenCV cannot open non-ASCII paths on Windows."""
 
+import math
+import warnings
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from labctl import limits
 from labctl.errors import InputError
 
 _SUFFIXES = {".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".webp"}
@@ -18,13 +23,26 @@ def list_pictures(folder: Path) -> list[Path]:
     return sorted(visible, key=lambda path: path.name)
 
 
-def read_picture(path: Path) -> NDArray[np.generic]:
+def read_picture(path: Path, must_be_grey: bool = False) -> NDArray[Any]:
     """Grey values, at the file's own depth."""
-    data = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH) if data.size else None
-    if picture is None:
-        raise InputError(f"{path} cannot be read as an image. It may be truncated.")
-    return picture
+    unreadable = InputError(f"{path} cannot be read as an image. It may be truncated.")
+    # Pillow tells the size from the header alone.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            pixels = math.prod(Image.open(file).size)
+        except Image.DecompressionBombError:
+            pixels = limits.IMAGE_PIXELS + 1
+        except (OSError, ValueError) as error:
+            raise unreadable from error
+    if pixels > limits.IMAGE_PIXELS:
+        raise InputError(f"{path} is over the limit of {limits.IMAGE_PIXELS // 10**6} megapixels.")
+    limits.check_arrays(path.stat().st_size, path)
+    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR if must_be_grey else 0)
+    if (picture := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is None:
+        raise unreadable
+    if must_be_grey and np.ptp(picture, axis=2).any():
+        raise InputError(f"{path} is in colour, so it does not say which grey levels it means.")
+    return picture[..., 0] if must_be_grey else picture
 
 
 def png_bytes(picture: NDArray[np.uint8]) -> bytes:

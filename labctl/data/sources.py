@@ -4,16 +4,19 @@ import gzip
 import math
 import re
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl import limits
 from labctl.data.named import NAMED
 from labctl.data.pictures import list_pictures, read_picture
 from labctl.errors import InputError
@@ -65,16 +68,20 @@ def _read_idx_pair(folder: Path, idx: dict[tuple[bool, str], Path], training: bo
 
 def _read_idx(path: Path) -> NDArray[np.uint8]:
     try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        if data[:3] != b"\0\0\x08" or len(data) < 4:
-            raise ValueError("it does not begin as an IDX file of bytes does")
-        shape = np.frombuffer(data, ">u4", data[3], offset=4).tolist()
-        values = np.frombuffer(data, np.uint8, offset=4 + 4 * len(shape))
-        if values.size != math.prod(shape):
-            raise ValueError(f"it holds {values.size} values of {math.prod(shape)}")
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if (start := file.read(4))[:3] != b"\0\0\x08" or len(start) < 4:
+                raise ValueError("it does not begin as an IDX file of bytes does")
+            shape = np.frombuffer(file.read(4 * start[3]), ">u4", start[3]).tolist()
+            limits.check_arrays(count := math.prod(shape), path)
+            values = np.frombuffer(file.read(count + 1), np.uint8)
+        if values.size != count:
+            held = "more" if values.size > count else values.size
+            raise ValueError(f"it should hold {count} values, and holds {held}")
+        return values.reshape(shape)
+    except InputError:
+        raise
     except _UNREADABLE as error:
         raise InputError(f"{path} is truncated or damaged: {error}.") from error
-    return values.reshape(shape)
 
 
 def read_arrays(path: Path, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
@@ -82,8 +89,11 @@ def read_arrays(path: Path, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
         raise InputError(f"There is no whole .npz file at {path}.")
     try:
         with np.load(path, allow_pickle=False) as file:
-            arrays = {key: file[key] for key in keys if key in file}
-    except _UNREADABLE as error:
+            limits.check_arrays(sum(entry.file_size for entry in file.zip.infolist()), path)
+            arrays = {key: np.asarray(file[key]) for key in keys if key in file}
+    except InputError:
+        raise
+    except (*_UNREADABLE, MemoryError, RuntimeError, TokenError) as error:
         raise InputError(f"{path} cannot be read: {error}.") from error
     if missing := [key for key in keys if key not in arrays]:
         raise InputError(f"{path} lacks {', '.join(missing)}.")
@@ -103,14 +113,17 @@ def _read_npz(path: Path) -> tuple[Split, Split]:
 
 def _read_cifar(path: Path) -> tuple[Split, Split]:
     """Its binary version: each row is a label, then 32 × 32 of red, of green and of blue."""
-    batches = {}
+    batches, size_bytes = {}, 0
     try:
         with tarfile.open(path) as archive:
             for member in archive:
+                limits.check_arrays(size_bytes := size_bytes + member.size, path)
                 if member.name.endswith(".bin") and (file := archive.extractfile(member)):
                     rows = np.frombuffer(file.read(), np.uint8).reshape(-1, 3073)
                     colours = rows[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
                     batches[Path(member.name).stem] = _checked(colours, rows[:, 0], str(path))
+    except InputError:
+        raise
     except _UNREADABLE as error:
         raise InputError(f"{path} is truncated or damaged: {error}.") from error
     training = [batches[name] for name in sorted(batches) if name.startswith("data_batch")]
@@ -124,18 +137,20 @@ def _read_classes(folder: Path, size_px: int) -> Split:
     found = [(p, d.name) for d in _visible(folder) if d.is_dir() for p in list_pictures(d)]
     if not found:
         raise InputError(f"{folder} holds neither IDX files nor folders of images.")
+    limits.check_arrays(len(found) * size_px**2, folder)
     images = np.empty((len(found), size_px, size_px), np.uint8)
     for image, (path, _) in zip(images, found, strict=True):
-        picture = _as_bytes(read_picture(path), str(path))
+        raw = read_picture(path)
+        # A dim 16-bit file is not an 8-bit one.
+        picture = _as_bytes(raw, str(path), 65535 if raw.dtype == np.uint16 else 1)
         method = cv2.INTER_AREA if min(picture.shape) > size_px else cv2.INTER_LINEAR
         image[:] = cv2.resize(picture, (size_px, size_px), interpolation=method)
-    return images, np.array([label for _, label in found])
+    return images, np.array([unicodedata.normalize("NFC", label) for _, label in found])
 
 
 def _checked(images: NDArray[Any], labels: NDArray[Any], where: str) -> Split:
-    if images.ndim == 4 and images.shape[-1] in (1, 3):
-        grey = images @ [0.2989, 0.587, 0.114] if images.shape[-1] == 3 else images[..., 0]
-        images = (grey if images.dtype.kind == "f" else np.rint(grey)).astype(images.dtype)
+    if images.dtype.kind in "buif" and images.ndim == 4 and images.shape[-1] in (1, 3):
+        images = _grey(images) if images.shape[-1] == 3 else images[..., 0]
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if images.ndim != 3 or labels.shape != images.shape[:1] or 0 in images.shape[1:]:
@@ -148,14 +163,24 @@ def _checked(images: NDArray[Any], labels: NDArray[Any], where: str) -> Split:
     return _as_bytes(images, where), labels.astype(str)
 
 
-def _as_bytes(images: NDArray[Any], where: str) -> NDArray[np.uint8]:
+def _grey(colours: NDArray[Any]) -> NDArray[Any]:
+    """An image at a time, which spares a copy of them all in floating point."""
+    greys = np.empty(colours.shape[:3], colours.dtype)
+    for grey, image in zip(greys, colours, strict=True):
+        mixed = image @ [0.2989, 0.587, 0.114]
+        grey[:] = mixed if colours.dtype.kind == "f" else np.rint(mixed)
+    return greys
+
+
+def _as_bytes(images: NDArray[Any], where: str, least_white: int = 1) -> NDArray[np.uint8]:
     """White is 1, 255 or 65535: the first of them that the values do not pass."""
     if images.dtype.kind not in "buif":
         raise InputError(f"{where}: the images are not numbers.")
     top = images.max(initial=0)
     if not (images.min(initial=0) >= 0 and top <= 65535):
         raise InputError(f"{where}: pixel values must run from 0 up to 1, 255 or 65535.")
-    white = next(white for white in (1, 255, 65535) if top <= white)
+    white = next(white for white in (1, 255, 65535) if max(top, least_white) <= white)
     if white == 255 and images.dtype == np.uint8:
         return images
-    return np.rint(images * np.float32(255 / white)).astype(np.uint8)
+    scaled = images * np.float32(255 / white)
+    return np.rint(scaled, out=scaled).astype(np.uint8)

@@ -14,7 +14,7 @@ from labctl.devices.errors import (
 )
 from labctl.devices.mechanics import RotationMount, Shutter
 from labctl.devices.meter import PowerMeter
-from labctl.devices.operator import Operator
+from labctl.devices.operator import Network, Operator
 from labctl.devices.slm import Slm, SlmSpec
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "DeviceNotFound",
     "DeviceTimeout",
     "Nature",
+    "Network",
     "Operator",
     "OverRange",
     "PowerMeter",

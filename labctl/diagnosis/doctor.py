@@ -51,6 +51,7 @@ def diagnose(bench: Bench, params: DoctorParams, run: RunContext) -> Diagnosis:
     Whatever opens stays open, with the beam blocked: the caller closes the bench.
     """
     notes = _Notes(run)
+    bench.claims.take()
     for device in run.steps(bench.devices.values(), "Opening the devices"):
         with notes.checking("opens"):
             device.open()

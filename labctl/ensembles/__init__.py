@@ -3,6 +3,7 @@
 from labctl.ensembles.assembly import PoolPruning, prune_pool
 from labctl.ensembles.diffractive.descent import Schedule
 from labctl.ensembles.ensemble import Ensemble
+from labctl.ensembles.evaluation import EnsembleEvaluation, evaluate_ensemble
 from labctl.ensembles.improving import Improvement, boost, tune_together
 from labctl.ensembles.pool import Pool
 from labctl.ensembles.pool_training import PoolTraining, train_pool
@@ -13,6 +14,7 @@ from labctl.ensembles.workshop import Workshop
 
 __all__ = [
     "Ensemble",
+    "EnsembleEvaluation",
     "Improvement",
     "Pool",
     "PoolPruning",
@@ -24,6 +26,7 @@ __all__ = [
     "Splits",
     "Workshop",
     "boost",
+    "evaluate_ensemble",
     "prune",
     "prune_pool",
     "train_pool",

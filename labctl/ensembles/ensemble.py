@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
@@ -61,8 +60,7 @@ class Ensemble:
         return given | {"members": len(self.members)}
 
     def save(self, path: Path | str) -> None:
-        with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
-            files.stamp(file, _KIND, _VERSION)
+        with files.writing(path, _KIND, _VERSION) as file:
             file["weights"], file["labels"] = self.weights, list(self.labels)
             file["validation_labels"], file["test_labels"] = (
                 self.validation_labels,

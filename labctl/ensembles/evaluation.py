@@ -14,7 +14,8 @@ from labctl.ensembles.diffractive.network import Layers, Network
 from labctl.ensembles.ensemble import Ensemble
 from labctl.experiments.deployment import Deployment
 from labctl.experiments.scores import Scores
-from labctl.runs import RunContext, emits
+from labctl.runs import Event, RunContext, emits
+from labctl.runs.events import Vector
 from labctl.training.feasibility import choose_device
 
 
@@ -31,7 +32,16 @@ class EnsembleScores:
     alone: list[Scores]
 
 
-@emits(Deployment)
+@dataclass(frozen=True)
+class EnsembleRead(Event):
+    key = ("index",)
+    index: int
+    true_class: int
+    # Every member's detectors, one member after another.
+    powers: Vector
+
+
+@emits(EnsembleRead, Deployment)
 def evaluate_ensemble(
     bench: Bench | None, params: EnsembleEvaluation, run: RunContext
 ) -> EnsembleScores:
@@ -48,8 +58,12 @@ def _on_slms(bench: Bench | None, params: EnsembleEvaluation, run: RunContext) -
     if bench is None:
         powers = EnsemblePredictor(model).detector_powers(inputs)
     else:
-        deployment, images = Deployment(bench, model, run), run.steps(inputs, "Classifying")
-        powers = np.array([deployment.read(image).detector_powers for image in images])
+        deployment, earlier, each = Deployment(bench, model, run), run.earlier(EnsembleRead), []
+        for index in run.steps(range(len(inputs)), "Classifying"):
+            row = earlier.get((index,))
+            each.append(row["powers"] if row else deployment.read(inputs[index]).detector_powers)
+            run.emit(EnsembleRead(index, int(params.images.classes[index]), each[-1]))
+        powers = np.array(each)
     return model.each_members_scores(torch.from_numpy(powers)).transpose(0, 1).numpy()
 
 

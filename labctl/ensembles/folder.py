@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from labctl import files
@@ -47,8 +46,7 @@ class PoolFolder:
 
     def begin(self, workshop: Workshop) -> None:
         splits = workshop.splits
-        with files.replacing(self.path / "pool.h5") as scratch, h5py.File(scratch, "w") as file:
-            files.stamp(file, _KIND, _VERSION)
+        with files.writing(self.path / "pool.h5", _KIND, _VERSION) as file:
             file.attrs["job"] = json.dumps(_job(workshop))
             file.attrs["data"] = json.dumps(splits.summary() | {"identity": splits.identity})
             file["validation_labels"] = splits.validation.classes

@@ -20,8 +20,9 @@ from labctl.ensembles.splits import Splits
 from labctl.ensembles.weights import by_class, fit_weights
 from labctl.ensembles.workshop import judged
 from labctl.errors import Cancelled, InputError
+from labctl.files import digest
 from labctl.runs import Event, RunContext, emits
-from labctl.training.checkpoint import EVERY_S, Checkpoint, digest
+from labctl.training.checkpoint import EVERY_S, Checkpoint
 from labctl.training.feasibility import choose_device
 
 TUNING = Schedule(steps=800, learning_rate=0.2, shift_px=2)

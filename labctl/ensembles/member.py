@@ -37,8 +37,7 @@ class Member:
         return optics.passed if isinstance(optics, Layers) else optics.window.astype(np.float32)
 
     def save(self, path: Path) -> None:
-        with files.replacing(path) as scratch, h5py.File(scratch, "w") as file:
-            files.stamp(file, _KIND, _VERSION)
+        with files.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 
     @classmethod

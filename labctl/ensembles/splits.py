@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from labctl.data import Dataset, LabelledImages
 from labctl.errors import InputError
-from labctl.training.checkpoint import digest
+from labctl.files import digest
 
 _VALIDATION_SHARE = 0.1
 

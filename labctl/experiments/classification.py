@@ -21,6 +21,7 @@ from labctl.runs.events import Counts, Image, Levels, Vector
 class Predicted(Event):
     """The model's answer to a whole set of images."""
 
+    key = ("condition",)
     condition: str
     classes: Vector
     powers: Image
@@ -30,6 +31,7 @@ class Predicted(Event):
 class Measured(Event):
     """The bench's answer to one image."""
 
+    key = ("condition", "index")
     condition: str
     index: int
     true_class: int
@@ -43,6 +45,7 @@ class Measured(Event):
 class Example(Event):
     """The first image of a class, with the pattern that the model predicts."""
 
+    key = ("condition", "index")
     condition: str
     index: int
     shown: Levels
@@ -53,6 +56,7 @@ class Example(Event):
 class RawFrame(Event):
     """The camera's own frame for the first image of a set."""
 
+    key = ("condition",)
     condition: str
     counts: Counts
 
@@ -95,15 +99,18 @@ class Classifier:
         if self._deployment is None:
             return Comparison(predicted, None)
 
-        powers = []
+        powers, earlier = [], self._run.earlier(Measured)
         for index in self._run.steps(range(len(images)), f"Classifying {condition} images"):
+            if row := earlier.get((condition, index)):
+                powers.append(row["powers"])
+                continue
             reading = self._deployment.read(images[index])
+            if index == 0:
+                emit(RawFrame(condition, reading.shot.counts))
             powers.append(reading.powers)
             shown, true_class = levels(images[index]), int(classes[index])
             measured = (reading.powers, reading.pattern, reading.shot.exposure_s)
             emit(Measured(condition, index, true_class, shown, *measured))
-            if index == 0:
-                emit(RawFrame(condition, reading.shot.counts))
         return Comparison(predicted, Scores(classes, np.array(powers)))
 
 

@@ -54,14 +54,18 @@ class PanelPose(Pose):
         self, window: NDArray[np.uint8], background: int, shape: tuple[int, int]
     ) -> NDArray[np.uint8]:
         """A whole frame for the panel, with `window` upright on the axis."""
-        top, left = (np.array(shape) - window.shape) // 2 + np.rint(self.axis_px).astype(int)
-        height, width = window.shape
+        frame = np.full(shape, background, np.uint8)
+        self.window_in(frame, *window.shape)[:] = window
+        return frame
+
+    def window_in(self, frame: NDArray[np.uint8], height: int, width: int) -> NDArray[np.uint8]:
+        """A view of the frame round the axis, upright."""
+        shape = frame.shape
+        top, left = (np.array(shape) - (height, width)) // 2 + np.rint(self.axis_px).astype(int)
         if min(top, left) < 0 or top + height > shape[0] or left + width > shape[1]:
             raise InputError(f"A window of {height} px does not fit the panel at {self.axis_px}.")
-        frame = np.full(shape, background, np.uint8)
         step_y, step_x = self.signs.astype(int)
-        frame[top : top + height, left : left + width] = window[::step_y, ::step_x]
-        return frame
+        return frame[top : top + height, left : left + width][::step_y, ::step_x]
 
 
 class CameraPose(Pose):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +13,13 @@ from labctl.settings import Settings
 
 GREYS = np.arange(256)
 _PHASE_BINS = 1024
+
+
+def interpolated(greys: ArrayLike, values: ArrayLike) -> NDArray[np.float64]:
+    """At all 256 levels, without overshoot, and holding the end values beyond those given."""
+    order = np.argsort(greys)
+    known, ordered = np.asarray(greys)[order], np.asarray(values)[order]
+    return PchipInterpolator(known, ordered)(np.clip(GREYS, known[0], known[-1]))
 
 
 def _unknown() -> NDArray[np.float64]:
@@ -36,17 +42,6 @@ class Response:
                 raise InputError("A curve needs a finite value for each of the 256 grey levels.")
         if self.amplitude.min() < 0 or self.amplitude.max() == 0:
             raise InputError("Amplitudes cannot be negative, nor all zero.")
-
-    @classmethod
-    def from_samples(cls, greys: ArrayLike, amplitude: ArrayLike, phase_rad: ArrayLike) -> Self:
-        """Interpolate without overshoot, and hold the end values beyond the levels given."""
-        order = np.argsort(greys)
-        known, amplitudes, phases = (np.asarray(v)[order] for v in (greys, amplitude, phase_rad))
-        inside = np.clip(GREYS, known[0], known[-1])
-        return cls(
-            np.maximum(PchipInterpolator(known, amplitudes)(inside), 0),
-            PchipInterpolator(known, np.unwrap(phases))(inside),
-        )
 
     @property
     def transmission(self) -> NDArray[np.complex128]:

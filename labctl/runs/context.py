@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from labctl.errors import Cancelled
 from labctl.runs.events import Event, Notice, Progress, Sink
@@ -21,14 +21,20 @@ class RunContext:
         sinks: Sequence[Sink] = (),
         cancel: threading.Event | None = None,
         store: Callable[[Event], None] | None = None,
+        earlier: Mapping[str, list[dict[str, Any]]] | None = None,
     ) -> None:
-        self._sinks, self._store = sinks, store
+        self._sinks, self._store, self._earlier = sinks, store, earlier or {}
         self._cancel = cancel or threading.Event()
 
     def emit(self, event: Event) -> None:
         if self._store is not None:
             self._store(event)
         self.display(event)
+
+    def earlier(self, kind: type[Event]) -> dict[tuple[Any, ...], dict[str, Any]]:
+        """If this run is resumed, the rows of that kind that it had stored, by their `key`."""
+        rows = self._earlier.get(kind.__name__, [])
+        return {tuple(row[name] for name in kind.key): row for row in rows}
 
     def say(self, text: str) -> None:
         self.emit(Notice(text))

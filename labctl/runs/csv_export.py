@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from labctl import files
+from labctl.runs.opening import reading
 from labctl.runs.record import Record
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -25,7 +25,7 @@ def export_tables(record: Record, folder: Path) -> list[Path]:
         rows = [dict(_cells(row)) for row in record.rows(name, fields)]
         if not rows:
             continue
-        written.append(folder / f"{record.path.stem}-{name}.csv")
+        written.append(folder / f"{record.path.stem}-{''.join(filter(str.isalnum, name))}.csv")
         # The byte-order mark is what makes Excel read the file as UTF-8.
         with (
             files.replacing(written[-1]) as scratch,
@@ -39,7 +39,7 @@ def export_tables(record: Record, folder: Path) -> list[Path]:
 
 def _flat_fields(record: Record) -> dict[str, list[str]]:
     """Naming the fields spares us from reading gigabytes of frames."""
-    with h5py.File(record.path, "r", swmr=True) as file:
+    with reading(record.path) as file:
         return {
             name: [
                 field

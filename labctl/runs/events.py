@@ -6,7 +6,7 @@ An `Event` is recorded and then displayed. The others here are for display alone
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ RoutineT = TypeVar("RoutineT", bound=Callable[..., Any])
 
 class Event:
     """Subclass it as a frozen dataclass of bool, int, float, str and the array types above."""
+
+    # The fields that tell one row from another. A resumed run does not store a row again.
+    key: ClassVar[tuple[str, ...]] = ()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The one way in which routines run, whether from a script, the command line or a window."""
 
+import json
 import logging
 import threading
 import traceback
@@ -8,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from labctl import files
 from labctl.bench import Bench
 from labctl.devices import Camera, Device, Slm
-from labctl.errors import Cancelled
+from labctl.errors import Cancelled, InputError
 from labctl.runs.context import RunContext
 from labctl.runs.events import (
     BenchChanged,
@@ -21,7 +23,8 @@ from labctl.runs.events import (
     SlmShown,
     events_of,
 )
-from labctl.runs.record import RecordWriter
+from labctl.runs.record import Record, to_json
+from labctl.runs.writer import RecordWriter
 
 BenchT = TypeVar("BenchT", bound=Bench | None)
 ParamsT = TypeVar("ParamsT")
@@ -55,10 +58,48 @@ class Runner:
         header: dict[str, Any] = {"parameters": params}
         if bench is not None:
             header |= {"nature": bench.nature, "bench": bench.config, "devices": bench.snapshot()}
-        record = RecordWriter(self.records, routine.__name__, header, events_of(routine))
+        record = RecordWriter.new(self.records, routine.__name__, header, events_of(routine))
+        return self._carry_out(routine, bench, params, record, None)
+
+    def resume(
+        self,
+        record: Path | str,
+        routine: Callable[[BenchT, ParamsT, RunContext], ResultT],
+        bench: BenchT,
+        params: ParamsT,
+    ) -> ResultT:
+        """Run it again in an unfinished record. It finds its rows with `RunContext.earlier`."""
+        before, kinds = Record(record), events_of(routine)
+        before.check_resumable()
+        header, name = before.header, before.header.get("bench", {}).get("name")
+        pairs = {
+            "routine": (before.routine, routine.__name__),
+            "parameters, model or images": (header["parameters"], json.loads(to_json(params))),
+            "bench": (
+                header.get("nature") and (header["nature"], name),
+                None if bench is None else (bench.nature, bench.config.name),
+            ),
+        }
+        for what, (then, now) in pairs.items():
+            if then != now:
+                raise InputError(f"{record} cannot be resumed with a change of {what}.")
+        earlier = {kind.__name__: before.rows(kind) for kind in kinds if kind.key}
+        writer = RecordWriter(before.path, before.routine, header, kinds, before)
+        return self._carry_out(routine, bench, params, writer, earlier)
+
+    def _carry_out(
+        self,
+        routine: Callable[[BenchT, ParamsT, RunContext], ResultT],
+        bench: BenchT,
+        params: ParamsT,
+        record: RecordWriter,
+        earlier: dict[str, list[dict[str, Any]]] | None,
+    ) -> ResultT:
         self.written.append(record.path)
-        run = RunContext(self.sinks, self.cancel, record.append)
+        run = RunContext(self.sinks, self.cancel, record.append, earlier)
         try:
+            if earlier is not None:
+                run.say(f"Resumed at {files.now_text()}.")
             run.display(RunStarted(routine.__name__, record.path))
             with _watched(bench, run):
                 result = routine(bench, params, run)

@@ -3,8 +3,9 @@
 An array or a text of any size fills the corner of its row, and `<field>_shape` gives its size.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
 import h5py
 import numpy as np
@@ -12,37 +13,54 @@ import numpy as np
 from labctl.runs.events import Event
 
 _SCALARS = {bool: np.bool_, int: np.int64, float: np.float64}
+_COPIED_VALUES = 2**22
 _CHUNKS = {1: (16, 256), 2: (1, 128, 256), 3: (1, 1, 128, 256)}
+
+
+def create_table(parent: h5py.Group, kind: type[Event]) -> None:
+    group = parent.create_group(kind.__name__, track_order=True)
+    group.create_dataset("rows", data=[0], chunks=(1,))
+    group.create_dataset("time_s", (0,), np.float64, maxshape=(None,))
+    for name, hint in _fields_of(kind).items():
+        if hint in _SCALARS:
+            group.create_dataset(name, (0,), _SCALARS[hint], maxshape=(None,))
+            continue
+        dtype, rank = _array_layout(kind, name, hint)
+        data = group.create_dataset(
+            name,
+            (0,) * (rank + 1),
+            dtype,
+            maxshape=(None,) * (rank + 1),
+            chunks=_CHUNKS[rank],
+            # Rows of one rank-1 chunk are written one by one, and a compressed chunk would move
+            # each time.
+            compression="gzip" if rank > 1 else None,
+            compression_opts=1 if rank > 1 else None,
+        )
+        data.attrs["text"] = hint is str
+        group.create_dataset(f"{name}_shape", (0, rank), "i8", maxshape=(None, rank))
+
+
+def copy_table(source: h5py.Group, target: h5py.Group) -> None:
+    """Its whole rows, a few megabytes at a time."""
+    count = target["rows"][0] = int(source["rows"][0])
+    for name in set(source) - {"rows"}:
+        data, copy = source[name], target[name]
+        copy.resize((count, *data.shape[1:]))
+        step = max(_COPIED_VALUES // max(math.prod(data.shape[1:]), 1), 1)
+        for start in range(0, count if copy.size else 0, step):
+            copy[start : start + step] = data[start : min(start + step, count)]
 
 
 class TableWriter:
     def __init__(self, parent: h5py.Group, kind: type[Event]) -> None:
-        group = parent.create_group(kind.__name__, track_order=True)
-        self._file = parent.file
-        self._rows = group.create_dataset("rows", data=[0], chunks=(1,))
-        self._count = 0
-        self._time = group.create_dataset("time_s", (0,), np.float64, maxshape=(None,))
-        self._fields: dict[str, tuple[h5py.Dataset, h5py.Dataset | None]] = {}
-        for name, hint in get_type_hints(kind, include_extras=True).items():
-            if hint in _SCALARS:
-                data = group.create_dataset(name, (0,), _SCALARS[hint], maxshape=(None,))
-                self._fields[name] = (data, None)
-                continue
-            dtype, rank = _array_layout(kind, name, hint)
-            data = group.create_dataset(
-                name,
-                (0,) * (rank + 1),
-                dtype,
-                maxshape=(None,) * (rank + 1),
-                chunks=_CHUNKS[rank],
-                # Rows of one rank-1 chunk are written one by one, and a compressed chunk would
-                # move each time.
-                compression="gzip" if rank > 1 else None,
-                compression_opts=1 if rank > 1 else None,
-            )
-            data.attrs["text"] = hint is str
-            shape = group.create_dataset(f"{name}_shape", (0, rank), "i8", maxshape=(None, rank))
-            self._fields[name] = (data, shape)
+        group, self._file = parent[kind.__name__], parent.file
+        self._rows, self._time = group["rows"], group["time_s"]
+        self._count = int(self._rows[0])
+        self._fields = {
+            name: (group[name], None if hint in _SCALARS else group[f"{name}_shape"])
+            for name, hint in _fields_of(kind).items()
+        }
 
     def append(self, event: Event, time_s: float) -> None:
         self._put(self._time, np.array(time_s))
@@ -78,6 +96,11 @@ def read_table(group: h5py.Group, fields: Sequence[str] = ()) -> list[dict[str, 
         arrays = [data[(row, *map(slice, size))] for row, size in enumerate(sizes)]
         columns[name] = [a.tobytes().decode() for a in arrays] if data.attrs["text"] else arrays
     return [{name: column[row] for name, column in columns.items()} for row in range(count)]
+
+
+def _fields_of(kind: type[Event]) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
 
 
 def _array_layout(kind: type[Event], name: str, hint: Any) -> tuple[Any, int]:

@@ -1,6 +1,5 @@
 """A training run's state on disk, from which it goes on as if it had never stopped."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -91,7 +90,3 @@ class Checkpoint:
 
     def _is_written(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0
-
-
-def digest(*arrays: NDArray[Any]) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:12]

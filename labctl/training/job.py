@@ -8,9 +8,10 @@ from pathlib import Path
 from labctl.calibrations import Calibration
 from labctl.data import LabelledImages
 from labctl.errors import InputError
+from labctl.files import digest
 from labctl.model import Model
 from labctl.training import feasibility
-from labctl.training.checkpoint import Checkpoint, digest
+from labctl.training.checkpoint import Checkpoint
 from labctl.training.settings import Plan, TrainingSettings
 from labctl.training.start import untrained_model
 

@@ -81,10 +81,11 @@ def test_deploy_holds_until_ctrl_c(labctl, small_model):
     command = [sys.executable, "-m", "labctl", "deploy", "model", "--bench", write_bench()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert "masks are on the simulated bench" in process.stderr.readline()
+        assert "in use by another" in labctl("evaluate", "model", "--bench", "bench.toml").err
         assert process.poll() is None
         process.send_signal(signal.SIGINT)
     assert process.returncode == 0
-    record = Record(next(Path("runs").iterdir()))
+    record = Record(next(Path("runs").glob("*.h5")))
     assert record.status == "cancelled"
     assert (record.rows("Deployed")[0]["levels"] == small_model.levels).all()
 
@@ -130,5 +131,8 @@ def test_bad_input_gets_one_message_and_changes_nothing(labctl, small_model, arg
 
 
 def test_help_loads_neither_pytorch_nor_qt():
-    script = "import sys, labctl.cli; print({'torch', 'PySide6'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    command = [sys.executable, "-X", "importtime", "-m", "labctl", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "calibrate" in done.stdout and "typer" in loaded
+    assert not loaded & {"torch", "PySide6"}

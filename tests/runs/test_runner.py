@@ -101,8 +101,8 @@ def test_a_killed_run_keeps_every_row_that_it_acknowledged(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         acknowledged = [int(process.stdout.readline()) for _ in range(40)]
         process.kill()
-    record = Record(next(tmp_path.iterdir()))
-    assert record.status == "unfinished"
+    record = Record(next(tmp_path.glob("*.h5")))
+    assert record.status == "interrupted"
     assert [int(row["text"]) for row in record.rows("Notice")][:40] == acknowledged
 
 

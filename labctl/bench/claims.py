@@ -1,0 +1,43 @@
+"""One program at a time for a bench file, and for each instrument whatever file names it."""
+
+import getpass
+import hashlib
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from labctl import locks
+from labctl.bench.config import BenchConfig
+from labctl.devices import DeviceBusy
+
+# The keys by which a table tells one instrument from another.
+_ADDRESSES = ("screen", "x_display", "preselect", "serial", "resource", "port", "instrument")
+
+
+class Claims:
+    def __init__(self, config: BenchConfig, path: Path | None) -> None:
+        self._held: ExitStack | None = None
+        self._wanted = {str(path.resolve()): "bench"} if path else {}
+        for _, name, table in config.devices():
+            address = {key: table.options[key] for key in _ADDRESSES if key in table.options}
+            if address:
+                self._wanted.setdefault(f"{table.driver} {address}", name)
+
+    def take(self) -> None:
+        """All or none."""
+        if self._held is not None:
+            return
+        folder = Path(tempfile.gettempdir(), f"labctl-{getpass.getuser()}")
+        with ExitStack() as held:
+            for key, name in self._wanted.items():
+                lock = locks.take(folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.lock")
+                if lock is None:
+                    remedy = "Stop that command or script, or disconnect in labctl's window."
+                    raise DeviceBusy(name, "it is in use by another labctl program", remedy)
+                held.callback(lock.release)
+            self._held = held.pop_all()
+
+    def release(self) -> None:
+        held, self._held = self._held, None
+        if held is not None:
+            held.close()

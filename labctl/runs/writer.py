@@ -1,0 +1,158 @@
+"""Writing a record, so that it is whole at every moment."""
+
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+
+from labctl import files, locks
+from labctl.errors import InputError, LabctlError
+from labctl.runs.events import Event
+from labctl.runs.opening import KIND, VERSION, lock_path, reading
+from labctl.runs.record import Outcome, Record, to_json
+from labctl.runs.tables import TableWriter, copy_table, create_table
+
+_LIBRARY = ("v110", "v110")
+# Room for a row's new chunks and their index. As much again is kept for the outcome.
+_SPARE_BYTES = 300_000
+# Writers under which the disk filled all the same. Closing their files would crash HDF5.
+_abandoned: list["RecordWriter"] = []
+
+
+class RecordWriter:
+    def __init__(
+        self,
+        path: Path,
+        routine: str,
+        header: Mapping[str, Any],
+        kinds: Iterable[type[Event]],
+        earlier: Record | None = None,
+    ) -> None:
+        """With `earlier`, the record at `path` goes on: it keeps all its rows but its outcome."""
+        self.path, kinds = path, (*kinds, Outcome)
+        self._started_s = time.monotonic()
+        self._keys: dict[type[Event], set[tuple[Any, ...]]] = {}
+        with ExitStack() as opened:
+            # A reader holds the lock for a moment, to see whether anyone else does.
+            if (lock := locks.take(lock_path(path), patience_s=1)) is None:
+                raise InputError(f"{path} is still running.")
+            opened.callback(_unlock, lock)
+            try:
+                self._lay_out(routine, header, kinds, earlier)
+                # Opened plainly and then switched to SWMR, a kill in between would spoil it.
+                access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+                access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
+                flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
+                self._file = h5py.File(h5py.h5f.open(os.fsencode(path), flags, fapl=access))
+            except (OSError, RuntimeError) as error:
+                raise self._unwritable() from error
+            self._tables = {kind: TableWriter(self._file["events"], kind) for kind in kinds}
+            self._open = opened.pop_all()
+
+    @classmethod
+    def new(
+        cls, folder: Path, routine: str, header: Mapping[str, Any], kinds: Iterable[type[Event]]
+    ) -> Self:
+        folder.mkdir(parents=True, exist_ok=True)
+        started, name = datetime.now().strftime("%Y%m%d-%H%M%S"), re.sub(r"\W", "", routine)
+        return cls(folder / f"{started}-{name}-{secrets.token_hex(2)}.h5", routine, header, kinds)
+
+    def append(self, event: Event) -> None:
+        kind = type(event)
+        if kind not in self._tables:
+            raise TypeError(f"declare {kind.__name__} with @emits on the routine")
+        if tuple(getattr(event, name) for name in kind.key) in self._keys.get(kind, ()):
+            return
+        if self in _abandoned:
+            raise self._unwritable()
+        self._make_sure_of(
+            self.path, _size_of(event) + _SPARE_BYTES * (1 if kind is Outcome else 2)
+        )
+        try:
+            self._tables[kind].append(event, time.monotonic() - self._started_s)
+        except (OSError, RuntimeError) as error:  # A full disk raises the second.
+            _abandoned.append(self)
+            raise self._unwritable() from error
+
+    def finish(self, status: str, detail: Any) -> None:
+        with self._open:
+            try:
+                self.append(Outcome(status, to_json(detail)))
+            finally:
+                if self not in _abandoned:
+                    self._file.close()
+
+    def _make_sure_of(self, path: Path, room_bytes: int) -> None:
+        """HDF5 can crash after a failed write, so the room is tried first."""
+        try:
+            with path.open("ab") as file:
+                # Growing the file meets any limit on its size, as on FAT32.
+                size_bytes = file.tell()
+                file.truncate(size_bytes + room_bytes)
+                file.truncate(size_bytes)
+            if shutil.disk_usage(path.parent).free < room_bytes:
+                raise self._unwritable()
+        except OSError as error:
+            raise self._unwritable() from error
+
+    def _lay_out(
+        self,
+        routine: str,
+        header: Mapping[str, Any],
+        kinds: Iterable[type[Event]],
+        earlier: Record | None,
+    ) -> None:
+        """Under SWMR a file can gain no datasets, so they are all made first."""
+        with files.replacing(self.path) as scratch:
+            carried_bytes = self.path.stat().st_size if earlier else 0
+            self._make_sure_of(scratch, carried_bytes + 4 * _SPARE_BYTES)
+            with h5py.File(scratch, "w", libver=_LIBRARY) as file:
+                files.stamp(file, KIND, VERSION)
+                started = earlier.started if earlier else files.now_text()
+                file.attrs.update(routine=routine, started=started)
+                file["header"] = to_json(earlier.header if earlier else header)
+                events = file.create_group("events")
+                for kind in kinds:
+                    create_table(events, kind)
+                if earlier is not None:
+                    self._carry_over(earlier, events, kinds)
+
+    def _carry_over(
+        self, earlier: Record, events: h5py.Group, kinds: Iterable[type[Event]]
+    ) -> None:
+        last_s = 0.0
+        with reading(earlier.path) as file:
+            for name, table in file["events"].items():
+                if name not in events or set(table) != set(events[name]):
+                    raise InputError(f"{self.path} is from a labctl whose {name} rows differ.")
+                if name != Outcome.__name__:
+                    copy_table(table, events[name])
+                    last_s = events[name]["time_s"][()].max(initial=last_s)
+        self._started_s -= last_s
+        for kind in (kind for kind in kinds if kind.key):
+            self._keys[kind] = {tuple(row.values()) for row in earlier.rows(kind, kind.key)}
+
+    def _unwritable(self) -> LabctlError:
+        return LabctlError(
+            f"{self.path} cannot be written. Is the disk full? Its rows so far are kept."
+        )
+
+
+def _size_of(event: Event) -> int:
+    values = vars(event).values()
+    return sum(4 * len(v) if isinstance(v, str) else np.asarray(v).nbytes for v in values)
+
+
+def _unlock(lock: Any) -> None:
+    lock.release()
+    with suppress(OSError):  # On Windows, a reader may have it open.
+        Path(lock.lock_file).unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""Each file here is tiny or sparse, and claims to be vast."""
+
+import struct
+import tracemalloc
+import zipfile
+import zlib
+
+import numpy as np
+import pytest
+
+from labctl import limits
+from labctl.bench import load_bench_config
+from labctl.data import load_dataset
+from labctl.data.pictures import png_bytes, read_picture
+from labctl.errors import InputError
+
+
+def refusal(read):
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError) as caught:
+            read()
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("side", [10_001, 60_000])
+def test_a_vast_image(tmp_path, side):
+    png = png_bytes(np.zeros((2, 2), np.uint8))
+    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
+    (tmp_path / "a.png").write_bytes(png[:12] + header + zlib.crc32(header).to_bytes(4) + png[33:])
+    assert "limit of 100 megapixels" in refusal(lambda: read_picture(tmp_path / "a.png"))
+
+
+def test_a_vast_idx_file(tmp_path):
+    for name in ("train-images-idx3-ubyte", "train-labels-idx1-ubyte"):
+        (tmp_path / name).write_bytes(b"\0\0\x08\x03" + struct.pack(">III", 10**7, 28, 28))
+    assert "7.8 GB, and the limit is 4 GB" in refusal(lambda: load_dataset(tmp_path, [1, 2]))
+
+
+def test_an_archive_that_unpacks_to_too_much(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "ARRAY_BYTES", 30e6)
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("x_train.npy", bytes(40_000_000))
+    assert "the limit is" in refusal(lambda: load_dataset(tmp_path / "a.npz", [1, 2]))
+
+
+def test_a_vast_text_file(tmp_path):
+    with (tmp_path / "bench.toml").open("wb") as file:
+        file.truncate(100_000_000)
+    assert "limit of 4 MB" in refusal(lambda: load_bench_config(tmp_path / "bench.toml"))
