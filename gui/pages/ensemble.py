@@ -63,7 +63,7 @@ class EnsemblePage(Page):
         self.views.draw(update)
 
     def _lay_out(self) -> None:
-        session, pick = self.session, partial(self.pick, _POOL_FILE, self._offer)
+        session, pick = self.session, partial(self.pick, _POOL_FILE, self.offer)
         self.browse = Button("File…", "Open a pool file.", pick)
         self.main = Button("Train the pool", "Or resume it (F5).", self._train, self._needs_data)
         self.prune = Button("Prune", "Choose members by validation.", self._prune, self._needs_name)
@@ -125,7 +125,7 @@ class EnsemblePage(Page):
             return f"This is for members made for {'the bench' if for_the_bench else 'the paper'}."
         return self.session.needs_no_job()
 
-    def _offer(self, path: Path) -> None:
+    def offer(self, path: Path) -> None:
         self.pool.offer({name: name for name in PRESETS} | {str(path): path.name})
         self.pool.choose(str(path))
 

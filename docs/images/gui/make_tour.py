@@ -26,10 +26,18 @@ from labctl.geometry import Geometry
 GEOMETRY = Geometry(
     gaps_m=(0.14,) * 4, beam_diameter_m=2e-3, input_px=48, window_px=104, detector_px=6
 )
+POOL = """
+network = { neurons = 32, image_px = 16, detector_neurons = 4, detector_step_neurons = 6 }
+training = { steps = 20, components = 32 }
+[[members]]
+count = 10
+filters = ["circle", "band", "grating"]
+encodings = ["phase-1", "amplitude"]
+"""
 # The manual's pictures, and whether each is in the dark theme.
 TOUR = {
     **dict.fromkeys(("bench", "live", "calibrate", "request", "deploy", "attack"), True),
-    **dict.fromkeys(("train", "records"), False),
+    **dict.fromkeys(("train", "ensemble", "records"), False),
 }
 
 
@@ -74,6 +82,7 @@ class Tour:
         for stop in (self._bench, self._live, self._calibrate, self._train, self._deploy):
             stop()
         self._attack()
+        self._ensemble()
         self._records()
 
     def _bench(self) -> None:
@@ -153,11 +162,22 @@ class Tour:
         self.wait()
         self.shoot("attack")
 
+    def _ensemble(self) -> None:
+        page, pool = self.window.ensemble, self.window.session.folder / "pool.toml"
+        pool.write_text(POOL)
+        self.window.go_to(page)
+        page.offer(pool)
+        page.most.set_si(6)
+        self.press(page.main, page.prune)
+        self.shoot("ensemble")
+        page.views.setCurrentIndex(0)
+        self.shoot("ensemble-pool")
+
     def _records(self) -> None:
         page = self.window.records
         self.window.go_to(page)
         self.wait()
-        page.table.selectRow(1)
+        page.table.selectRow(3)
         page.note.setPlainText("First run after calibrating.")
         self.wait(seconds=0.6)
         self.shoot("records")
