@@ -27,7 +27,9 @@ def table(folder, scale):
 
 def image(folder, scale):
     """1.6 megapixels."""
-    (folder / "a.png").write_bytes(png_bytes(RNG.integers(256, size=(1080 * scale, 1440), dtype="u1")))
+    (folder / "a.png").write_bytes(
+        png_bytes(RNG.integers(256, size=(1080 * scale, 1440), dtype="u1"))
+    )
     return partial(read_picture, folder / "a.png")
 
 

@@ -1,10 +1,12 @@
 """One program at a time for a bench file, and for each instrument whatever file names it."""
 
-import getpass
 import hashlib
+import os
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+
+import psutil
 
 from labctl import locks
 from labctl.bench.config import BenchConfig
@@ -18,19 +20,21 @@ class Claims:
     def __init__(self, config: BenchConfig, path: Path | None) -> None:
         self._held: ExitStack | None = None
         self._wanted = {str(path.resolve()): "bench"} if path else {}
+        # Each set of emulators has the same serial numbers, and a link of its own.
+        link = config.operator and config.operator.options.get("link")
         for _, name, table in config.devices():
             address = {key: table.options[key] for key in _ADDRESSES if key in table.options}
             if address:
-                self._wanted.setdefault(f"{table.driver} {address}", name)
+                self._wanted.setdefault(f"{table.driver} {address} {link}", name)
 
     def take(self) -> None:
         """All or none."""
         if self._held is not None:
             return
-        folder = Path(tempfile.gettempdir(), f"labctl-{getpass.getuser()}")
+        folder = Path(tempfile.gettempdir(), f"labctl-{_short(psutil.Process().username())}")
         with ExitStack() as held:
             for key, name in self._wanted.items():
-                lock = locks.take(folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.lock")
+                lock = locks.take(folder / f"{_short(key)}.lock")
                 if lock is None:
                     remedy = "Stop that command or script, or disconnect in labctl's window."
                     raise DeviceBusy(name, "it is in use by another labctl program", remedy)
@@ -41,3 +45,7 @@ class Claims:
         held, self._held = self._held, None
         if held is not None:
             held.close()
+
+
+def _short(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
