@@ -17,6 +17,7 @@ import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +95,9 @@ def measure(name, setting, batch, task, data):
     step_s, _ = best_s(lambda: contender.step(images, classes))
     inference_s, first_s = best_s(lambda: contender.infer(images), 1.0)
     peak = peak_mb()
-    gflops = flop_of(lambda: contender.step(images, classes)) / step_s / 1e9
+    # The profiler keeps every tensor, which the larger tasks cannot afford.
+    flop = flop_of(lambda: contender.step(images, classes)) if task == Task() else np.nan
+    gflops = flop / step_s / 1e9
     per_image_ms = (1e3 * time_s / len(images) for time_s in (step_s, inference_s))
     return Timing(name, setting, batch, *per_image_ms, first_s - inference_s, peak, gflops)
 
@@ -129,11 +132,13 @@ def check_fields(images):
             sys.exit("That is another field, so the times would not be comparable.")
 
 
-def compare(data, curves, folder):
-    def timed(name, setting, batch, task=Task()):  # noqa: B008 - it is frozen
-        print(" ", found := apart(measure, name, setting, batch, task, data), flush=True)
-        return found
+def timed_on(data, name, setting, batch, task=Task()):  # noqa: B008 - it is frozen
+    print(" ", found := apart(measure, name, setting, batch, task, data), flush=True)
+    return found
 
+
+def speed(data, curves, folder):
+    timed = partial(timed_on, data)
     print(f"Per image, on {torch.get_num_threads()} threads")
     peers = [timed(*key, batch) for key, batches in PEERS.items() for batch in batches]
     ours = [timed("labctl", "fast", batch) for batch in (48, 500, 1024, 4096)]
@@ -164,12 +169,19 @@ def compare(data, curves, folder):
     for one in (stepper, lightridge, ours[0], ours[2]):
         print(f"  {one.name:<12} batch {one.batch:>4}: {one.gflops / most:.0%}")
 
-    for task in (Task(130), Task(520), Task(layers=6)):
-        print(f"Growth: a window of {task.window_px} px, {task.layers} layers")
-        for usual in (stepper, lightridge, ours[2]):
-            batch = min(usual.batch, 48) if usual is lightridge else usual.batch
-            timed(usual.name, usual.setting, batch, task)
 
+def growth(data, curves, folder):
+    usual = (
+        ("TorchOptics", "DIM_FRESNEL", 12),
+        ("LightRidge", "Fresnel", 12),
+        ("labctl", "fast", 48),
+    )
+    for task in (Task(), Task(130), Task(520), Task(layers=6)):
+        print(f"Growth: a window of {task.window_px} px, {task.layers} layers")
+        for contender in usual:
+            timed_on(data, *contender, task)
+
+    dataset = load_dataset(data, LABELS)
     training, test = dataset.training, dataset.test
     np.savez(
         folder / "tenfold.npz",
@@ -178,19 +190,23 @@ def compare(data, curves, folder):
         x_test=test.pixels,
         y_test=np.take(LABELS, test.classes),
     )
-    more_s, _, peak = whole_command(folder / "tenfold.npz", curves, folder)
-    print(f"Growth: ten times the data. labctl train: {more_s:.1f} s, {peak:.0f} MB")
+    for name, source in (("the data", data), ("ten times the data", folder / "tenfold.npz")):
+        took_s, _, peak = whole_command(source, curves, folder)
+        print(f"Growth: {name}. labctl train: {took_s:.1f} s, {peak:.0f} MB")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="mnist", help="MNIST, as for labctl train")
     parser.add_argument("--curves", type=Path, required=True)
+    parser.add_argument("--only", choices=("speed", "growth"))
     arguments = parser.parse_args()
     data = Path(arguments.data).absolute() if Path(arguments.data).exists() else arguments.data
     check_fields(load_dataset(data, LABELS).training[:2].binary(100))
     with tempfile.TemporaryDirectory() as folder:
-        compare(data, arguments.curves.absolute(), Path(folder))
+        for part in (speed, growth):
+            if arguments.only in (None, part.__name__):
+                part(data, arguments.curves.absolute(), Path(folder))
 
 
 if __name__ == "__main__":
