@@ -1,5 +1,6 @@
 """The table of commands, and the turning of errors into messages and exit codes."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -57,6 +58,9 @@ def _labctl(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it has a code page that lacks π and most users' scripts.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     try:
         app(prog_name="labctl")

@@ -28,7 +28,7 @@ def demo(
     ] = None,
     data: options.Data = None,
     labels: options.Labels = "1,2,7",
-    images: Annotated[
+    limit: Annotated[
         int | None, Option(min=1, help="Test images to classify: 200 on ideal, otherwise 500.")
     ] = None,
     seed: options.Seed = 0,
@@ -44,7 +44,7 @@ def demo(
     build_bench(config)  # This checks every key, and touches nothing.
     files.check_output_folder(out)
     dataset = load_dataset(data, labels.split(","), config.geometry.input_px)
-    job = Demo(config, dataset, images, seed, out, aligned=bench is None and preset == "ideal")
+    job = Demo(config, dataset, limit, seed, out, aligned=bench is None and preset == "ideal")
     with running(out) as (runner, terminal):
         if headless:
             result = run_demo(job, runner, terminal.ask)

@@ -43,7 +43,7 @@ class EnsembleJudged(Event):
 
 @dataclass(frozen=True)
 class PoolPruning:
-    folder: Path
+    folder: Path | str
     settings: PruningSettings = PruningSettings()  # noqa: RUF009 - it is frozen
 
     def __post_init__(self) -> None:
@@ -52,7 +52,7 @@ class PoolPruning:
 
     def summary(self) -> dict[str, Any]:
         data = PoolFolder(self.folder).data
-        return {"folder": self.folder.absolute(), "settings": self.settings, "data": data}
+        return {"folder": Path(self.folder).absolute(), "settings": self.settings, "data": data}
 
 
 @emits(MemberChosen, EnsembleJudged)

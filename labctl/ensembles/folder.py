@@ -1,7 +1,6 @@
 """A pool on disk: `pool.h5` says what it is, and `members` has a file for each finished one."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,9 @@ from labctl.errors import InputError
 _KIND, _VERSION = "pool", 1
 
 
-@dataclass(frozen=True)
 class PoolFolder:
-    path: Path
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
 
     def member_path(self, name: str) -> Path:
         return self.path / "members" / f"{name}.member"

@@ -37,7 +37,7 @@ class Improvement:
     # How many members boosting adds.
     new_members: int = 1
     # A file to which tuning saves its state as it goes, and from which it resumes.
-    checkpoint: Path | None = None
+    checkpoint: Path | str | None = None
     device: str = "auto"
     seed: int = 0
 
@@ -57,7 +57,7 @@ class Improvement:
             return None
         phases = (_layers(member).phases_rad for member in self.ensemble.members)
         job = {"ensemble": digest(self.ensemble.weights, *phases), "seed": self.seed}
-        return Checkpoint(self.checkpoint, job | self.schedule.model_dump())
+        return Checkpoint(Path(self.checkpoint), job | self.schedule.model_dump())
 
     def batches(self, seed: int) -> Batches:
         images, size_px = self.splits.training, _layers(self.ensemble.members[0]).layout.image_px

@@ -20,7 +20,7 @@ from labctl.training.feasibility import choose_device
 @dataclass(frozen=True)
 class PoolTraining:
     workshop: Workshop
-    folder: Path
+    folder: Path | str
     # Members in training at once here; by default one for each core, or one on a GPU.
     workers: int | None = None
     # A Dask scheduler's address, to train there instead.
@@ -35,7 +35,7 @@ class PoolTraining:
 
     def summary(self) -> dict[str, Any]:
         given = {key: getattr(self.workshop, key) for key in ("pool", "splits", "calibration")}
-        return given | {"folder": self.folder.absolute(), "scheduler": self.scheduler}
+        return given | {"folder": Path(self.folder).absolute(), "scheduler": self.scheduler}
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,8 @@ class ScoreTable:
             )
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        arrays = read_arrays(path, _KEYS)
+    def load(cls, path: Path | str) -> Self:
+        arrays = read_arrays(Path(path), _KEYS)
         if bad := [key for key in _KEYS if arrays[key].dtype.kind not in "buif"]:
             raise InputError(f"{path}: {bad[0]} must hold real numbers.")
         for key in _KEYS[::2]:

@@ -8,9 +8,9 @@ from labctl.data.pictures import png_bytes
 from labctl.model import Model
 
 
-def export_model(model: Model, folder: Path) -> list[Path]:
+def export_model(model: Model, folder: Path | str) -> list[Path]:
     """Write `slm1.png` to `slm3.png` and `layout.json`, and return their paths."""
-    files.check_output_folder(folder)
+    files.check_output_folder(folder := Path(folder))
     calibration = model.calibration
     as_numbers = all(label.isdecimal() and label == str(int(label)) for label in model.labels)
     layout = {

@@ -18,8 +18,3 @@ def lens_rad(
     rows, columns = panel_axes_px(geometry)
     radii_m2 = ((rows - centre_px[0]) ** 2 + (columns - centre_px[1]) ** 2) * geometry.pitch_m**2
     return -np.pi * radii_m2 / (geometry.wavelength_m * focal_length_m)
-
-
-def ramp_rad(geometry: Geometry, cycles_per_px: tuple[float, float]) -> NDArray[np.float64]:
-    rows, columns = panel_axes_px(geometry)
-    return 2 * np.pi * (rows * cycles_per_px[0] + columns * cycles_per_px[1])

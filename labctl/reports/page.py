@@ -76,7 +76,7 @@ def plates_of(record: Record) -> list[Plate]:
 
 
 def write_report(
-    path: Path,
+    path: Path | str,
     records: Sequence[Path],
     headline: Mapping[str, str],
     titles: Mapping[Path, str] | None = None,

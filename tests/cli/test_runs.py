@@ -1,6 +1,9 @@
 import csv
 import dataclasses
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +66,15 @@ def test_a_run_does_not_resume_with_another_model(labctl, readings, small_model)
     dataclasses.replace(small_model, levels=small_model.levels[::-1]).save("model")
     assert "a change of parameters, model" in labctl("runs", "resume", path).err
     assert path.read_bytes() == content
+
+
+def test_a_note_is_listed_whatever_the_terminal_can_show(labctl):
+    write_note(Path(as_json(labctl("evaluate", "model", "--json"))["record"]), "2π")
+    command, narrow = (
+        [sys.executable, "-m", "labctl", "runs", "list"],
+        {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert rb"2\u03c0" in subprocess.check_output(command, env=os.environ | narrow)
 
 
 def test_a_damaged_record_hides_no_other(labctl):

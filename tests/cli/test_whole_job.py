@@ -19,7 +19,7 @@ CURVE = "grey,amplitude,phase_rad\n0,0.6,0\n128,0.5,2.5\n255,1,5\n"
 def test_the_demo_with_every_correction(labctl):
     bench = write_bench(simulation='preset = "typical"\nseed = 3')
     found = as_json(
-        labctl("demo", "--headless", "--bench", bench, "--images", 24, "--out", "o", "--json")
+        labctl("demo", "--headless", "--bench", bench, "--limit", 24, "--out", "o", "--json")
     )
     assert found["images"] == 24
     assert found["bench_accuracy"] >= 0.85 > 0.6 >= found["attacked_bench_accuracy"]

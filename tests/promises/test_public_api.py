@@ -34,7 +34,9 @@ def flags(command, path):
     for name, child in sorted(getattr(command, "commands", {}).items()):
         yield from flags(child, f"{path} {name}")
     if command.params:
-        yield " ".join([path, *(name for p in command.params for name in p.opts)])
+        yield " ".join(
+            [path, *(name for p in command.params for name in p.opts + p.secondary_opts)]
+        )
 
 
 def listing():
