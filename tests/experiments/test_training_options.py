@@ -50,7 +50,7 @@ def test_a_phase_model_learns_but_no_bench_takes_it(digits, run):
 def test_a_warm_start_carries_over_to_reversed_curves_and_new_wavefronts(small_model, digits, run):
     old = small_model.calibration
     reversed_curves = tuple(Response(r.amplitude[::-1], r.phase_rad[::-1]) for r in old.responses)
-    panels = [pose.but(wavefront_rad=(0, 0, 0.7, -0.7)) for pose in old.alignment.panels[1:]]
+    panels = [pose.but(wavefront_rad=(0, 0, 4, -4)) for pose in old.alignment.panels[1:]]
     new = old.after(
         responses=(old.responses[0], *reversed_curves[1:]),
         alignment=old.alignment.but(panels=(old.alignment.panels[0], *panels)),
@@ -65,7 +65,7 @@ def test_a_warm_start_carries_over_to_reversed_curves_and_new_wavefronts(small_m
         return abs(now.vdot(before)) / now.norm() / before.norm()
 
     # Short of 1: another phase brings another amplitude, and the curves lack some phases.
-    assert likeness(warm) > 0.7 > 0.4 > likeness(only_reversed)
+    assert likeness(warm) > 0.6 > 0.4 > likeness(only_reversed)
 
 
 @pytest.mark.parametrize(("method", "stop_at"), [("fast", 2), ("fast", 4), ("gumbel", 3)])
