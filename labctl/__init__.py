@@ -6,7 +6,7 @@ The names here are public. Each loads when it is first used, so that importing t
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from labctl.version import __version__ as __version__
 
 _HOMES = {
     "bench": "Bench BenchConfig build_bench load_bench_config open_bench simulated_config",

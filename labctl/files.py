@@ -14,8 +14,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl import __version__
 from labctl.errors import InputError
+from labctl.version import __version__
 
 
 def now_text() -> str:

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from labctl import __version__
 from labctl.cli import (
     attacks,
     calibrate,
@@ -22,6 +21,7 @@ from labctl.cli import (
     train,
 )
 from labctl.errors import Cancelled, LabctlError
+from labctl.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

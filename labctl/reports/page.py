@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from matplotlib import rc_context
 
-from labctl import __version__, files
+from labctl import files
 from labctl.reports import (
     attack_figures,
     calibration_figures,
@@ -18,6 +18,7 @@ from labctl.reports import (
 )
 from labctl.reports.canvas import STYLE, Plate
 from labctl.runs import Notice, Record
+from labctl.version import __version__
 
 # Each draws what it finds in a record, which is often nothing.
 _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
