@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -89,7 +88,7 @@ class Attacker:
     def attack(self, budget: int | None, task: str = "Attacking") -> Attacked:
         clean, pixels = self.clean, self.clean[0].size
         budget = pixels if budget is None else min(budget, pixels)
-        self._rng = np.random.default_rng(self._job.seed)
+        rng = np.random.default_rng(self._job.seed)
         images, frames = clean.copy(), np.zeros(len(clean), np.int64)
         chosen = np.flatnonzero(self._allowed.any(axis=(1, 2)) & (budget > 0))
         batches = [chosen[start : start + _BATCH] for start in range(0, len(chosen), _BATCH)]
@@ -98,8 +97,8 @@ class Attacker:
             images, frames = row["images"].astype(clean.dtype), row["frames"].astype(np.int64)
             batches = []
         for batch in self._run.steps(batches, task):
-            images[batch] = self._attack_batch(batch, budget, frames)
-        control = random_control(clean, images, self._allowed, self._rng)
+            images[batch] = self._attack_batch(batch, budget, frames, rng)
+        control = random_control(clean, images, self._allowed, rng)
         if row := earlier.get(("random control", budget)):
             control = row["images"].astype(clean.dtype)
         flips = (images != clean).sum(axis=(1, 2))
@@ -110,7 +109,11 @@ class Attacker:
         return Attacked(images, control, flips, frames)
 
     def _attack_batch(
-        self, batch: NDArray[np.intp], budget: int, frames: NDArray[np.int64]
+        self,
+        batch: NDArray[np.intp],
+        budget: int,
+        frames: NDArray[np.int64],
+        rng: np.random.Generator,
     ) -> Inputs:
         job = self._job
         queries: list[_Query] = []
@@ -131,14 +134,16 @@ class Attacker:
                 queries.append((index, frame, image.copy(), powers))
             return powers.astype(float)
 
-        challenge = partial(Challenge, self.clean[batch], self.classes[batch], self._allowed[batch])
         try:
             found = method_named(job.method).function(
-                challenge(
+                Challenge(
+                    images=self.clean[batch],
+                    classes=self.classes[batch],
+                    allowed=self._allowed[batch],
                     budget=budget,
                     target=job.target_class,
                     predictor=self._predictor,
-                    rng=self._rng,
+                    rng=rng,
                     read=read,
                     frames=job.frames,
                     phase_rad=job.phase_rad,

@@ -52,8 +52,9 @@ def attack_names(input_mode: InputMode | None = None) -> list[str]:
 
 
 def method_named(name: str) -> Method:
-    if name not in (names := attack_names()):
-        raise InputError(f"There is no attack '{name}'. Choose one of {', '.join(names)}.")
+    _load()
+    if name not in _methods:
+        raise InputError(f"There is no attack '{name}'. Choose one of {', '.join(attack_names())}.")
     return _methods[name]
 
 

@@ -1,7 +1,7 @@
 """The paper's input filters. A seed draws each one's shape."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ ObjectFilter = Literal[
     "gaussian-and-square",
 ]
 FourierFilter = Literal["rings", "band", "trainable"]
-FOURIER_FILTERS = ("rings", "band", "trainable")
+FOURIER_FILTERS = get_args(FourierFilter)
 
 # A ring filter opens or closes each of so many rings of equal width.
 _RINGS = 16
