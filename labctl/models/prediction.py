@@ -153,10 +153,10 @@ def _joined(each: list[Tensor]) -> Tensor:
 def transfer_matrix(network: BenchOptics, detectors: Detectors, masks: Tensor) -> Tensor:
     cascade = Cascade(network, detectors)
     layers = masks * cascade.aberrations
-    rows = [
-        cascade.input_weights(cascade.leaving(cells, layers), layers)
-        for cells in cascade.single_cells()
-    ]
+    rows = cascade.each(
+        lambda cells: cascade.input_weights(cascade.leaving(cells, layers), layers),
+        cascade.single_cells(),
+    )
     return torch.cat(rows).flatten(1).T.contiguous().unflatten(1, detectors.shape)
 
 

@@ -125,7 +125,7 @@ class BenchOptics:
             # The paper's Eq. 9 halves the end pixels, so it is no pure convolution.
             shifts_alike = self._propagator == "aperture" and source.pitch_m == target.pitch_m
             if isinstance(hop, RolledHop):
-                hops.append(hop.as_convolution(device))
+                hops.append(hop.as_convolution(device, rough))
             elif isinstance(hop, SeparableHop) and shifts_alike:
                 spread = float(self._zones_m2[index]) / min(source.pitch_m) ** 2
                 hops.append(hop.as_convolution(device, spread if rough else math.inf))

@@ -13,8 +13,8 @@ from torch import Tensor
 from labctl.optics.convolution import Convolution, fft_length
 from labctl.optics.kernels import Opening
 
-# The share of a rolled hop's amplitude that its fast form may get wrong.
-ROLL_TOLERANCE = 5e-3
+# The share of a rolled hop's amplitude that its fast form may get wrong, and its rough form.
+ROLL_TOLERANCE, _ROUGH_ROLL_TOLERANCE = 5e-3, 5e-2
 
 
 class Hop(Protocol):
@@ -173,9 +173,10 @@ class RolledHop:
         columns = (torch.fft.fft(plane)[..., : self._source_size] * self._enter).sum(-3)
         return torch.fft.fft(columns, dim=-2)[..., : self._source_size, :]
 
-    def as_convolution(self, device: torch.device) -> Convolution:
+    def as_convolution(self, device: torch.device, rough: bool = False) -> Convolution:
         """Only the cross term joins the two axes, and a few products of theirs stand in for it."""
-        factors = _cross_factors(float(self._twist), self._length, self._opening)
+        tolerance = _ROUGH_ROLL_TOLERANCE if rough else ROLL_TOLERANCE
+        factors = _cross_factors(float(self._twist), self._length, self._opening, tolerance)
         along_y, along_x = (factor.to(self._dtype)[:, None] for factor in factors)
         columns, rows = (
             torch.addcmul(factor[..., 0, :] * table[:, 0], factor[..., 1, :], table[:, 1])
@@ -206,7 +207,9 @@ def _phasor(cycles: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 @lru_cache(maxsize=16)
-def _cross_factors(twist: float, length: int, opening: Opening) -> tuple[Tensor, Tensor]:
+def _cross_factors(
+    twist: float, length: int, opening: Opening, tolerance: float
+) -> tuple[Tensor, Tensor]:
     """Two of (term, band, bin), from an SVD that weighs each frequency by the light it carries."""
     frequency = _frequencies(length).flatten()
     weights = _passed(frequency, opening).clamp(min=1e-3)
@@ -216,6 +219,6 @@ def _cross_factors(twist: float, length: int, opening: Opening) -> tuple[Tensor,
     space = torch.linalg.qr(cross[:, ::8]).Q
     left, values, right = torch.linalg.svd(space.mH @ cross, full_matrices=False)
     left_out = values.square().flip(0).cumsum(0).flip(0).sqrt() / values.norm()
-    terms = int((left_out > ROLL_TOLERANCE).sum())
+    terms = int((left_out > tolerance).sum())
     along_y, along_x = (space @ left[:, :terms] * values[:terms]).T, right[:terms]
     return (along_y / weights).view(terms, 2, -1), (along_x / weights).view(terms, 2, -1)

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from labctl.models.model import Model
 from labctl.optics.bench_optics import BenchOptics, Detectors, Placement
-from labctl.optics.cascade import CPU, Cascade
+from labctl.optics.cascade import CPU, Cascade, Pairs
 from labctl.training.masks import Masks
 
 # Fields beyond this much are propagated a second time instead of kept.
@@ -95,61 +95,69 @@ class Stepper:
 
         return self._step(partial(self._by_cells, judge), rate)
 
-    def _step(self, add_gradients: Callable[[Tensor, Tensor], float], rate: float) -> float:
+    def _step(self, loss_and_sums: Callable[[Tensor], tuple[float, Tensor]], rate: float) -> float:
         if self._jitter_px:
             centres_px = self._placement.centres_px
             shifts_px = torch.from_numpy(self._rng.normal(0, self._jitter_px, centres_px.shape))
             self._build(dataclasses.replace(self._placement, centres_px=centres_px + shifts_px))
         layers = torch.stack([self._draw(layer) for layer in range(len(self._model.levels))])
-        sums = torch.zeros_like(layers)
-        loss = add_gradients(layers, sums)
+        loss, sums = loss_and_sums(layers)
         for layer, total in enumerate(sums):
             self._descend(layer, total, rate)
         return loss
 
     def _by_inputs(
-        self, inputs: Tensor, loss_of: LossOf, rates: list[float], layers: Tensor, sums: Tensor
-    ) -> float:
+        self, inputs: Tensor, loss_of: LossOf, rates: list[float], layers: Tensor
+    ) -> tuple[float, Tensor]:
         cascade, groups, last = self._cascade, inputs.split(self._cascade.group), len(layers) - 1
-        kept = []
-        for index, group in enumerate(groups):
-            arriving = cascade.arriving(group, layers)
-            kept.append(arriving if index < self._kept_groups else arriving[-1:])
+
+        def arrive(index: int) -> list[Tensor]:
+            arriving = cascade.arriving(groups[index], layers)
+            return arriving if index < self._kept_groups else arriving[-1:]
+
+        kept = cascade.each(arrive, range(len(groups)))
 
         def judge() -> tuple[float, Sequence[Tensor]]:
             self._draw_cell_points()
-            fields = torch.cat([cascade.cells(arriving, layers) for arriving in kept])
+            fields = torch.cat(cascade.each(lambda one: cascade.cells(one, layers), kept))
             loss, weights = _loss_and_weights(loss_of, fields)
             return loss, weights.split(cascade.group)
 
+        def at_the_last(index: int) -> Pairs:
+            return kept[index][-1:], [cascade.detectors.back(shares[index])]
+
+        def at_every_layer(index: int) -> Pairs:
+            is_whole = len(kept[index]) == len(layers)
+            arriving = kept[index] if is_whole else cascade.arriving(groups[index], layers)
+            return arriving, cascade.leaving(shares[index], layers)
+
         for rate in rates:
-            total = torch.zeros_like(layers[last:])
-            for arriving, weights in zip(kept, judge()[1], strict=True):
-                _add_products(total, arriving[-1:], [cascade.detectors.back(weights)])
-            self._descend(last, total[0], rate)
+            _, shares = judge()
+            self._descend(last, cascade.products(at_the_last, len(kept))[0], rate)
             layers[last] = self._draw(last)
 
         loss, shares = judge()
-        for group, arriving, weights in zip(groups, kept, shares, strict=True):
-            if len(arriving) < len(layers):
-                arriving = cascade.arriving(group, layers)
-            _add_products(sums, arriving, cascade.leaving(weights, layers))
-        return loss
+        return loss, cascade.products(at_every_layer, len(kept))
 
-    def _by_cells(self, judge: _JudgeTransfer, layers: Tensor, sums: Tensor) -> float:
+    def _by_cells(self, judge: _JudgeTransfer, layers: Tensor) -> tuple[float, Tensor]:
         self._draw_cell_points()
-        cascade, rows, kept = self._cascade, [], []
-        for index, cells in enumerate(cascade.single_cells()):
-            leaving = cascade.leaving(cells, layers)
-            rows.append(cascade.input_weights(leaving, layers).flatten(1))
-            kept.append(leaving if index < self._kept_groups else None)
+        cascade, cells = self._cascade, self._cascade.single_cells()
+
+        def go_back(index: int) -> tuple[Tensor, list[Tensor] | None]:
+            leaving = cascade.leaving(cells[index], layers)
+            rows = cascade.input_weights(leaving, layers).flatten(1)
+            return rows, leaving if index < self._kept_groups else None
+
+        rows, kept = zip(*cascade.each(go_back, range(len(cells))), strict=True)
         loss, weights = judge(torch.cat(rows).T)
         mixtures = weights.T.unflatten(1, self.network.illumination.shape).contiguous()
-        pairs = zip(cascade.single_cells(), mixtures.split(cascade.group), kept, strict=True)
-        for cells, group, known in pairs:
-            arriving = cascade.arriving(group, layers)
-            _add_products(sums, arriving, known or cascade.leaving(cells, layers))
-        return loss
+        groups = mixtures.split(cascade.group)
+
+        def pairs(index: int) -> Pairs:
+            leaving = kept[index] or cascade.leaving(cells[index], layers)
+            return cascade.arriving(groups[index], layers), leaving
+
+        return loss, cascade.products(pairs, len(cells))
 
     def _build(self, placement: Placement) -> None:
         model = self._model
@@ -187,11 +195,3 @@ def _loss_and_weights(loss_of: LossOf, fields: Tensor) -> tuple[float, Tensor]:
     loss = loss_of(judged)
     (gradient,) = torch.autograd.grad(loss, judged)
     return loss.item(), gradient.conj_physical().to(fields.device)
-
-
-def _add_products(sums: Tensor, arriving: Sequence[Tensor], leaving: Sequence[Tensor]) -> None:
-    for total, fields, weights in zip(sums, arriving, leaving, strict=True):
-        if len(fields) == 1:
-            total.addcmul_(fields[0], weights[0])
-        else:
-            total += (fields * weights).sum(0)

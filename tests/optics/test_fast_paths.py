@@ -1,5 +1,7 @@
 """Each fast path against the plain one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -93,8 +95,27 @@ def test_a_steps_loss_and_gradient_equal_autograds(
     assert max(error(probe.gradients[i], masks.grad[i]) for i in range(3)) < tolerance
 
 
-def test_rough_hops_lose_under_a_hundredth_of_the_power():
-    model, inputs = random_model(**SHIFTED), noise(2, 48, 48)
+@pytest.mark.parametrize("count", [20, 130])
+def test_threads_give_the_gradient_that_one_thread_does(count):
+    model, inputs, found = random_model(**ROLLED), noise(count, 48, 48), []
+    usual = torch.get_num_threads()
+    for threads in (1, 3):
+        probe = Probe(torch.tensor(model.transmissions()).cfloat())
+        torch.set_num_threads(threads)
+        try:
+            stepper = Stepper(model, probe, 0, np.random.default_rng(0))
+            stepper.step(inputs, lambda fields: fields[:, 0].abs().square().sum(), 0.1, 1)
+            with ThreadPoolExecutor(1) as later:
+                assert later.submit(torch.get_num_threads).result() == threads
+        finally:
+            torch.set_num_threads(usual)
+        found.append(torch.stack([probe.gradients[layer] for layer in range(3)]))
+    assert error(*found) < 1e-5
+
+
+@pytest.mark.parametrize("pose", [SHIFTED, ROLLED])
+def test_rough_hops_lose_under_a_hundredth_of_the_power(pose):
+    model, inputs = random_model(**pose), noise(2, 48, 48)
     layers = torch.tensor(model.transmissions()).cfloat()
     exact, rough = (Cascade(*plain_network(model), rough=rough) for rough in (False, True))
     cells = [one.cells(one.arriving(inputs, layers), layers) for one in (rough, exact)]
@@ -108,7 +129,7 @@ def test_nothing_is_left_behind_on_the_processor(pose):
     cascade = Cascade(*plain_network(random_model(**pose)), meta)
     layers = noise(3, 104, 104).to(meta) * cascade.aberrations
     cells = cascade.cells(cascade.arriving(noise(2, 48, 48).to(meta), layers), layers)
-    weights = cascade.input_weights(cascade.leaving(next(cascade.single_cells()), layers), layers)
+    weights = cascade.input_weights(cascade.leaving(cascade.single_cells()[0], layers), layers)
     assert (cells.shape, cells.device) == ((2, 3, 36), meta)
     assert (weights.shape[1:], weights.device) == ((48, 48), meta)
 
