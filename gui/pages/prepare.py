@@ -28,7 +28,7 @@ class PreparePage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.data, self.labels = DataField(session), labels_field(session, "1,2,7")
-        self.form = Form(Prepare, "input_mode", "readout", "rounds", "rearrange", "seed")
+        self.form = Form(Prepare, "effort", "input_mode", "readout", "rounds", "rearrange", "seed")
         self.main = self.starter(Prepare, "Prepare the bench", self._needs)
         self.mend = Button(
             "Mend drift",

@@ -24,7 +24,15 @@ from labctl.training.fine_tuning import FineTuningStep
 from labctl.workflows import FineTune, RefitReadout, ShowInputs, Spec, Train
 from labctl.workflows.lab import Figures
 
-_BASICS = ("method", "input_mode", "basis_steps", "exact_steps", "readout", "differential")
+_BASICS = (
+    "effort",
+    "method",
+    "input_mode",
+    "basis_steps",
+    "exact_steps",
+    "readout",
+    "differential",
+)
 
 
 class TrainPage(Page):

@@ -5,7 +5,7 @@ The command line builds its options from these, so this module must stay quick t
 
 import itertools
 import math
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -19,16 +19,25 @@ ComputeDevice = Annotated[
     Literal["auto", "cpu", "cuda"],
     Field(description="Where to compute. With auto, a GPU is used if there is one."),
 ]
+Photons = Annotated[float | None, Field(ge=1, le=1e15)]
 _Steps = Annotated[int, Field(ge=1, description="The number of steps of gradient descent.")]
 _Rate = Annotated[float, Field(gt=0, description="Adam's peak rate, in radians for each step.")]
 
 # The most that a read-out does for each image, unless more detectors are asked for.
 _MULTIPLY_ADDS = 1000
-# Pools and checkpoints compare their stored settings, which name only these unless others are set.
-_ALWAYS_STORED = {
-    "method", "propagator", "input_mode", "differential", "basis_steps", "components",
-    "exact_steps", "batch", "learning_rate", "jitter_px", "device", "seed",
-}  # fmt: skip
+_WHITENING = 0.7
+
+
+class _Stored(Settings):
+    """Pools and checkpoints compare their stored settings, so later ones are named only if set."""
+
+    _later: ClassVar[tuple[str, ...]]
+
+    @model_serializer(mode="wrap")
+    def _as_released(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = type(self).model_fields
+        unset = {key for key in self._later if getattr(self, key) == fields[key].default}
+        return {key: value for key, value in dump(self).items() if key not in unset}
 
 
 class Plan(NamedTuple):
@@ -40,8 +49,10 @@ class Plan(NamedTuple):
     learning_rate: float
 
 
-class TrainingSettings(Settings):
+class TrainingSettings(_Stored):
     """How `train` finds masks. None stands for a default that suits the method and the labels."""
+
+    _later: ClassVar = ("readout", "readout_detectors", "grey_levels", "effort", "warp")
 
     method: Literal["fast", "gumbel"] = Field(
         default="fast", description="Use fast, or gumbel for the paper's Gumbel-Softmax."
@@ -73,7 +84,7 @@ class TrainingSettings(Settings):
         default=None,
         ge=0,
         description="The number of further steps that propagate each image exactly. "
-        "By default there are none.",
+        "By default there are none, or a few with full effort.",
     )
     # A batch costs no more than one with as many images as the detectors have cells.
     batch: int = Field(default=1024, ge=1, description="The number of images in each exact step.")
@@ -107,6 +118,30 @@ class TrainingSettings(Settings):
         le=256,
         description="Let each layer use only so many grey levels, chosen to cover its phases.",
     )
+    effort: Literal["quick", "full"] = Field(
+        default="quick",
+        description="With full, spend several times as long for the most accurate model: more "
+        "steps and components, warped images, and exact steps to finish.",
+    )
+    warp: float | None = Field(
+        default=None,
+        ge=0,
+        le=3,
+        description="How strongly to turn, stretch and shift copies of the training images. By "
+        "default it is 1 with full effort, or when `prepare` has more than three labels, and "
+        "otherwise 0. Use 0 if such changes can alter an image's class.",
+    )
+
+    @property
+    def warping(self) -> float:
+        """`warp`, with its default filled in."""
+        return float(self.effort == "full") if self.warp is None else self.warp
+
+    def whitening(self, labels: int) -> float:
+        """How far the steps on the basis favour the images' faint components, from 0 to 1."""
+        if self.method == "gumbel":
+            return 0.0
+        return _WHITENING * (1 if self.effort == "full" else _towards_ten(labels))
 
     def detector_count(self, labels: int) -> int:
         """How many detectors a model of so many labels gets."""
@@ -115,24 +150,34 @@ class TrainingSettings(Settings):
         side = min(math.ceil(math.sqrt(6 * labels)), math.isqrt(_MULTIPLY_ADDS // labels))
         return self.readout_detectors or max(side, 2) ** 2
 
-    @model_serializer(mode="wrap")
-    def _as_released(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        later = TrainingSettings.model_fields.keys() - _ALWAYS_STORED
-        unset = {key for key in later if getattr(self, key) == type(self).model_fields[key].default}
-        return {key: value for key, value in dump(self).items() if key not in unset}
-
     def plan(self, labels: int, warm: bool = False) -> Plan:
         """Fill in the defaults for so many labels. A `warm` start is one from trained masks."""
-        # They run from those chosen for three labels to those chosen for ten.
-        more = min(max(labels - 3, 0), 7) / 7
-        steps, components, rate = 20 + 200 * more**2, 44 + 84 * more, 0.6 - 0.2 * more
+        more = _towards_ten(labels)
+        if self.method == "gumbel":
+            return self._unwhitened_plan(labels, warm)
+        if self.effort == "full":
+            return self._filled(100 + 200 * more, 96 + 64 * more, 8, 0.6 - 0.1 * more, warm)
+        return self._filled(20 + 80 * more, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
+
+    def _unwhitened_plan(self, labels: int, warm: bool = False) -> Plan:
+        """The longer plan that plain gradients need. Version 1 checkpoints were made with it."""
+        more = _towards_ten(labels)
+        steps, rate = 20 + 200 * more**2, 0.6 - 0.2 * more
         if self.method == "gumbel":
             steps, rate = max(steps, 60), 0.5  # The paper's rate.
-        if warm:
-            steps, rate = steps / 2, rate / 2
-        usual = Plan(round(steps), round(components), 0, rate)
+        return self._filled(
+            steps * (1 + 3 * (self.effort == "full")), 44 + 84 * more, 0, rate, warm
+        )
+
+    def _filled(self, steps: float, components: float, exact: int, rate: float, warm: bool) -> Plan:
+        usual = Plan(round(steps / (1 + warm)), round(components), exact, rate / (1 + warm))
         given = {key: getattr(self, key) for key in Plan._fields}
         return usual._replace(**{key: value for key, value in given.items() if value is not None})
+
+
+def _towards_ten(labels: int) -> float:
+    """Defaults run from those chosen for three labels, at 0, to those chosen for ten, at 1."""
+    return min(max(labels - 3, 0), 7) / 7
 
 
 class FineTuningSettings(Settings):
@@ -172,8 +217,10 @@ class DefenceSettings(Settings):
     )
 
 
-class Schedule(Settings):
+class Schedule(_Stored):
     """How the ensemble paper's networks are trained: alone, by boosting, or together."""
+
+    _later: ClassVar = ("photons", "whitening")
 
     steps: _Steps = 200
     batch: int = Field(
@@ -196,10 +243,25 @@ class Schedule(Settings):
         le=16,
         description="Move each image at random by up to this many pixels. The paper does not.",
     )
+    photons: Photons = Field(
+        default=None,
+        description="Train with the shot noise of so many photons for each image and member, "
+        "which rewards light on the detectors.",
+    )
+    whitening: float = Field(
+        default=0,
+        ge=0,
+        le=1,
+        description="How far the steps favour the images' faint components, from 0 to 1.",
+    )
 
 
-TUNING = Schedule(steps=800, learning_rate=0.2, shift_px=2)
-BOOSTING = Schedule(shift_px=2)
+_PAST_THE_PAPER = Schedule(shift_px=2, photons=1e7, whitening=_WHITENING)
+TUNING = _PAST_THE_PAPER.replace(steps=800, learning_rate=0.2)
+BOOSTING = _PAST_THE_PAPER
+# Members for the bench have ten times as many neurons, and need far fewer steps.
+BENCH_BOOSTING = Schedule(steps=60, batch=4000, components=48, mirror=False, whitening=_WHITENING)
+BENCH_TUNING = BENCH_BOOSTING.replace(learning_rate=0.2)
 
 # Random elimination spares all but this share of the members, counted from the least significant.
 EXPOSED_SHARE = 2 / 3

@@ -15,6 +15,8 @@ from torch.overrides import TorchFunctionMode
 SAMPLE_IMAGES = 3000
 # Finding a few more components than are kept makes the kept ones more accurate.
 _SPARE = 16
+# A component with less than this share of the light is whitened no further.
+_FAINT_SHARE = 1e-3
 
 
 class Basis:
@@ -23,6 +25,7 @@ class Basis:
     `sample` is (image, pixel), real or complex, and is used up. `front` is what lies before the
     layers: an amplitude for each pixel, or a matrix (pixel, pixel behind it). `images` is
     (component, pixel), before `front`. Pixels times `projection` give an image's coefficients.
+    `light` is the power that each component carries.
     """
 
     def __init__(self, sample: Tensor, front: Tensor, count: int, rounds: int) -> None:
@@ -33,12 +36,30 @@ class Basis:
             mixes, strengths, directions = torch.svd_lowrank(light, count + _SPARE, rounds)
         # A small window has fewer modes than were asked for.
         count = min(count, int((strengths > 1e-4 * strengths[0]).sum()))
+        self.light = strengths[:count].square()
         self.images = (mixes[:, :count] / strengths[:count]).mH @ sample
         if front.ndim == 1:
             self.images /= front
             self.projection = front[:, None] * directions[:, :count]
         else:
             self.projection = front @ directions[:, :count]
+
+
+def whitened(fields: Tensor, light: Tensor, power: float) -> Tensor:
+    """The same fields (component, ...), but a gradient that passes favours faint components.
+
+    The loss curves far more steeply along a component that carries much `light`, so a plain
+    gradient leaves the faint ones, which tell similar classes apart, to learn last. A `power` of 1
+    makes up for all of that, and 0 for none.
+    """
+    if not power or not fields.requires_grad:
+        return fields
+    shares = (light / light.sum())[: len(fields)]
+    gains = (shares + _FAINT_SHARE) ** -power
+    gains *= shares.sum() / (gains * shares).sum()
+    fields = fields.view_as(fields)
+    fields.register_hook(lambda gradient: gradient * gains[:, None, None])
+    return fields
 
 
 def quadratic_forms(fields: Tensor) -> Tensor:

@@ -93,3 +93,10 @@ class Checkpoint:
 
     def _is_written(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0
+
+
+def stored_job(path: Path | str) -> dict[str, Any]:
+    """What a checkpoint's job depends on, or nothing if there is no such checkpoint."""
+    with suppress(InputError), files.reading(Path(path), _KIND, _VERSION) as file:
+        return dict(json.loads(file.attrs["job"]))
+    return {}

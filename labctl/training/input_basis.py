@@ -1,20 +1,31 @@
 """A model's training images, as transmissions of SLM0 on a basis."""
 
+import math
+from itertools import product
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from labctl.data import LabelledImages
+from labctl.data.warps import warped
 from labctl.models.model import Model
-from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms
+from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms, whitened
 
 _CHUNK = 500
+# Warped copies are made until there are so many images, or so many copies of each.
+WARPED_IMAGES, _MOST_COPIES = 200_000, 40
 
 
 class InputBasis:
-    """The mean image and the principal components, with each pixel weighted by its light."""
+    """The mean image and the principal components, with each pixel weighted by its light.
 
-    def __init__(self, images: LabelledImages, count: int, lighting: Tensor, model: Model) -> None:
+    With a `warp` above zero, warped copies of the images follow them. `classes` is for them all.
+    """
+
+    def __init__(
+        self, images: LabelledImages, count: int, lighting: Tensor, model: Model, warp: float = 0
+    ) -> None:
         def features(chosen: LabelledImages) -> Tensor:
             """Real numbers, in which the transmissions are linear."""
             inputs = model.inputs(chosen)
@@ -28,10 +39,15 @@ class InputBasis:
         mean = sample.mean(0)
         basis = Basis(sample.sub_(mean), weights, count - 1, rounds=1)
 
-        chunks = (images[start : start + _CHUNK] for start in range(0, len(images), _CHUNK))
-        coefficients = torch.cat([features(chunk) @ basis.projection for chunk in chunks])
-        coefficients -= mean @ basis.projection
-        self._coefficients = torch.cat([torch.ones(len(images), 1), coefficients], dim=1)
+        copies = min(math.ceil(WARPED_IMAGES / len(images)), _MOST_COPIES) if warp else 1
+        self.classes, rng = np.tile(images.classes, copies), np.random.default_rng(0)
+        coefficients = torch.ones(copies, len(images), 1 + len(basis.images))
+        for copy, start in product(range(copies), range(0, len(images), _CHUNK)):
+            some = images[start : start + _CHUNK]
+            some = warped(some, size, warp, rng) if copy else some
+            coefficients[copy, start : start + _CHUNK, 1:] = features(some) @ basis.projection
+        coefficients[..., 1:] -= mean @ basis.projection
+        self._coefficients = coefficients.flatten(0, 1)
 
         parts = torch.cat([mean[None], basis.images])
         if model.input_mode == "binary":
@@ -41,6 +57,12 @@ class InputBasis:
         else:
             parts = torch.view_as_complex(parts.view(len(parts), -1, 2))
         self.transmissions = parts.view(-1, size, size)
+        sizes = torch.linalg.vector_norm(self.transmissions * lighting, dim=(1, 2))
+        self._light = (sizes * torch.linalg.vector_norm(self._coefficients, dim=0)).square()
+
+    def whitened(self, fields: Tensor, power: float) -> Tensor:
+        """The fields of the first basis images, as `basis.whitened` makes them."""
+        return whitened(fields, self._light, power)
 
     def powers(self, fields: Tensor, chosen: Tensor | slice = slice(None)) -> Tensor:
         """(image, detector), from the fields (basis, detector, cell) of the first basis images."""

@@ -13,7 +13,7 @@ from labctl.models.calibration import Calibration
 from labctl.models.feasibility import check_phase_range, check_runnable
 from labctl.models.model import Model
 from labctl.training import feasibility
-from labctl.training.checkpoint import Checkpoint
+from labctl.training.checkpoint import Checkpoint, stored_job
 from labctl.training.start import untrained_model
 
 
@@ -78,10 +78,15 @@ class Training:
         """Another name for `stop_early`."""
         return self.stop_early
 
-    @property
+    @cached_property
     def plan(self) -> Plan:
         """The steps, components and learning rate, with the defaults filled in."""
-        return self.settings.plan(len(self.images.labels), warm=self.start is not None)
+        labels, warm = len(self.images.labels), self.start is not None
+        # A training that was begun with the defaults of version 1 goes on with them.
+        earlier = self.settings._unwhitened_plan(labels, warm)
+        if self.checkpoint and earlier._asdict().items() <= stored_job(self.checkpoint).items():
+            return earlier
+        return self.settings.plan(labels, warm)
 
     @cached_property
     def untrained(self) -> Model:

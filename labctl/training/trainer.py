@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.data import LabelledImages
+from labctl.data.warps import warped
 from labctl.models.linear_readout import LinearReadout
 from labctl.models.model import Model
 from labctl.optics.bench_optics import power
@@ -32,7 +33,7 @@ _MASKS_EVERY = 5
 # The last layer's own steps within each whole one.
 _REFINEMENTS = 6
 # The images that a step on the basis sees.
-_BASIS_BATCH = 4000
+_BASIS_BATCH = {"quick": 4000, "full": 8000}
 # Early steps only rough the masks out, so they make do with this share of the components.
 _FIRST_COMPONENTS = 0.35
 # The exact finish starts from trained masks, so it treads lightly.
@@ -121,14 +122,16 @@ class Trainer:
 
     def _on_the_basis(self) -> None:
         plan, stepper = self._job.plan, self._stepper(rough=True)
-        lighting, classes = stepper.network.illumination.abs(), self._images.classes
-        basis = InputBasis(self._images, plan.components, lighting, self._model)
+        settings, lighting = self._job.settings, stepper.network.illumination.abs()
+        basis = InputBasis(self._images, plan.components, lighting, self._model, settings.warping)
+        whitening = settings.whitening(len(self._model.labels))
         first = 1.0 if self._job.start else _FIRST_COMPONENTS
         counts = np.linspace(first, 1, plan.basis_steps + 1)[1:] * plan.components
 
         def powers_of(fields: Tensor) -> tuple[Tensor, NDArray[np.int64]]:
-            chosen = self._some(_BASIS_BATCH)
-            return basis.powers(fields, torch.from_numpy(chosen)), classes[chosen]
+            chosen = self._some(_BASIS_BATCH[settings.effort], len(basis.classes))
+            fields = basis.whitened(fields, whitening)
+            return basis.powers(fields, torch.from_numpy(chosen)), basis.classes[chosen]
 
         def take_step(step: int, rate: float) -> float:
             inputs = basis.transmissions[: max(round(counts[step]), 2)]
@@ -138,10 +141,13 @@ class Trainer:
 
     def _exactly(self) -> None:
         plan, stepper, model = self._job.plan, self._stepper(rough=False), self._model
+        settings = self._job.settings
         peak_rate = plan.learning_rate * (_FINISH_RATE if plan.basis_steps else 1)
 
         def take_step(step: int, rate: float) -> float:
-            batch = self._images[self._some(self._job.settings.batch)]
+            batch = self._images[self._some(settings.batch, len(self._images))]
+            if settings.warping:
+                batch = warped(batch, model.geometry.input_px, settings.warping, self._rng)
             inputs = torch.from_numpy(model.input_transmissions(model.inputs(batch)))
             return self._step(
                 stepper, inputs, lambda fields: (power(fields).sum(-1), batch.classes), step, rate
@@ -188,5 +194,5 @@ class Trainer:
         jitter_px, device = settings.jitter_px, choose_device(settings.device)
         return Stepper.for_training(self._model, self._masks, self._rng, rough, jitter_px, device)
 
-    def _some(self, count: int) -> NDArray[np.int64]:
-        return self._rng.choice(len(self._images), min(count, len(self._images)), replace=False)
+    def _some(self, count: int, among: int) -> NDArray[np.int64]:
+        return self._rng.choice(among, min(count, among), replace=False)

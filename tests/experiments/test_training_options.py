@@ -3,6 +3,7 @@
 import dataclasses
 import threading
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import torch
 
 from labctl.core.errors import Cancelled, InputError
 from labctl.data import load_dataset
+from labctl.data.warps import warped
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
@@ -131,3 +133,53 @@ def test_cuda_is_refused_where_there_is_none(digits, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="no CUDA device"):
         Training(digits.training, CURVES, TrainingSettings(device="cuda"))
+
+
+def test_warps_move_an_image_a_little_and_no_warp_only_resizes(digits):
+    images = digits.training[:200]
+    plain = images.grey(48).astype(float)
+    still, moved = (warped(images, 48, s, np.random.default_rng(0)).grey(48) for s in (0, 1))
+    assert np.abs(still - plain).mean() < 0.5
+    likeness = [
+        np.corrcoef(*pair)[0, 1]
+        for pair in zip(*(x.reshape(200, -1) for x in (plain, moved)), strict=True)
+    ]
+    assert 0.6 < np.median(likeness) < 0.95
+
+
+def test_warped_copies_help_when_images_are_few(digits, run):
+    few, found = digits.training[:24], []
+    tested = warped(digits.test, SMALL.input_px, 1.5, np.random.default_rng(1))
+    for warp in (0, 1.5):
+        settings = TrainingSettings(basis_steps=10, components=20, warp=warp)
+        model = train(None, Training(few, CURVES, settings), run)
+        found.append(evaluate(None, Evaluation(model, tested), run).accuracy)
+    assert found[1] > found[0] + 0.03
+
+
+def test_whitening_lowers_the_loss_in_as_many_steps(run, events):
+    digits, losses = load_dataset(None, range(5), SMALL.input_px).training, []
+    for power in (0, 0.7):
+        with mock.patch.object(TrainingSettings, "whitening", return_value=power):
+            train(None, Training(digits, CURVES, TrainingSettings(basis_steps=10)), run)
+        losses.append(of_type(events, TrainingStep)[-1].loss)
+    assert losses[1] < 0.95 * losses[0]
+
+
+def test_full_effort_warps_and_ends_with_exact_steps(digits, run, events):
+    quick, full = TrainingSettings(), TrainingSettings(effort="full")
+    assert (quick.warping, full.warping) == (0, 1)
+    assert all(a > b for a, b in zip(full.plan(10)[:3], quick.plan(10)[:3], strict=True))
+    short = full.replace(basis_steps=6, components=24, batch=40)
+    model = train(None, Training(digits.training[:200], CURVES, short), run)
+    assert [step.exact for step in of_type(events, TrainingStep)] == [False] * 6 + [True] * 8
+    assert evaluate(None, Evaluation(model, digits.test), run).accuracy > 0.85
+    assert model.history["settings"]["effort"] == "full"
+
+
+def test_a_checkpoint_with_the_first_defaults_goes_on_with_them(tmp_path):
+    digits, path = load_dataset(None, range(10), SMALL.input_px).training, tmp_path / "checkpoint"
+    first = TrainingSettings(basis_steps=220, components=128, learning_rate=0.6 - 0.2)
+    Training(digits, CURVES, first, checkpoint=path).checkpoint_file.save({}, 5)
+    assert Training(digits, CURVES, checkpoint=path).plan[:2] == (220, 128)
+    assert Training(digits, CURVES, checkpoint=tmp_path / "new").plan.basis_steps < 220

@@ -100,7 +100,7 @@ class _Job:
     ) -> None:
         self._spec, self._lab, self._images, self._progress = spec, lab, images, progress
         self._start, self._planes = start, len(config.geometry.beam_path)
-        self._settings = _settings(spec, start)
+        self._settings = _settings(spec, start, len(images.labels))
         usual = _VALIDATION_IMAGES_AFTER_DRIFT if start else _VALIDATION_IMAGES
         self._validation_images = spec.validation_images or usual
         self._trained = progress.model()
@@ -208,11 +208,12 @@ def _images(spec: Prepare, lab: Lab, config: BenchConfig, start: Model | None) -
     return images
 
 
-def _settings(spec: Prepare, start: Model | None) -> TrainingSettings:
+def _settings(spec: Prepare, start: Model | None, labels: int) -> TrainingSettings:
     """After a drift, the model keeps its kind, and the seed that chose its validation images."""
     settings = part_of(spec, TrainingSettings)
     if start is None:
-        return settings
+        # With more than three labels, validation images favour warps even in a quick training.
+        return settings.replace(warp=1) if settings.warp is None and labels > 3 else settings
     earlier = start.history.get("settings", {})
     return settings.replace(
         propagator=start.propagator,
@@ -222,6 +223,8 @@ def _settings(spec: Prepare, start: Model | None) -> TrainingSettings:
         readout_detectors=None if start.readout is None else len(start.detectors),
         grey_levels=earlier.get("grey_levels"),
         components=settings.components or earlier.get("components"),
+        warp=earlier.get("warp") if settings.warp is None else settings.warp,
+        effort=earlier.get("effort", settings.effort),
         seed=earlier.get("seed", 0),
     )
 
