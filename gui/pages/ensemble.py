@@ -33,7 +33,7 @@ _ENSEMBLE_FILE = FileKind("Open an ensemble", "open", "ensembles", ("Ensembles (
 
 class EnsemblePage(Page):
     title = "Ensemble"
-    remembered = ("pool", "data", "labels", "name", "pruning", "tuning", "testing")
+    remembered = ("pool", "data", "labels", "name", "pruning", "tuning", "noise", "testing")
     jobs: ClassVar[Jobs] = {
         TrainPool: "Training the pool",
         PruneEnsemble: "Pruning",
@@ -53,13 +53,14 @@ class EnsemblePage(Page):
         self.name = name_field(session, "pool", "pools")
         self.pruning = Form(PruneEnsemble, "max_size", "retention")
         self.tuning, self.testing = Form(TuneEnsemble, "steps"), Form(EvaluateEnsemble, limit=50)
+        self.noise = Form(EvaluateEnsemble, "photons")
         self._lay_out()
 
     def guide(self) -> str:
         if self.ensemble is None:
             return "Train a pool of networks, and prune it to an ensemble."
         if self.ensemble.is_for_the_bench:
-            return "Test the ensemble on the bench, or attack it."
+            return "Tune the ensemble, test it on the bench, or attack it."
         return "Go past the paper: add a member, or tune them all together."
 
     def draw(self, update: object) -> None:
@@ -68,13 +69,19 @@ class EnsemblePage(Page):
     def _lay_out(self) -> None:
         session, pick = self.session, partial(self.pick, _POOL_FILE, self.offer)
         self.browse = Button("File…", "Open a pool file.", pick)
-        passive, on_slms = (partial(self._needs_ensemble, wanted) for wanted in (False, True))
+        on_slms = self._needs_members_for_the_bench
         self.main = self.starter(TrainPool, "Train the pool", self._needs_data)
         self.prune = self.starter(PruneEnsemble, "Prune", self._needs_name)
-        self.boost = self.starter(BoostEnsemble, "Add a member", passive)
-        self.tune = self.starter(TuneEnsemble, "Tune together", passive)
+        self.boost = self.starter(BoostEnsemble, "Add a member", self._needs_ensemble)
+        self.tune = self.starter(TuneEnsemble, "Tune together", self._needs_ensemble)
         self.test = self.starter(
             EvaluateEnsemble, "Test on the bench", lambda: on_slms() or session.needs_bench()
+        )
+        self.test_in_model = Button(
+            "Test in the model",
+            "Classify all the test images by exact propagation, with any shot noise.",
+            self._test_in_the_model,
+            self._needs_ensemble,
         )
         self.attack = Button(
             "Attack…", "Load it on the Deploy and Attack pages.", self._attack, on_slms
@@ -94,6 +101,7 @@ class EnsemblePage(Page):
         )
         pruning = Group("Pruning", *self.pruning.lines(), self.prune)
         then = Group("Then", *self.tuning.lines(), row(self.boost, self.tune))
+        then.add(*self.noise.lines(), self.test_in_model)
         then.add(*self.testing.lines(), self.drift_switch(), row(self.test, self.attack))
         top = row((self.outcome, 1), self.open, self.report)
         self.setLayout(row(side_panel(pool, pruning, then), (column(top, (self.views, 1)), 1)))
@@ -108,12 +116,18 @@ class EnsemblePage(Page):
     def _needs_data(self) -> str:
         return self._needs_name() or self.data.line.problem or self.labels.problem
 
-    def _needs_ensemble(self, for_the_bench: bool) -> str:
+    def _needs_ensemble(self) -> str:
         if self.ensemble is None:
             return "Prune a pool, or open an ensemble."
-        if self.ensemble.is_for_the_bench != for_the_bench:
-            return f"This is for members made for {'the bench' if for_the_bench else 'the paper'}."
         return self.session.needs_no_job()
+
+    def _needs_members_for_the_bench(self) -> str:
+        if self.ensemble is not None and not self.ensemble.is_for_the_bench:
+            return "This is for members made for the bench."
+        return self._needs_ensemble()
+
+    def _test_in_the_model(self) -> None:
+        self.start(EvaluateEnsemble, bench=None, limit=None, **self.noise.values())
 
     def offer(self, path: Path) -> None:
         self.pool.offer({name: name for name in PRESETS} | {str(path): path.name})
@@ -138,7 +152,10 @@ class EnsemblePage(Page):
         for form in (self.pruning, self.tuning, self.testing):
             form.display(spec)
         if not isinstance(spec, EvaluateEnsemble):
-            plots = {TrainPool.job: [views.pool, views.light], PruneEnsemble.job: [views.pruning]}
+            plots = {
+                TrainPool.job: [views.pool, views.light],
+                PruneEnsemble.job: [views.pruning, views.sizes],
+            }
             for plot in plots.get(spec.job, [views.descent]):
                 plot.erase()
             views.setCurrentIndex(0)
@@ -149,8 +166,9 @@ class EnsemblePage(Page):
             self._say(f"The pool has {figures['members']} members.")
         elif isinstance(spec, EvaluateEnsemble):
             place = "In the" if spec.bench is None else "On the"
+            noise = f", with {spec.photons:.3g} photons" if spec.photons else ""
             self._say(
-                f"{place} {figures['measured_in']}: {figures['accuracy']:.1%} of "
+                f"{place} {figures['measured_in']}{noise}: {figures['accuracy']:.1%} of "
                 f"{figures['images']} images, and {max(figures['alone'].values()):.1%} "
                 "by the best member alone."
             )

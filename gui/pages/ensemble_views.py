@@ -14,7 +14,7 @@ from labctl.ensembles import Ensemble
 from labctl.ensembles.assembly import MemberChosen, account_of
 from labctl.ensembles.improving import EnsembleStep
 from labctl.ensembles.pool_training import MemberTrained
-from labctl.ensembles.pruning import PruningRound
+from labctl.ensembles.pruning import PoolSizeTried, PruningRound
 
 _ICON_PX = 72
 _ONE, _ALL = theme.MODEL_COLOUR, theme.BENCH_COLOUR
@@ -27,6 +27,7 @@ class EnsembleViews(QTabWidget):
         self.pool = Plot("Member", accuracy, "Each member's validation accuracy, as it finishes.")
         self.light = Plot(f"{light}, log₁₀", accuracy, "Accuracy against light efficiency.")
         self.pruning = Plot("Members", accuracy, "Prune the pool to see accuracy against size.")
+        self.sizes = Plot("Members in the pool", accuracy, "Test accuracy against the pool's size.")
         self.descent = Plot("Step", accuracy, "The training accuracy of boosting or tuning.")
         self.filters = Gallery("Prune a pool to see its members' filters.")
         self.filters.setIconSize(QSize(_ICON_PX, _ICON_PX))
@@ -34,7 +35,9 @@ class EnsembleViews(QTabWidget):
         self.filters.setSpacing(4)
         self.weights = Table("Each member's accuracy and class weights.", "Member")
         self.classes = Plot("Class, counted from 0", accuracy, "Test accuracy for each class.")
-        plots = column((row(self.pool, self.light), 1), (row(self.pruning, self.descent), 1))
+        plots = column(
+            (row(self.pool, self.light), 1), (row(self.pruning, self.sizes, self.descent), 1)
+        )
         chosen = column((self.filters, 1), (row((self.weights, 3), (self.classes, 2)), 1))
         self.addTab(holder(plots), "Pool and pruning")
         self.addTab(holder(chosen), "The ensemble")
@@ -64,6 +67,8 @@ class EnsembleViews(QTabWidget):
             pair = (("Validation", update.validation_accuracy), ("Test", update.test_accuracy))
             for (name, share), colour in zip(pair, (_ONE, _ALL), strict=True):
                 self.pruning.extend(name, update.size, 100 * share, colour, "o-", name)
+        elif isinstance(update, PoolSizeTried):
+            self.sizes.extend("Test", update.pool_size, 100 * update.test_accuracy, _ALL, "o")
         elif isinstance(update, EnsembleStep):
             self.descent.extend("accuracy", update.step, 100 * update.accuracy, _ONE)
 

@@ -75,10 +75,10 @@ class Page(QWidget):
             values["check_drift"] = self.session.check_drift
         return kind.parse({"name": self.session.job_name} | values, self.jobs[kind])
 
-    def start(self, kind: type[Spec]) -> None:
-        """Run the job that the form describes."""
+    def start(self, kind: type[Spec], **changes: Any) -> None:
+        """Run the job that the form describes, with any `changes`."""
         try:
-            self.run(self.spec_for(kind))
+            self.run(self.spec_for(kind).replace(**changes))
         except LabctlError as error:
             self.session.report(error)
 

@@ -48,10 +48,14 @@ class EnsembleJudged(Event):
 
 @dataclass(frozen=True)
 class PoolPruning:
-    """What `prune_pool` needs: the folder that `train_pool` filled, and the settings."""
+    """What `prune_pool` needs: the folder that `train_pool` filled, and the settings.
+
+    `draws` is as for `Pruning`.
+    """
 
     folder: Path | str
     settings: PruningSettings = PruningSettings()  # noqa: RUF009 - it is frozen
+    draws: int = 0
 
     def __post_init__(self) -> None:
         if not PoolFolder(self.folder).finished():
@@ -106,7 +110,7 @@ def prune_pool(bench: None, params: PoolPruning, run: RunContext) -> Ensemble:
     folder = PoolFolder(params.folder)
     names = folder.finished()
     table = folder.scores(names)
-    found = prune(None, Pruning(table, params.settings), run)
+    found = prune(None, Pruning(table, params.settings, params.draws), run)
     members = tuple(Member.load(folder.member_path(names[index])) for index in found.members)
     classes, history = (table.validation_labels, table.test_labels), {"data": folder.data}
     ensemble = Ensemble(members, found.weights.astype("f4"), table.names, *classes, history)
@@ -117,5 +121,6 @@ def prune_pool(bench: None, params: PoolPruning, run: RunContext) -> Ensemble:
         pool_size=len(table),
         members=found.members.tolist(),
         baselines=found.baselines,
+        by_pool_size={str(size): share for size, share in found.by_pool_size.items()},
         settings=params.settings.model_dump(),
     )

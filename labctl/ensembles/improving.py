@@ -1,23 +1,21 @@
 """Past the paper: new members that learn from an ensemble's errors, and tuning all together."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from labctl.core.errors import InputError
 from labctl.core.files import digest
 from labctl.core.options import PruningSettings, Schedule
 from labctl.data.splits import Splits
 from labctl.ensembles.assembly import staged
-from labctl.ensembles.learning import Batches, Learner, step_together
-from labctl.ensembles.pool_context import judged
+from labctl.ensembles.learning import Batches
 from labctl.ensembles.pruning import warn_of_missing_classes
+from labctl.ensembles.teams import BenchTeam, PassiveTeam, Team
 from labctl.ensembles.weights import by_class, fit_weights
 from labctl.models.ensembles.ensemble import Ensemble
 from labctl.models.ensembles.member import Member
@@ -33,7 +31,8 @@ class EnsembleTuning:
     """What `boost` and `tune_together` need. `splits` must be those that the ensemble came from.
 
     Boosting adds `new_members` members. Tuning saves its progress to the file `checkpoint`, and
-    resumes from it. `device` is auto, cpu or cuda.
+    resumes from it. `device` is auto, cpu or cuda. Members for the bench see no mirrored or
+    shifted images, whatever the schedule says.
     """
 
     ensemble: Ensemble
@@ -45,8 +44,8 @@ class EnsembleTuning:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.ensemble.is_for_the_bench:
-            raise InputError("Boosting and joint tuning are for the paper's networks only.")
+        if self.ensemble.is_for_the_bench and not 2 <= self.schedule.components <= 256:
+            raise InputError("Members for the bench learn through 2 to 256 components.")
         if self.splits.identity != self.ensemble.history["data"]["identity"]:
             raise InputError("These are not the images that the ensemble was trained on.")
         if self.new_members < 1:
@@ -59,8 +58,9 @@ class EnsembleTuning:
         """The checkpoint, with all that a resumed job must share with this one."""
         if self.checkpoint is None:
             return None
-        phases = (_layers(member).phases_rad for member in self.ensemble.members)
-        job = {"ensemble": digest(self.ensemble.weights, *phases), "seed": self.seed}
+        optics = (member.optics for member in self.ensemble.members)
+        masks = (o.phases_rad if isinstance(o, PassiveLayers) else o.model.levels for o in optics)
+        job = {"ensemble": digest(self.ensemble.weights, *masks), "seed": self.seed}
         return Checkpoint(Path(self.checkpoint), job | self.schedule.model_dump())
 
     def batches(self, seed: int) -> Batches:
@@ -87,12 +87,10 @@ class EnsembleStep(Event):
 @emits(EnsembleStep, staged)
 def tune_together(bench: None, params: EnsembleTuning, run: RunContext) -> Ensemble:
     """A new ensemble, in which every member was trained further on the weighted sum's loss."""
-    members, batches = params.ensemble.members, params.batches(params.seed)
-    learners = [Learner(params.network(one), batches) for one in run.steps(members, "Preparing")]
-    weights = torch.from_numpy(params.ensemble.weights)
-    _descend(learners, batches, weights, run, "Tuning together", params.checkpoint_file())
-    pairs = run.steps(list(zip(learners, members, strict=True)), "Propagating exactly")
-    tuned = [judged(one.network, params.splits, member.seconds) for one, member in pairs]
+    members, team = params.ensemble.members, _team(params, run, learning=True)
+    _descend(team, params.schedule, run, "Tuning together", params.checkpoint_file())
+    pairs = zip(team.settle(run), members, strict=True)
+    tuned = [replace(new, seconds=old.seconds) for new, old in pairs]
     return _reweighted(params, tuned, "tuned together", run)
 
 
@@ -102,55 +100,48 @@ def boost(bench: None, params: EnsembleTuning, run: RunContext) -> Ensemble:
 
     That loss has little slope on images that the others already get right.
     """
-    members, weights = list(params.ensemble.members), list(params.ensemble.weights)
-    batches, steps = params.batches(params.seed), params.schedule.steps
-    fixed = [
-        Learner(params.network(one), batches).fixed() for one in run.steps(members, "Preparing")
-    ]
-    rng, usual = np.random.default_rng([params.seed, len(members)]), np.abs(weights).mean()
-
-    def others(images: Tensor) -> Tensor:
-        each = (
-            score(images) * torch.tensor(w).to(images.device)
-            for score, w in zip(fixed, weights, strict=True)
-        )
-        return torch.stack(list(each)).sum(0)
-
+    members, team = list(params.ensemble.members), _team(params, run, learning=False)
+    rng, weights = np.random.default_rng([params.seed, len(members)]), params.ensemble.weights
+    usual = np.full_like(weights[0], np.abs(weights).mean())
     for number in range(params.new_members):
         started_s, like = time.perf_counter(), members[rng.integers(len(members))]
-        design = like.design.replace(seed=int(rng.integers(2**32)))
-        blank = replace(
-            like, design=design, optics=PassiveLayers.untrained(_layers(like).layout, design)
-        )
-        batches = replace(batches, seed=design.seed)
-        learner = Learner(params.network(blank), batches, design.filter == "trainable")
-        task, weight = f"New member {number + 1} of {params.new_members}", torch.tensor([[usual]])
-        _descend([learner], batches, weight, run, task, others=others, earlier=number * steps)
-        members.append(judged(learner.network, params.splits, time.perf_counter() - started_s))
-        fixed.append(learner.fixed())
-        weights.append(np.full_like(weights[0], usual))
+        team.recruit(like, like.design.replace(seed=int(rng.integers(2**32))), usual)
+        task = f"New member {number + 1} of {params.new_members}"
+        _descend(team, params.schedule, run, task, earlier=number * params.schedule.steps)
+        (new,) = team.settle(run)
+        members.append(replace(new, seconds=time.perf_counter() - started_s))
     return _reweighted(params, members, "boosted", run)
 
 
+def _team(params: EnsembleTuning, run: RunContext, learning: bool) -> Team:
+    ensemble, device = params.ensemble, choose_device(params.device)
+    team: Team
+    if ensemble.is_for_the_bench:
+        team = BenchTeam(params.splits, params.schedule, params.seed, device)
+    else:
+        team = PassiveTeam(params.splits, params.batches(params.seed), params.network)
+    for index, member in enumerate(run.steps(ensemble.members, "Preparing")):
+        team.join(member, ensemble.weights[index], learning)
+    return team
+
+
 def _descend(
-    learners: Sequence[Learner],
-    batches: Batches,
-    weights: Tensor,
+    team: Team,
+    schedule: Schedule,
     run: RunContext,
     task: str,
     checkpoint: Checkpoint | None = None,
-    others: Callable[[Tensor], Tensor] | None = None,
     earlier: int = 0,
 ) -> None:
     """The steps are reported as following `earlier` ones."""
 
     def take_step(step: int, rate: float) -> float:
-        loss, accuracy = step_together(learners, batches, step, rate, weights, others)
+        loss, accuracy = team.step(step, rate)
         run.emit(EnsembleStep(earlier + step + 1, loss, accuracy))
         return loss
 
-    descent = Descent(run, {str(n): one.state for n, one in enumerate(learners)}, checkpoint)
-    descent.stage(task, batches.schedule.steps, batches.schedule.learning_rate, take_step)
+    descent = Descent(run, team.state, checkpoint)
+    descent.stage(task, schedule.steps, schedule.learning_rate, take_step)
 
 
 def _reweighted(

@@ -11,9 +11,11 @@ from torch.nn import functional
 
 from labctl.core.options import Schedule
 from labctl.models.ensembles.passive import PassiveNetwork, scores_of
+from labctl.models.shot_noise import shaken
 from labctl.optics.bench_optics import power
+from labctl.optics.threads import in_shares
 from labctl.training.adam import adam_step
-from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms
+from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms, whitened
 
 _BETAS = (0.9, 0.99)
 # A filter's own steps cost four more hops, so it learns in this first share of them only.
@@ -56,7 +58,7 @@ class Learner:
         self, network: PassiveNetwork, batches: Batches, learns_filter: bool = False
     ) -> None:
         self.network, schedule, device = network, batches.schedule, network.passed.device
-        self._basis = None
+        self._basis, self._schedule = None, schedule
         if schedule.components:
             sample = batches.some(SAMPLE_IMAGES, np.random.default_rng(0))[0].to(device)
             # The basis lies on the object, so that it can pass a filter that is still learning.
@@ -75,27 +77,27 @@ class Learner:
         network.phases_rad = self.state[0].detach().requires_grad_()
 
     def scores(self, fields: Tensor, step: int) -> Tensor:
-        """(image, label), for encoded images."""
+        """(image, label), for encoded images, with the schedule's shot noise."""
         self.network.passed.requires_grad_(step < self._filter_steps)
-        return self._scorer()(fields)
+        rng = np.random.default_rng([self.network.design.seed, 3, step])
+        return scores_of(shaken(self._powers()(fields), self._schedule.photons, rng))
 
     def fixed(self) -> Callable[[Tensor], Tensor]:
         """From images to scores, for as long as the network stays as it is."""
         self.network.phases_rad.requires_grad_(False)
         self.network.passed.requires_grad_(False)
-        scorer = self._scorer()
-        return lambda images: scorer(self.network.encoded(images))
+        powers = self._powers()
+        return lambda images: scores_of(powers(self.network.encoded(images)))
 
-    def _scorer(self) -> Callable[[Tensor], Tensor]:
+    def _powers(self) -> Callable[[Tensor], Tensor]:
         network, basis = self.network, self._basis
         if basis is None:
-            return lambda fields: scores_of(power(network.cells(network.filtered(fields))).sum(-1))
+            return lambda fields: power(network.cells(network.filtered(fields))).sum(-1)
         filtered = network.filtered(self._objects) if self._filtered is None else self._filtered
         self._filtered = None if filtered.requires_grad else filtered
-        forms = quadratic_forms(network.cells(filtered))
-        return lambda fields: scores_of(
-            detector_powers(forms, fields.flatten(1) @ basis.projection)
-        )
+        cells = whitened(network.cells(filtered), basis.light, self._schedule.whitening)
+        forms = quadratic_forms(cells)
+        return lambda fields: detector_powers(forms, fields.flatten(1) @ basis.projection)
 
     def descend(self, step: int, rate: float) -> None:
         network = self.network
@@ -123,14 +125,23 @@ def step_together(
     images, classes = (one.to(learners[0].state.device) for one in batches[step])
     encoders = {one.network.design.encoding: one.network for one in learners}
     fields = {encoding: one.encoded(images) for encoding, one in encoders.items()}
-    each = torch.stack([one.scores(fields[one.network.design.encoding], step) for one in learners])
+
+    def forward(some: Sequence[Learner]) -> list[Tensor]:
+        return [one.scores(fields[one.network.design.encoding], step) for one in some]
+
+    def backward(numbers: Sequence[int]) -> None:
+        for number in numbers:
+            own[number].backward(slopes[number])
+            learners[number].descend(step, rate)
+
+    own = [one for share in in_shares(forward, learners) for one in share]
+    each = torch.stack(own).detach().requires_grad_()
     scores = (each if weights is None else each * weights[:, None].to(each.device)).sum(0)
     if others is not None:
         scores = scores + others(images)
     loss = functional.cross_entropy(scores, classes)
-    loss.backward()
-    for learner in learners:
-        learner.descend(step, rate)
+    (slopes,) = torch.autograd.grad(loss, each)
+    in_shares(backward, range(len(learners)))
     return loss.item(), (scores.argmax(1) == classes).float().mean().item()
 
 

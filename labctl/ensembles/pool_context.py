@@ -8,7 +8,6 @@ import torch
 from numpy.typing import NDArray
 
 from labctl.core.errors import InputError
-from labctl.data import LabelledImages
 from labctl.data.splits import Splits
 from labctl.ensembles.learning import Batches, Learner, step_together
 from labctl.ensembles.pool import Pool
@@ -75,24 +74,32 @@ class PoolContext:
 
     def _for_the_bench(self, design: Design, run: RunContext) -> Member:
         assert self.calibration is not None and self.pool.bench is not None
-        window = draw_filter(design.filter, self.calibration.geometry.input_px, design.seed) > 0.5
+        window = window_for(design, self.calibration.geometry.input_px)
         settings = self.pool.bench.replace(seed=design.seed, device=self.device)
         images = replace(self.splits.training, window=window)
         model = train(None, Training(images, self.calibration, settings), run)
-        predictor = Predictor(model)
-
-        def powers(images: LabelledImages) -> NDArray[np.float64]:
-            return predictor.detector_powers(model.inputs(replace(images, window=window)))
-
-        both = [powers(self.splits.validation), powers(self.splits.test)]
-        validation, test = (member_scores(model, torch.from_numpy(p)).float().numpy() for p in both)
-        efficiency = float(both[0].sum(1).mean())
-        return Member(design, WindowedModel(model, window), validation, test, efficiency, 0.0)
+        return judged_for_the_bench(design, WindowedModel(model, window), self.splits)
 
 
-def judged(network: PassiveNetwork, splits: Splits, seconds: float = 0.0) -> Member:
+def window_for(design: Design, size_px: int) -> NDArray[np.bool_]:
+    """Where SLM0 shows the image to a member for the bench."""
+    return draw_filter(design.filter, size_px, design.seed) > 0.5
+
+
+def judged(network: PassiveNetwork, splits: Splits) -> Member:
     """The network as a member, with its exact scores on the validation and test images."""
     layers = network.layers()
     sets = (images.grey(layers.layout.image_px) for images in (splits.validation, splits.test))
     (validation, efficiency), (test, _) = network.judge(*sets)
-    return Member(network.design, layers, validation, test, efficiency, seconds)
+    return Member(network.design, layers, validation, test, efficiency, 0.0)
+
+
+def judged_for_the_bench(design: Design, optics: WindowedModel, splits: Splits) -> Member:
+    """As `judged`, for a model that sees the images through its window."""
+    model, predictor = optics.model, Predictor(optics.model)
+    both = [
+        predictor.detector_powers(model.inputs(replace(images, window=optics.window)))
+        for images in (splits.validation, splits.test)
+    ]
+    validation, test = (member_scores(model, torch.from_numpy(p)).float().numpy() for p in both)
+    return Member(design, optics, validation, test, float(both[0].sum(1).mean()), 0.0)

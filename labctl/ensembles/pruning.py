@@ -1,7 +1,7 @@
 """The paper's pruning. Only validation images take part; test images are reported on afterwards."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,15 @@ from labctl.runs import Event, RunContext, emits
 
 @dataclass(frozen=True)
 class Pruning:
-    """What `prune` needs: every network's scores, and the settings."""
+    """What `prune` needs: every network's scores, and the settings.
+
+    `draws` smaller pools of each size are drawn at random and pruned too, which shows what a
+    larger pool would buy. Their sizes halve, down to the ensemble's largest.
+    """
 
     scores: ScoreTable
     settings: PruningSettings = PruningSettings()  # noqa: RUF009 - it is frozen
+    draws: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,21 @@ class PruningRound(Event):
 
 
 @dataclass(frozen=True)
+class PoolSizeTried(Event):
+    """The ensemble that pruning finds in a pool of `pool_size` of the networks."""
+
+    pool_size: int
+    validation_accuracy: float
+    test_accuracy: float
+
+
+@dataclass(frozen=True)
 class PruningResult:
     """The networks that `prune` chose. Accuracies run from 0 to 1.
 
     `members` are indices into the scores, ascending, and `weights` is (member, class). `baselines`
     are the test accuracies of simpler choices, whose "best" and "top" go by validation accuracy.
+    `by_pool_size` is the mean test accuracy for each size of pool that was drawn.
     """
 
     members: NDArray[np.intp]
@@ -44,17 +59,50 @@ class PruningResult:
     validation_accuracy: float
     test_accuracy: float
     baselines: dict[str, float]
+    by_pool_size: dict[int, float] = field(default_factory=dict)
 
 
-@emits(PruningRound)
+@emits(PruningRound, PoolSizeTried)
 def prune(bench: None, params: Pruning, run: RunContext) -> PruningResult:
     """Choose networks and their weights on the validation images. It needs no bench."""
     table, settings = params.scores, params.settings
+    warn_of_missing_classes(table.validation_labels, table.validation_scores.shape[2], run)
+    members, weights = _pruned(table, np.arange(len(table)), settings, run)
+    found, baselines = (
+        table.accuracies(members, weights),
+        _baselines(table, members, settings.penalty),
+    )
+    tried = _smaller_pools(params, run)
+    tried += [PoolSizeTried(len(table), *found)] if tried else []
+    by_size: dict[int, list[float]] = {}
+    for one in tried:
+        run.emit(one)
+        by_size.setdefault(one.pool_size, []).append(one.test_accuracy)
+    means = {size: float(np.mean(each)) for size, each in by_size.items()}
+    return PruningResult(members, weights, *found, baselines, means)
+
+
+def _smaller_pools(params: Pruning, run: RunContext) -> list[PoolSizeTried]:
+    table, settings, found = params.scores, params.settings, []
+    halves = (len(table) >> times for times in reversed(range(1, len(table).bit_length())))
+    sizes = [size for size in halves if size >= settings.max_size for _ in range(params.draws)]
+    rng, quiet = np.random.default_rng([settings.seed, 1]), RunContext()
+    for size in run.steps(sizes, "Pruning smaller pools"):
+        drawn = np.sort(rng.choice(len(table), size, replace=False))
+        found.append(
+            PoolSizeTried(size, *table.accuracies(*_pruned(table, drawn, settings, quiet)))
+        )
+    return found
+
+
+def _pruned(
+    table: ScoreTable, members: NDArray[np.intp], settings: PruningSettings, run: RunContext
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Those of the `members` that remain, and their weights."""
     scores, labels = by_class(table.validation_scores), table.validation_labels
-    warn_of_missing_classes(labels, len(scores), run)
-    members, weights, rng = np.arange(len(table)), None, np.random.default_rng(settings.seed)
-    candidates = []
-    for leaving, at_random in run.steps(settings.rounds(len(table)), "Pruning"):
+    scores = scores if len(members) == len(table) else scores.take(members, axis=1)
+    weights, rng, candidates = None, np.random.default_rng(settings.seed), []
+    for leaving, at_random in run.steps(settings.rounds(len(members)), "Pruning"):
         weights = fit_weights(scores, labels, settings.penalty, weights)
         validation, test = table.accuracies(members, weights)
         light = math.nan if table.efficiencies is None else table.efficiencies[members].mean()
@@ -68,8 +116,7 @@ def prune(bench: None, params: Pruning, run: RunContext) -> PruningResult:
         members, weights, scores = members[kept], weights[kept], scores.take(kept, axis=1)
     # Of equals, the smallest.
     _, members, weights = max(reversed(candidates), key=lambda one: one[0])
-    baselines = _baselines(table, members, settings.penalty)
-    return PruningResult(members, weights, *table.accuracies(members, weights), baselines)
+    return members, weights
 
 
 def warn_of_missing_classes(validation: NDArray[np.int64], classes: int, run: RunContext) -> None:

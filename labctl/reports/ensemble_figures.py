@@ -22,6 +22,7 @@ from labctl.runs import Record
 from labctl.runs.summaries import labels_of
 
 _MOST_FILTERS, _COLUMNS = 42, 7
+_PAPERS_POOL = 1252
 _LIGHT = "Light on the detectors (%)"
 
 
@@ -72,6 +73,33 @@ def pruning(record: Record) -> Iterator[Plate]:
         figure.colorbar(dots, label="Members")
     caption = "Each round of pruning, with 95 % intervals. The weights are fitted on validation."
     yield Plate(figure, caption, "accuracy against members")
+
+
+def pool_sizes(record: Record) -> Iterator[Plate]:
+    if not (tried := record.rows("PoolSizeTried")):
+        return
+    figure, axes = grid(1, 1, (4.4, 3))
+    sizes, shares = (
+        np.array([row[key] for row in tried]) for key in ("pool_size", "test_accuracy")
+    )
+    each = np.unique(sizes)
+    means = np.array([shares[sizes == size].mean() for size in each])
+    axes[0, 0].plot(sizes, 100 * shares, ".", color="grey", label="Each pool")
+    accuracy_line(axes[0, 0], each, means, _images(record, "test"), "o-", label="Mean")
+    caption = "The pruned ensemble, for pools drawn at random from this one, with 95 % intervals."
+    if each[-1] < _PAPERS_POOL:
+        slope = np.polyfit(np.log(each), means, 1)[0]
+        ends = np.array([each[-1], _PAPERS_POOL])
+        onwards = np.minimum(means[-1] + slope * np.log(ends / each[-1]), 1)
+        axes[0, 0].plot(ends, 100 * onwards, ":", color="C0", label="Extrapolated")
+        caption += (
+            f" The dotted line goes on to the paper's {_PAPERS_POOL:,} members at the same gain "
+            "for each doubling. Gains usually shrink, so it is an optimistic guess."
+        )
+    axes[0, 0].set(xscale="log", xlabel="Members in the pool", ylabel="Test accuracy (%)")
+    axes[0, 0].legend()
+    _plain_logarithms(axes[0, 0])
+    yield Plate(figure, caption, "accuracy against pool size")
 
 
 def descent(record: Record) -> Iterator[Plate]:

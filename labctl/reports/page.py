@@ -49,6 +49,7 @@ _DRAWINGS: tuple[Callable[[Record], Iterator[Plate]], ...] = (
     study_figures.examples,
     ensemble_figures.pool,
     ensemble_figures.pruning,
+    ensemble_figures.pool_sizes,
     ensemble_figures.descent,
     ensemble_figures.filters,
     ensemble_figures.members,

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from labctl import ensembles
-from labctl.core import files
+from labctl.core import files, options
 from labctl.core.errors import InputError
-from labctl.core.options import BOOSTING, TUNING, PruningSettings, Schedule
+from labctl.core.options import PruningSettings, Schedule
 from labctl.data import load_dataset
 from labctl.ensembles import Ensemble
 from labctl.ensembles.pool import PRESETS, preset_path
@@ -63,7 +63,7 @@ def prune_ensemble(spec: PruneEnsemble, lab: Lab) -> Figures:
     """Give the chosen `members`, their `weights` (member, label), and their accuracies."""
     settings = part_of(spec, PruningSettings)
     if spec.scores.is_dir():
-        job = ensembles.PoolPruning(spec.scores, settings)
+        job = ensembles.PoolPruning(spec.scores, settings, spec.draws)
         ensemble = lab.runner.run(ensembles.prune_pool, None, job)
         if spec.out is not None:
             ensemble.save(spec.out)
@@ -71,7 +71,7 @@ def prune_ensemble(spec: PruneEnsemble, lab: Lab) -> Figures:
         return _last_stage(ensemble) | {"ensemble": spec.out, "weights": weights}
     if spec.out is not None:
         raise InputError("Scores alone hold no networks, so --out needs a pool's folder.")
-    params = ensembles.Pruning(ensembles.ScoreTable.load(spec.scores), settings)
+    params = ensembles.Pruning(ensembles.ScoreTable.load(spec.scores), settings, spec.draws)
     found = lab.runner.run(ensembles.prune, None, params)
     return vars(found) | {"members": found.members.tolist(), "weights": found.weights.tolist()}
 
@@ -79,42 +79,57 @@ def prune_ensemble(spec: PruneEnsemble, lab: Lab) -> Figures:
 @workflow
 def boost_ensemble(spec: BoostEnsemble, lab: Lab) -> Figures:
     """Write the `ensemble`, and give its `validation_accuracy` and `test_accuracy`."""
-    return _train(spec, lab, ensembles.boost, BOOSTING, new_members=spec.add)
+    return _train(
+        spec, lab, ensembles.boost, (options.BOOSTING, options.BENCH_BOOSTING), new_members=spec.add
+    )
 
 
 @workflow
 def tune_ensemble(spec: TuneEnsemble, lab: Lab) -> Figures:
     """Write the `ensemble`, and give its `validation_accuracy` and `test_accuracy`."""
-    return _train(spec, lab, ensembles.tune_together, TUNING, checkpoint=spec.checkpoint)
+    return _train(
+        spec,
+        lab,
+        ensembles.tune_together,
+        (options.TUNING, options.BENCH_TUNING),
+        checkpoint=spec.checkpoint,
+    )
 
 
 @workflow
 def evaluate_ensemble(spec: EvaluateEnsemble, lab: Lab) -> Figures:
-    """Give the ensemble's `accuracy`, and each member's `alone`."""
+    """Give the ensemble's `accuracy`, and each member's `alone`.
+
+    With `photons`, those have shot noise, and `accuracy_without_noise` is given too.
+    """
     ensemble = Ensemble.load(spec.ensemble)
     calibration = ensemble.for_the_bench().calibration if spec.bench else None
     check_inputs(lab, images := ensemble.splits(spec.data).test, ensemble)
     images = images[: spec.limit]
-    params = ensembles.EnsembleEvaluation(ensemble, images, spec.device)
+    params = ensembles.EnsembleEvaluation(ensemble, images, spec.device, spec.photons, spec.seed)
     found, where = measure_anywhere(
         lab, ensembles.evaluate_ensemble, params, spec.bench, calibration, spec.check_drift
     )
     alone = {f"member {index}": one.accuracy for index, one in enumerate(found.alone)}
-    return {"accuracy": found.together.accuracy, "alone": alone, "images": len(images)} | where
+    figures: Figures = {"accuracy": found.together.accuracy, "alone": alone, "images": len(images)}
+    if found.without_noise is not None:
+        figures |= {"photons": spec.photons, "accuracy_without_noise": found.without_noise.accuracy}
+    return figures | where
 
 
 def _train(
     spec: BoostEnsemble | TuneEnsemble,
     lab: Lab,
     routine: Callable[..., Ensemble],
-    usual: Schedule,
+    usual: tuple[Schedule, Schedule],
     **more: Any,
 ) -> Figures:
+    """The `usual` schedules are for the paper's networks, and for members for the bench."""
     given = spec.model_dump(include=set(Schedule.model_fields), exclude_none=True)
     start = Ensemble.load(spec.ensemble)
     choices: dict[str, Any] = more | {"device": spec.device, "seed": spec.seed}
     params = ensembles.EnsembleTuning(
-        start, start.splits(spec.data), usual.replace(**given), **choices
+        start, start.splits(spec.data), usual[start.is_for_the_bench].replace(**given), **choices
     )
     check_inputs(lab, params.splits.training, start)
     ensemble = lab.runner.run(routine, None, params)

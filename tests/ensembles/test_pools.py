@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import psutil
 import pytest
+import torch
 
 from labctl import ensembles
 from labctl.attacks import Attack, attack, attack_names
@@ -15,6 +16,7 @@ from labctl.ensembles.evaluation import EnsembleEvaluation, evaluate_ensemble
 from labctl.ensembles.folder import PoolFolder
 from labctl.ensembles.improving import EnsembleStep
 from labctl.ensembles.pool_training import MemberTrained
+from labctl.models.shot_noise import counted, shaken
 from labctl.runs import RunContext
 from tests.ensembles.tiny import BENCH, write_pool
 from tests.support import small_bench
@@ -125,15 +127,49 @@ def test_going_past_the_paper_lowers_the_loss(pruned, splits, run, routine, adde
     assert found.history["stages"][0] == pruned.history["stages"][0] != found.history["stages"][1]
 
 
-def test_tuning_resumes_as_if_it_had_never_stopped(pruned, splits, tmp_path, run):
-    job = ensembles.EnsembleTuning(pruned, splits, Schedule(steps=6, components=16, shift_px=1))
+@pytest.mark.parametrize("kind", ["pruned", "on_slms"])
+def test_tuning_resumes_as_if_it_had_never_stopped(request, kind, splits, tmp_path, run):
+    schedule = Schedule(steps=4, components=8, shift_px=1, photons=1e6, whitening=0.5)
+    job = ensembles.EnsembleTuning(request.getfixturevalue(kind), splits, schedule)
     whole = ensembles.tune_together(None, job, run)
     job = dataclasses.replace(job, checkpoint=tmp_path / "state")
     stop = cancelling_at(lambda event: isinstance(event, EnsembleStep) and event.step == 3)
     with pytest.raises(Cancelled):
         ensembles.tune_together(None, job, stop)
     resumed = ensembles.tune_together(None, job, run)
-    assert np.allclose(resumed.members[0].optics.phases_rad, whole.members[0].optics.phases_rad)
+    assert np.allclose(resumed.members[0].test_scores, whole.members[0].test_scores, atol=1e-3)
+
+
+@pytest.mark.parametrize(("routine", "added"), [(ensembles.boost, 1), (ensembles.tune_together, 0)])
+def test_members_for_the_bench_go_past_the_paper_too(on_slms, splits, run, routine, added):
+    schedule = Schedule(steps=18, components=16, learning_rate=0.4, whitening=0.7)
+    found = routine(None, ensembles.EnsembleTuning(on_slms, splits, schedule), run)
+    assert found.is_for_the_bench and len(found.members) == len(on_slms.members) + added
+    assert training_loss(found, splits) < 0.9 * training_loss(on_slms, splits)
+
+
+def test_shot_noise_costs_accuracy_only_when_photons_are_few(pruned, splits, run):
+    few, many = (
+        evaluate_ensemble(None, EnsembleEvaluation(pruned, splits.test, photons=photons), run)
+        for photons in (30, 1e12)
+    )
+    assert few.together.accuracy < few.without_noise.accuracy - 0.1
+    assert many.together.accuracy == many.without_noise.accuracy == few.without_noise.accuracy
+
+
+@pytest.mark.parametrize("noisy", [counted, shaken])
+def test_shot_noise_has_the_variance_of_a_count(noisy):
+    counts = 1e6 * noisy(torch.full((20_000,), 4e-4), 1e6, np.random.default_rng(0))
+    assert (counts.mean().item(), counts.var().item()) == pytest.approx((400, 400), rel=0.03)
+
+
+def test_training_with_few_photons_brings_more_light_to_the_detectors(serial, splits):
+    pool, light = serial.workshop.pool, []
+    for photons in (None, 300):
+        schedule = pool.training.replace(steps=30, photons=photons)
+        context = PoolContext(pool.replace(training=schedule), splits)
+        light.append(context.train(pool.designs()["00-0000"]).efficiency)
+    assert light[1] > 1.3 * light[0]
 
 
 def test_on_the_bench_the_camera_gives_the_scores_that_the_model_does(on_slms, splits, run):

@@ -97,3 +97,17 @@ def test_validation_images_that_lack_a_class_are_warned_of(planted, run, events)
     prune(None, Pruning(replace(planted, validation_labels=planted.validation_labels % 2)), run)
     (notice,) = of_type(events, Notice)
     assert notice.warning and "only 2 of the 5 classes" in notice.text
+
+
+def test_larger_pools_give_better_ensembles_and_leave_the_choice_as_it_was(run):
+    rng, parts = np.random.default_rng(0), []
+    strengths = rng.exponential(0.3, 32)[:, None, None]
+    for _ in ("validation", "test"):
+        labels = rng.integers(0, 4, 600)
+        scores = strengths * np.eye(4)[labels] + rng.standard_normal((32, 600, 4))
+        parts += [scores.astype(np.float32), labels]
+    table, settings = ScoreTable(*parts), PruningSettings(max_size=4)
+    plain, found = (prune(None, Pruning(table, settings, draws), run) for draws in (0, 2))
+    assert np.array_equal(plain.members, found.members) and not plain.by_pool_size
+    assert list(found.by_pool_size) == [4, 8, 16, 32]
+    assert found.by_pool_size[32] == found.test_accuracy > found.by_pool_size[4] + 0.1

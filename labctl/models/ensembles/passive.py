@@ -74,23 +74,24 @@ class PassiveNetwork:
         cells = self._stack(filtered, self.phases_rad) / (self._layout.image_px * PIXEL_NEURONS)
         return cells.unflatten(1, (2 * self._labels, -1))
 
-    @torch.no_grad()
     def judge(self, *sets: NDArray[np.uint8]) -> list[tuple[NDArray[np.float32], float]]:
-        """Each set's scores, and the mean share of the light that reaches the detectors.
+        """Each set's scores, and the mean share of the light that reaches the detectors."""
+        return [(scores_of(one).numpy(), one.sum(1).mean().item()) for one in self.powers(*sets)]
+
+    @torch.no_grad()
+    def powers(self, *sets: NDArray[np.uint8]) -> list[Tensor]:
+        """Each set's powers (image, detector).
 
         All after the encoding is linear, so each pixel is propagated once. That is exact.
         """
         pixels = self.single_pixels().split(_BATCH // 4)
         transfer = torch.cat([self.cells(self.filtered(some)) for some in pixels])
-        return [self._judge(images, transfer) for images in sets]
+        return [self._powers(images, transfer) for images in sets]
 
-    def _judge(
-        self, images: NDArray[np.uint8], transfer: Tensor
-    ) -> tuple[NDArray[np.float32], float]:
+    def _powers(self, images: NDArray[np.uint8], transfer: Tensor) -> Tensor:
         batches = torch.from_numpy(images).split(_BATCH)
         fields = (self.encoded(batch.to(transfer.device)).flatten(1) for batch in batches)
-        powers = torch.cat([power(torch.tensordot(one, transfer, 1)).sum(-1) for one in fields])
-        return scores_of(powers).cpu().numpy(), powers.sum(1).mean().item()
+        return torch.cat([power(torch.tensordot(one, transfer, 1)).sum(-1) for one in fields]).cpu()
 
 
 def scores_of(powers: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labctl.core.options import ComputeDevice, PruningSettings, Seed
+from labctl.core.options import ComputeDevice, Photons, PruningSettings, Seed
 from labctl.workflows.specs import base
 from labctl.workflows.specs.base import Spec, Writes
 
@@ -50,6 +50,13 @@ class PruneEnsemble(PruningSettings, Spec):
         default=None, description="For a pool: the ensemble file to write."
     )
     report: base.Report = None
+    draws: int = Field(
+        default=3,
+        ge=0,
+        le=100,
+        description="Also prune so many random smaller pools of each size, to show accuracy "
+        "against the pool's size.",
+    )
 
 
 class _TrainEnsemble(Spec):
@@ -60,6 +67,12 @@ class _TrainEnsemble(Spec):
     learning_rate: float | None = Field(default=None, gt=0, description="Adam's peak rate.")
     components: int | None = Field(
         default=None, ge=0, description="Principal components, or 0 for exact steps."
+    )
+    batch: int | None = Field(default=None, ge=1, description="The images in each step.")
+    photons: Photons = Field(
+        default=None,
+        description="Train with the shot noise of so many photons for each image and member. "
+        "For the paper's networks, the default is 1e7.",
     )
     device: ComputeDevice = "auto"
     seed: Seed = 0
@@ -87,3 +100,8 @@ class EvaluateEnsemble(Spec):
     limit: base.Limit = None
     device: ComputeDevice = "auto"
     check_drift: base.ChecksDrift = True
+    photons: Photons = Field(
+        default=None,
+        description="In the model, add shot noise: so many photons for each image and member.",
+    )
+    seed: Seed = 0
