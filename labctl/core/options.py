@@ -256,9 +256,8 @@ class Schedule(_Stored):
     )
 
 
-_PAST_THE_PAPER = Schedule(shift_px=2, photons=1e7, whitening=_WHITENING)
-TUNING = _PAST_THE_PAPER.replace(steps=800, learning_rate=0.2)
-BOOSTING = _PAST_THE_PAPER
+BOOSTING = Schedule(shift_px=2, photons=1e7)
+TUNING = BOOSTING.replace(steps=800, learning_rate=0.2)
 # Members for the bench have ten times as many neurons, and need far fewer steps.
 BENCH_BOOSTING = Schedule(steps=60, batch=4000, components=48, mirror=False, whitening=_WHITENING)
 BENCH_TUNING = BENCH_BOOSTING.replace(learning_rate=0.2)
