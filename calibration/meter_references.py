@@ -18,18 +18,28 @@ _NOISE_W, _LEAST_POWER_W = 5e-9, 50e-9
 _TOLERANCE = 0.03
 _FIRST_LOOK = (0, 32, 64, 96, 128, 160, 192, 224, 255)
 _RANGE_HEADROOM = 1.3
+# A sweep averages its readings, so a look that took only one would be the noisier of the two.
+_MOST_READINGS = 3
+
+# At the brightest level and at the dimmest.
+_Powers = tuple[float, float]
 
 
-class MeterReferences(References[float]):
-    """A look is a power. Changes are judged in amplitude, where the brightest level has 1."""
+class MeterReferences(References[_Powers]):
+    """Changes are judged in amplitude, where the brightest level has 1.
+
+    Every look reads both levels. A panel that freezes on one passes for it, the dimmest cannot
+    show the laser's power, and each has its own scatter.
+    """
 
     tolerance, least_difference = _TOLERANCE, 0.002
 
     def __init__(self, bench: Bench, plane: Plane, readings: int) -> None:
         self._bench, self._plane, self.instrument = bench, plane, bench.meter
         self.interval = min(4 * readings, 32)
+        self._readings = min(readings, _MOST_READINGS)
 
-    def begin(self) -> tuple[list[float], dict[int, float]]:
+    def begin(self) -> tuple[list[_Powers], dict[int, float]]:
         """It also zeroes the meter, and holds the range that suits the plane."""
         meter = self._bench.meter
         zero_meter(self._bench)
@@ -38,22 +48,24 @@ class MeterReferences(References[float]):
         self.full_w = float(first_w.max())
         meter.set_range_w(min(_RANGE_HEADROOM * self.full_w, meter.max_power_w))
         self.bright_grey = _FIRST_LOOK[first_w.argmax()]
-        self._greys = self.bright_grey, _FIRST_LOOK[first_w.argmin()]
-        looks = [self.look(turn) for turn in (0, 1)]
+        self._dim_grey = _FIRST_LOOK[first_w.argmin()]
+        look = self.look(0)
         # Only a phase-only panel may truly pass the same light at every level.
-        difference = self._amplitude(looks[0]) - self._amplitude(looks[1])
-        return looks, {} if self._plane.kind == "phase" else {self._plane.index: difference}
+        difference = self._amplitude(look[0]) - self._amplitude(look[1])
+        return [look], {} if self._plane.kind == "phase" else {self._plane.index: difference}
 
-    def look(self, turn: int) -> float:
-        try:
-            return self._read_w(self._greys[turn])
-        except OverRange:
-            return math.inf
+    def look(self, turn: int) -> _Powers:
+        return self._mean_w(self.bright_grey, self._readings), self._mean_w(self._dim_grey, 1)
 
-    def change(self, new: float, old: float) -> NDArray[np.float64]:
-        return np.array([(self._amplitude(new) - self._amplitude(old)) / self.tolerance])
+    def change(self, new: _Powers, old: _Powers) -> NDArray[np.float64]:
+        changes = [self._amplitude(a) - self._amplitude(b) for a, b in zip(new, old, strict=True)]
+        return np.array(changes) / self.tolerance
 
-    def cause(self, new: float, old: float) -> BenchFault:
+    def cause(self, new: _Powers, old: _Powers) -> BenchFault:
+        worst = int(np.abs(self.change(new, old)).argmax())
+        return self._cause(new[worst], old[worst])
+
+    def _cause(self, new: float, old: float) -> BenchFault:
         if new > _RANGE_HEADROOM * self.full_w or old < 0.05 * self.full_w < 2 * new:
             return BenchFault(
                 f"The meter behind {self._plane.name} reads too much: room light falls on it, or "
@@ -72,9 +84,15 @@ class MeterReferences(References[float]):
         # The root is softened near zero, where it would blow the noise up.
         return math.sqrt((max(power_w, 0) + _NOISE_W) / self.full_w)
 
-    def _read_w(self, grey: int) -> float:
+    def _mean_w(self, grey: int, readings: int) -> float:
+        try:
+            return self._read_w(grey, readings)
+        except OverRange:
+            return math.inf
+
+    def _read_w(self, grey: int, readings: int = 1) -> float:
         self._bench.slms[self._plane.index].fill(grey)
-        return self._bench.meter.read_power_w()
+        return sum(self._bench.meter.read_power_w() for _ in range(readings)) / readings
 
 
 def zero_meter(bench: Bench) -> None:

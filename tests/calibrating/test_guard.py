@@ -6,15 +6,17 @@ import pytest
 from calibration import CalibrationInputs, Sweep, blank_calibration
 from calibration.amplitude import PowerSample, calibrate_amplitude
 from calibration.angles import search_angles
-from calibration.guard import guarded
+from calibration.guard import guarded, under_guard
+from calibration.meter_references import MeterReferences
 from calibration.phase import calibrate_phase
 from calibration.sweeps import sweep_levels
-from labctl.core.errors import InputError
+from labctl.core.errors import BenchFault, InputError
 from labctl.core.planes import PlaneOptions
+from labctl.devices.operator import MeterBehind
 from labctl.runs import RunContext
 from sim_backends.mishaps import Mishap
 from tests.full_size.calibration_mishaps import carry_out, geometry_for, judge, remembered
-from tests.support import TINY, TINY_FOLDED, of_type, tiny_bench, true_responses
+from tests.support import TINY, TINY_FOLDED, of_type, tiny_bench, true_responses, world_of
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,34 @@ def test_readings_of_a_broken_bench_stay_out_of_the_record():
     references_w = [sample.readings_w.mean() for sample in samples if sample.reference]
     assert min(references_w) > 0.9 * max(references_w)
     assert [sample.grey for sample in samples if not sample.reference][:9] == sweep.greys
+
+
+@pytest.fixture
+def metered():
+    with tiny_bench("typical", 0, geometry_for("amplitude")) as bench:
+        plane = bench.geometry.beam_path[0]
+        bench.arrange(MeterBehind(0, plane=plane))
+        yield bench, MeterReferences(bench, plane, 4)
+
+
+def test_a_panel_that_freezes_on_a_reference_at_the_very_end_is_found(metered, run):
+    bench, references = metered
+
+    def measure(_):
+        bench.slms[0].fill(references.bright_grey)
+        world_of(bench).schedule(Mishap(kind="frozen-slm", slm=0))
+        bench.meter.read_power_w()
+
+    with pytest.raises(BenchFault, match=r"frozen|does not change"):
+        under_guard(bench, references, run, measure)
+
+
+def test_a_noisy_meter_raises_no_false_alarm(metered, run, events, monkeypatch):
+    (bench, references), rng = metered, np.random.default_rng(0)
+    steady_w = bench.meter.read_power_w
+    monkeypatch.setattr(bench.meter, "read_power_w", lambda: steady_w() * rng.normal(1, 0.02))
+    under_guard(bench, references, run, lambda _: [steady_w() for _ in range(500)])
+    assert not events
 
 
 @pytest.mark.parametrize("spoilt", [0, 1, 2, 15, 32, 33, 34])
