@@ -125,7 +125,9 @@ class Deployment:
     def _read(self, member: WindowedModel, image: Inputs) -> tuple[Frame, Shot]:
         if member is not self._members[0]:
             self._run.check_cancelled()
-        shot = self._present(member, image).shoot(self._readout.watched, summed=True)
+        # No light is no fault if there is none to show, as in a window that misses the strokes.
+        blank = not (image * member.window).any()
+        shot = self._present(member, image).shoot(self._readout.watched, faint=blank, summed=True)
         return self._readout.pattern(shot.rate), shot
 
     def _present(self, member: WindowedModel, image: Inputs) -> Photometer:

@@ -163,10 +163,12 @@ class Photometer:
         if self._is_new(counts):
             return counts
         # A camera without noise repeats itself too, but not at another exposure.
-        can_halve = exposure_s / 2 >= self._camera.spec.min_exposure_s
+        spec = self._camera.spec
+        can_halve = exposure_s / 2 >= spec.min_exposure_s
         self._camera.set_exposure_s(exposure_s / 2 if can_halve else exposure_s * 2)
         answers = _checksum(self._camera.grab()) not in self._seen
-        self._camera.set_exposure_s(exposure_s)
+        # The camera may have rounded an exposure to just beyond what can be asked of it.
+        self._camera.set_exposure_s(min(max(exposure_s, spec.min_exposure_s), spec.max_exposure_s))
         # A frame that is all black or all saturated is the same at any exposure.
         if not answers and counts.min() < counts.max():
             light = self._mended(counts) - self._dark_counts(exposure_s)

@@ -124,6 +124,19 @@ def test_a_fault_between_two_checks_is_found_if_a_reading_stands_out(job, events
     assert [one.index for one in of_type(events, SuspectReading)] == [5, 6, 7]
 
 
+def test_readings_that_were_set_aside_do_not_become_the_usual_oddity(job, events):
+    with tiny_bench("typical") as bench:
+        images = job.model.inputs(job.images)[:3]
+        watchdog = Watchdog(bench, job.model, RunContext([events.append]))
+        watchdog.detector_powers(images, "Healthy")
+        bench.slms[2].fill(0)
+        watchdog.detector_powers(images, "Found by a check")
+        world_of(bench).schedule(Mishap(kind="bumped-camera", lasts=2))
+        watchdog.detector_powers(images, "Between checks")
+    tasks = {one.task for one in of_type(events, SuspectReading)}
+    assert tasks == {"Found by a check", "Between checks"}
+
+
 def test_a_panel_that_has_lost_its_frame_is_found_and_mended(job, trials, events):
     with tiny_bench("typical") as bench:
         found = evaluate(bench, job, when(events, Measured, 6, lambda: bench.slms[2].fill(0)))
@@ -167,6 +180,7 @@ def test_a_camera_without_noise_on_another_layout_raises_no_false_alarm(run, eve
         levels = rng.integers(0, 256, levels_shape(TINY_FOLDED), np.uint8)
         model = Model(levels, ("a", "b"), lay_out_detectors(2, calibration), calibration)
         images = (rng.random((4, *[TINY_FOLDED.input_px] * 2)) < 0.3).repeat(2, axis=0)
+        images[-1] = False  # A blank image gives no light, and that is no fault.
         watchdog = Watchdog(bench, model, run)
         watchdog.detector_powers(images, "Healthy")
         assert all(one.good for one in of_type(events, HealthChecked))

@@ -52,8 +52,9 @@ class Watchdog:
         self._interval = FIRST_INTERVAL
         self._held: list[_Held] = []
         self._faults_in_a_row = 0
-        # How far each reading that stood was from the model's.
+        # How far each reading that stood was from the model's, and each of those that are held.
         self._oddities: list[float] = []
+        self._held_oddities: list[float] = []
         self._task = ""
         self._vouched: Callable[[], None] = lambda: None
 
@@ -167,6 +168,7 @@ class Watchdog:
 
     def _vouch(self) -> None:
         self._held, self._faults_in_a_row = [], 0
+        self._oddities += self._held_oddities
         self._vouched()
 
     def _recover(self, fault: MeasurementError) -> NoReturn:
@@ -210,7 +212,7 @@ class Watchdog:
                         f"Image {odd.index} read differently when it was shown again, so "
                         "something disturbed the bench between two checks."
                     )
-        self._oddities += oddities.tolist()
+        self._held_oddities = oddities.tolist()
         return None
 
     def _apart(self, one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
