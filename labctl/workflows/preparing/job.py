@@ -34,6 +34,8 @@ _LABELS = ("1", "2", "7")
 _VALIDATION_IMAGES, _VALIDATION_IMAGES_AFTER_DRIFT = 300, 80
 # After a drift: frames of random masks, and of the trained ones.
 _DRIFT_FRAMES = 32, 32
+# A panel that has moved by part of a pixel needs new masks, so this retouch is a longer one.
+_DRIFT_RETOUCH_SHARE = 0.5
 # The steps that leave the bench as it is. Any others come before them.
 _HANDS_OFF = ("in-place", "cross-check", "align", "fit", "twin")
 # For the estimate: a step's frames for each plane, or else this many; what the guard, the
@@ -179,7 +181,7 @@ class _Job:
         known = steps.carried_over(model.calibration, loop.bench, display_of(self._lab))
         inputs = CalibrationInputs(known, seed=self._spec.seed)
         moved = self._lab.runner.run(follow_drift, loop.bench, inputs)
-        return loop.retouched(model, moved, _DRIFT_FRAMES, self._spec.rounds)
+        return loop.retouched(model, moved, _DRIFT_FRAMES, self._spec.rounds, _DRIFT_RETOUCH_SHARE)
 
     def _ask_for_handwork(self, bench: Bench, calibration: Calibration) -> None:
         self._lab.runner.run(settle_handwork, bench, CalibrationInputs(calibration))

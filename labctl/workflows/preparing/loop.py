@@ -88,7 +88,12 @@ class Loop:
         return best
 
     def retouched(
-        self, model: Model, calibration: Calibration, frames: tuple[int, int], number: int
+        self,
+        model: Model,
+        calibration: Calibration,
+        frames: tuple[int, int],
+        number: int,
+        share: float = _RETOUCH_SHARE,
     ) -> Model:
         """Refit `calibration`'s twin on so many random and trained frames, and train on in it."""
         runner, (_, training) = self.lab.runner, held_back_from(model, self.images)
@@ -100,13 +105,13 @@ class Loop:
         calibration = runner.run(learn_twin, self.bench, shown)
         plan = self.settings.plan(len(model.labels))
         basis_steps, exact_steps = (
-            steps and max(round(_RETOUCH_SHARE * steps), _LEAST_STEPS)
+            steps and max(round(share * steps), _LEAST_STEPS)
             for steps in (plan.basis_steps, plan.exact_steps)
         )
         settings = self.settings.replace(
             basis_steps=basis_steps,
             exact_steps=exact_steps,
-            learning_rate=_RETOUCH_SHARE * plan.learning_rate,
+            learning_rate=share * plan.learning_rate,
         )
         return runner.run(train, None, Training(self.images, calibration, settings, start=model))
 
