@@ -27,7 +27,8 @@ _NOT_THE_CURVE = _words(
     "variance var rms rmse residual resid ci interval lower upper min max minimum maximum ± "
     "reference ref monitor background bg bkg dark noise drift jitter ripple flicker fluctuation "
     "incident laser target ideal desired expected theory theoretical loss attenuation snr "
-    "contrast visibility coefficient slope derivative step increment spread tolerance"
+    "contrast visibility coefficient slope derivative step increment spread tolerance "
+    "stdv sdev sterr cv iqr mad fehler abweichung standardabweichung stabw referenz"
 )
 _NOT_THE_LEVEL = _words("camera cam ccd cmos mean average avg voltage volt")
 _NOT_THE_LIGHT = _words("input voltage drive")
@@ -113,4 +114,7 @@ def _spelled_out(heading: str) -> str:
         heading = heading.replace(theirs, ours)
     text = unicodedata.normalize("NFKC", heading)
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=\d)(?=[^\W\d])|_", " ", text)
+    text = re.sub(
+        r"(?i)(?<![a-z])s\.[de]\b(\.m\b)?", lambda dotted: dotted[0].replace(".", ""), text
+    )
     return _TREATMENT.sub(" ", text.lower().replace("π", " pi "))

@@ -1,6 +1,7 @@
 """The masks in a picture, a table of numbers, or MATLAB's or NumPy's arrays."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,11 @@ def _by_its_numbers(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
 
 
+def _has_a_row_too_many(height: int, width: int) -> bool:
+    """A mask is square, and a panel has an even number of rows."""
+    return height == width + 1 or (height != width and height % 2 == 1)
+
+
 def _of_sheet(sheet: Sheet) -> NDArray[np.float64]:
     rows = [row for row in sheet.rows if not row.is_comment]
     while rows and not any(map(is_number, rows[0].cells[1:])):
@@ -71,12 +77,13 @@ def _of_sheet(sheet: Sheet) -> NDArray[np.float64]:
     counted = [str(at) for at in range(len(grid[0]))]
     if grid[0] == ["", *counted[:-1]]:
         rows, grid = rows[1:], [cells[1:] for cells in grid[1:]]
-    elif grid[0] == counted and len(grid) % 2:
+    elif grid[0] == counted and _has_a_row_too_many(len(grid), len(counted)):
         rows, grid = rows[1:], grid[1:]
     width = len(grid[0])
     for row, cells in zip(rows, grid, strict=True):
         if len(cells) != width:
             raise InputError(f"{sheet.place(row)} has {len(cells)} values, and the first {width}.")
     every = [cell for cells in grid for cell in cells]
-    values = read_numbers(every, "value", lambda at: sheet.place(rows[at // width]))
+    beside = partial(sheet.decimal_mark, rows)
+    values = read_numbers(every, "value", lambda at: sheet.place(rows[at // width]), beside)
     return np.array(values).reshape(-1, width)

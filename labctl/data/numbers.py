@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from labctl.core.errors import InputError
 
@@ -20,8 +21,12 @@ _STYLES = {
 }
 # A spreadsheet writes these into the cells that are formatted with them.
 _SIGNS = "%°"
-# Neighbours on a curve differ by less than this factor.
-_NEAR = 10
+# Neighbours on a curve differ by less than this many powers of ten.
+_NEAR_DECADES = 1
+
+
+class Stored(str):
+    """A number that its file holds as a number, so that its point can only be a decimal one."""
 
 
 def is_number(cell: str) -> bool:
@@ -31,21 +36,39 @@ def is_number(cell: str) -> bool:
     return any(style.fullmatch(text) for style in _STYLES.values())
 
 
-def read_numbers(cells: Sequence[str], name: str, where: Callable[[int], str]) -> list[float]:
-    """One column, whose cells together tell a decimal comma from one between thousands.
+def decimal_mark_in(cells: Iterable[str]) -> str:
+    """The point or the comma, if some cells can only have that one and none only the other."""
+    written = {_tidy(cell) for cell in cells if not isinstance(cell, Stored)}
+    marks = {
+        "".join(point for point, style in _STYLES.items() if style.fullmatch(text))
+        for text in written
+    } & set(_STYLES)
+    return marks.pop() if len(marks) == 1 else ""
 
-    `where` gives the place of a cell, for an error.
+
+def read_numbers(
+    cells: Sequence[str], name: str, where: Callable[[int], str], beside: Callable[[], str]
+) -> list[float]:
+    """One column, whose cells together tell a decimal mark from one between thousands.
+
+    `where` gives the place of a cell, for an error. `beside` gives the decimal mark of the whole
+    table, or nothing, and is asked only if the column leaves a doubt.
     """
     texts = [_tidy(cell) for cell in cells]
     for sign in _SIGNS:
         if all(text.endswith(sign) for text in texts if text):
             texts = [text.removesuffix(sign).strip() for text in texts]
-    point = _decimal_mark(texts, lambda at: f"{where(at)}: {name} is '{cells[at]}'")
+    if isinstance(point := _decimal_mark(texts, beside), int):
+        raise InputError(
+            f"{where(point)}: {name} is '{cells[point]}', where the mark may part the decimals or "
+            "the thousands. Save the numbers without separators of thousands, and with the same "
+            "number of decimals."
+        )
     values = []
     for at, text in enumerate(texts):
         if not text:
             raise InputError(f"{where(at)} has no {name}. Fill it in, or delete that row.")
-        if point:
+        if point and not isinstance(text, Stored):
             text = re.sub(rf"[^\de+\-{point}]", "", text.lower())
         text = re.sub(r"(?<=\d)[ '’](?=\d{3})", "", text).replace(",", ".")
         if not _PLAIN.fullmatch(text) or not math.isfinite(value := float(text)):
@@ -57,26 +80,43 @@ def read_numbers(cells: Sequence[str], name: str, where: Callable[[int], str]) -
     return values
 
 
-def _decimal_mark(texts: list[str], what: Callable[[int], str]) -> str:
-    """Empty unless the column has separators of thousands: then either mark is a decimal one."""
-    fitting = [point for point, style in _STYLES.items() if all(map(style.fullmatch, texts))]
-    if not fitting:
+def _decimal_mark(texts: list[str], beside: Callable[[], str]) -> str | int:
+    """Empty unless the column has separators of thousands: then either mark is a decimal one.
+
+    If there is no telling, this is the index of a cell that is in doubt.
+    """
+    written = {at: text for at, text in enumerate(texts) if not isinstance(text, Stored)}
+    for point, other in (".,", ",."):
+        grouped = [at for at, text in written.items() if other in text]
+        if grouped and all(map(_STYLES[point].fullmatch, written.values())):
+            break
+    else:
         return ""
-    point, other = (".", ",") if fitting[0] == "." else (",", ".")
-    grouped = [at for at, text in enumerate(texts) if other in text]
     if any(point in texts[at] or texts[at].count(other) > 1 for at in grouped):
         return point
-    rest = [
-        abs(float(t.replace(",", "."))) for t in texts if other not in t and _PLAIN.fullmatch(t)
+    # Each marked cell is now like 1,250. If all are, the curve's shape is the same either way.
+    if not (steps := _steps_if_grouped(texts, set(grouped))):
+        return ""
+    is_smoother = sum(map(abs, steps)) < sum(abs(step - 3) for step in steps)
+    # A program that writes 1.5 as 1,500 also writes 980 as 980,000.
+    ends_in_zero = any(texts[at].endswith("0") for at in grouped)
+    looks_grouped = ends_in_zero and max(map(abs, steps)) < _NEAR_DECADES
+    known = beside()
+    if is_smoother and (known == point or (looks_grouped and not known)):
+        return point
+    if (known == other and not looks_grouped) or not (known or is_smoother or ends_in_zero):
+        return ""
+    return grouped[0]
+
+
+def _steps_if_grouped(texts: list[str], grouped: set[int]) -> list[float]:
+    """By how many decades those cells, read as thousands, lie above their other neighbours."""
+    decades = [
+        (at in grouped, math.log10(size) + 3 * (at in grouped))
+        for at, text in enumerate(texts)
+        if _PLAIN.fullmatch(text) and (size := abs(float(text.replace(",", "."))))
     ]
-    for at in grouped:
-        # Beside 980, 1,250 may be more or far less. Beside 12 it can only be less.
-        if rest and abs(float(re.sub("[., '’]", "", texts[at]))) < _NEAR * max(rest):
-            raise InputError(
-                f"{what(at)}, where the mark may part the decimals or the thousands. Save the "
-                "numbers without separators of thousands, and with the same number of decimals."
-            )
-    return ""
+    return [max(pair)[1] - min(pair)[1] for pair in pairwise(decades) if pair[0][0] != pair[1][0]]
 
 
 def _tidy(cell: str) -> str:

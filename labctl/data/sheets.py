@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from labctl.core import limits
 from labctl.core.errors import InputError
 from labctl.data.arrays import ARRAY_SUFFIXES, named_arrays
-from labctl.data.numbers import is_number
+from labctl.data.numbers import Stored, decimal_mark_in, is_number
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -60,6 +60,11 @@ class Sheet:
 
     def place(self, row: Row) -> str:
         return f"{self.title}, {'line' if self.separator else 'row'} {row.number}"
+
+    def decimal_mark(self, rows: list[Row]) -> str:
+        """That of these rows' numbers, or nothing if they do not tell."""
+        shown = decimal_mark_in(cell for row in rows for cell in row.cells)
+        return shown or "." * (self.separator == ",")
 
 
 def read_sheets(
@@ -110,7 +115,9 @@ def _rows_of(grid: list[list[Any]]) -> list[Row]:
 
 
 def _as_shown(cell: Any) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    if isinstance(cell, float):
+        return Stored(int(cell) if cell.is_integer() else cell)
+    return str(cell).strip()
 
 
 def _of_arrays(path: Path, arrays: dict[str, NDArray[Any]]) -> list[Sheet]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,9 @@ class Column:
         return self._numbers(self.at, self.quantity)
 
     def _numbers(self, at: int, name: str) -> NDArray[np.float64]:
-        return np.array(read_numbers([_cell(row, at) for row in self.rows], name, self.place))
+        cells = [_cell(row, at) for row in self.rows]
+        beside = partial(self.grid.sheet.decimal_mark, self.rows)
+        return np.array(read_numbers(cells, name, self.place, beside))
 
 
 def read_grids(path: Path, sheet: str | None = None) -> list[Grid]:

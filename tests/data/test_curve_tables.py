@@ -121,7 +121,12 @@ def test_every_spelling_gives_the_same_curve(tmp_path, text):
         ("grey,amp,phase_rad\n1,1,0\n256,1,3", "--first-level 1"),
         ("grey,amp,phase_rad\n0,1,0\n1020,1,3", "--last-level 1023"),
         ("grey,amp,phase_rad\n0,1,0\n0.5,1,1\n1,1,3", "--last-level 1"),
-        ("grey\tpower\tphase_rad\n0\t980\t0\n255\t1,250\t3", "decimals or the thousands"),
+        ("grey\tpower\tphase_rad\n0\t980\t0\n255\t1,253\t3", "decimals or the thousands"),
+        ("grey;power;phase_rad\n0;980;0\n255;1.253;3", "decimals or the thousands"),
+        ("grey;power;phase_rad\n0;5;0\n255;1.500;3", "decimals or the thousands"),
+        ("grey;power;phase_rad\n0;980;0\n255;1.500;3.5", "decimals or the thousands"),
+        (CLEAN.replace("amplitude", "Amplitude s.d."), "no amplitude"),
+        (CLEAN.replace("phase_rad", "Phase S.E.M. (rad)"), "no phase"),
         (CLEAN.replace("\n0,", "\n#N/A,"), "line 2: grey is '#N/A'"),
         (CLEAN.replace("4.25", "5.5").replace("5.0", "4"), "--wrapped or --unwrapped"),
         (CLEAN.replace("1.5", "1_5"), "line 3: phase_rad is '1_5'"),
@@ -132,6 +137,35 @@ def test_every_spelling_gives_the_same_curve(tmp_path, text):
 def test_a_broken_table_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("powers", "last_phase", "meant"),
+    [
+        (["1.500", "980", "2.250"], "3", [1500, 980, 2250]),
+        (["1,500", "980", "2,250"], "3", [1500, 980, 2250]),
+        (["1.503", "980", "2.251"], "3,5", [1503, 980, 2251]),
+        (["1,503", "760.25", "2,251"], "3", [1503, 760.25, 2251]),
+        (["1.125", "980", "400"], "3.5", [1.125, 980, 400]),
+        (["1.234", "123.456", "180"], "3", [1.234, 123.456, 180]),
+        (["1,500", "2", "2,250"], "3,5", [1.5, 2, 2.25]),
+        # A workbook's true numbers say nothing about the marks in its text.
+        (["1.500", 760.25, "2.250"], 3.5, [1500, 760.25, 2250]),
+        (["1,500", 980, "2,250"], 3.5, [1500, 980, 2250]),
+        ([1.125, 980, 400], 3, [1.125, 980, 400]),
+    ],
+)
+def test_the_table_tells_thousands_from_decimals(tmp_path, powers, last_phase, meant):
+    rows = zip([0, 128, 255], powers, [0, 1, last_phase], strict=True)
+    rows = [("grey", "power", "phase_rad"), *rows]
+    if isinstance(last_phase, str):
+        (path := tmp_path / "t.csv").write_text("\n".join(";".join(map(str, one)) for one in rows))
+    else:
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path := tmp_path / "t.xlsx")
+    assert imported(path).amplitude[1] ** 2 == pytest.approx(np.array(meant) / max(meant))
 
 
 def test_a_true_step_of_over_pi_is_kept(tmp_path):
