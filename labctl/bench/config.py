@@ -1,10 +1,12 @@
 """The bench file."""
 
+import unicodedata
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import tomli_w
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labctl.core import files
 from labctl.core.geometry import Geometry
@@ -23,6 +25,16 @@ class DeviceConfig(Settings):
     def options(self) -> dict[str, Any]:
         """The table's keys other than `driver`."""
         return dict(self.model_extra or {})
+
+    @field_validator("driver")
+    @classmethod
+    def _as_it_is_installed(cls, driver: str) -> str:
+        # "Screen" is our "screen", but another package's driver may really have capitals.
+        plain = unicodedata.normalize("NFKC", driver).lower().strip(" .")
+        if plain == driver:
+            return driver
+        names = {name.partition(".")[2] for name in entry_points(group="labctl.backends").names}
+        return plain if plain in names and driver not in names else driver
 
     @model_validator(mode="after")
     def _no_accidental_escapes(self) -> Self:

@@ -15,10 +15,14 @@ BACKSLASH_ADVICE = r"Put a Windows path in single quotes, as in 'C:\Thorlabs'"
 # What is often wrong with a file that was typed, or pasted from a page.
 _SLIPS = {
     r'(?m)^[^#\n]*= *"[^"\n]*\\': BACKSLASH_ADVICE,
-    r"(?m)^[^#'\"\n]*\xa0": "It has a no-break space, as web pages do. Type a plain one",
     r"(?m)^[^#'\"\n]*[“”‘’]": "It has curly quotes. Type straight ones",
-    r"(?m)^```": "Delete the lines of ``` round it",
 }
+# Pasted text brings a page's code fence, and its no-break spaces. Strings keep theirs.
+_FENCE = re.compile(r"\A(\s*)```\w*[^\S\n]*$(.*)^```\s*\Z", re.M | re.S)
+_STRING_OR_SPACE = re.compile(
+    r"(#.*|'''(?s:.*?)'{3,5}|'.*?'"
+    r'|"""(?s:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\\n])*?")|[\xa0\u2000-\u200b\u202f\u3000]'
+)
 
 
 class Settings(BaseModel):
@@ -47,12 +51,15 @@ class Settings(BaseModel):
 def read_toml(path: Path | str, where: str) -> dict[str, Any]:
     """Of format version 1."""
     text = re.sub("\r\n?", "\n", limits.read_text(path, where))
+    text = _STRING_OR_SPACE.sub(lambda found: found[1] or " ", _FENCE.sub(r"\1\2", text))
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         advice = "".join(f" {words}." for slip, words in _SLIPS.items() if re.search(slip, text))
         raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error
     version = values.get("format_version", 1)
+    if isinstance(version, str) and re.fullmatch(r"\d{1,9}", version.strip()):
+        version = values["format_version"] = int(version)
     if isinstance(version, int) and version > 1:
         raise InputError(f"{where} has format version {version}. Update labctl to open it.")
     return values

@@ -37,6 +37,28 @@ def test_a_file_saved_by_notepad_is_the_same_bench(tmp_path):
     assert load_bench_config(path) == load_bench_config(EXAMPLE)
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        lambda text: f"```toml\n{text}```\n",
+        lambda text: text.replace(" = ", "\xa0=\xa0"),
+        lambda text: text.replace("format_version = 1", 'format_version = "1"'),
+        lambda text: text.replace('"screen"', '"Screen"'),
+    ],
+    ids=["fence", "no-break spaces", "quoted version", "capital"],
+)
+def test_a_pasted_or_typed_file_is_the_same_bench(tmp_path, pasted):
+    (tmp_path / "bench.toml").write_text(pasted(EXAMPLE.read_text("utf-8")), "utf-8")
+    assert load_bench_config(tmp_path / "bench.toml") == load_bench_config(EXAMPLE)
+
+
+@pytest.mark.parametrize("quotes", ['"', "'", '"""', "'''"])
+def test_a_string_keeps_its_no_break_space(tmp_path, quotes):
+    text = EXAMPLE.read_text("utf-8").replace('"optics lab"', f"{quotes}lab\xa0#2{quotes}\xa0")
+    (tmp_path / "bench.toml").write_text(text, "utf-8")
+    assert load_bench_config(tmp_path / "bench.toml").name == "lab\xa0#2"
+
+
 @pytest.mark.parametrize("folder", [r"C:\Program Files\Thorlabs", r"C:\tools\bin"])
 def test_a_windows_path_in_double_quotes_is_explained(tmp_path, folder):
     text = EXAMPLE.read_text("utf-8").replace("[camera]", f'[camera]\ndll_folder = "{folder}"')
