@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from labctl.core import files
 from labctl.data.pictures import png_bytes
+from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 
 
@@ -35,6 +36,8 @@ def export_model(model: Model, folder: Path | str) -> list[Path]:
         layout["propagator"] = model.propagator
     if calibration.sensor is not None:
         layout["sensor"] = calibration.sensor.model_dump()
+    if calibration.twin is not None:
+        layout["twin"] = twin_digest(calibration)
     if model.readout is not None:
         tables = vars(model.readout).items()
         layout["readout"] = {name: table.tolist() for name, table in tables if table is not None}
@@ -46,6 +49,11 @@ def export_model(model: Model, folder: Path | str) -> list[Path]:
     for name in contents:
         files.check_output_file(folder / name)
     return [files.write_export(folder / name, content) for name, content in contents.items()]
+
+
+def twin_digest(calibration: Calibration) -> str | None:
+    """What a layout calls this calibration's twin, if it has one."""
+    return None if calibration.twin is None else files.digest(*vars(calibration.twin).values())
 
 
 def _panels(model: Model) -> dict[int, NDArray[np.uint8]]:

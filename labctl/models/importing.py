@@ -18,6 +18,7 @@ from labctl.data.mask_files import read_masks
 from labctl.models.calibration import Calibration, Sensor
 from labctl.models.classifier import sensor_view
 from labctl.models.curve_tables import check_phase_unit
+from labctl.models.export import twin_digest
 from labctl.models.feasibility import check_runnable
 from labctl.models.input_modes import InputMode
 from labctl.models.linear_readout import LinearReadout
@@ -60,6 +61,7 @@ class _Layout(Settings):
     propagator: Propagator = "aperture"
     sensor: Sensor | None = None
     readout: _Readout | None = None
+    twin: str | None = None
 
 
 def import_masks(
@@ -112,6 +114,14 @@ def import_masks(
         is_set = given.geometry is not None and "window_px" in given.geometry.model_fields_set
         frames = _windows_in(frames, calibration_for(geometry), not is_set, warn)
     calibration = calibration_for(_with_windows(geometry, _sides(frames, geometry, layout, warn)))
+    if given.twin not in (None, twin_digest(calibration)):
+        # A twin corrects one fit with one set of curves, so it cannot be laid over others.
+        has = "has no twin" if calibration.twin is None else "has another twin"
+        warn(
+            f"These masks were exported with a twin, and the imported model {has}, so it will "
+            "predict differently. twin.npz is not read, since it holds only with the curves that "
+            "it was learned with. To keep it, give the exported model's calibration as --curves."
+        )
     layers = zip(frames, calibration.responses[1:], calibration.geometry.layers, strict=True)
     frames = [
         padded(as_levels(one, phase_unit, response, plane, warn), plane.window_px, response.darkest)

@@ -49,6 +49,12 @@ def as_levels(
                 "If those are phases, add --phase-unit."
             )
         return values.astype(np.uint8)
+    is_whole = not (np.iscomplexobj(values) or (values % 1).any())
+    if is_whole and unit != "deg" and values.max() > _FEW_LEVELS:
+        warn(
+            f"The mask of {plane.name} has only whole numbers, up to {values.max():g}. "
+            "If those are grey levels, leave --phase-unit out."
+        )
     wanted_rad = np.angle(values) if np.iscomplexobj(values) else values * RAD_PER_UNIT[unit]
     levels = response.levels_for(wanted_rad)
     missed_rad = np.angle(np.exp(1j * (response.phase_rad[levels] - wanted_rad)))
