@@ -90,8 +90,8 @@ def listed_levels(text: str | None, first: int, count: int, holder: str) -> list
 
 
 def _matching(paths: Sequence[Path], names: str) -> dict[Path, int]:
-    # Windows' own shell passes single quotes on.
-    parts = re.split(r"(\{level\}|\{repeat\}|\*|\?)", names.strip("'"))
+    # Windows' own shell passes single quotes on, and the window both kinds.
+    parts = re.split(r"(\{level\}|\{repeat\}|\*|\?)", names.strip("'\""))
     if parts.count("{level}") != 1 or "{" in "".join(parts[::2]):
         raise InputError(
             "--names needs {level} once, and may have {repeat} and *, as in "

@@ -48,6 +48,7 @@ _FRINGE_HINTS = {
     "names": "find out",
     "levels": "from the names",
 }
+_AS_FIELDS = "If a message names an option, such as --names, give its value in that field."
 _MOST_NOTES = 7
 
 
@@ -87,6 +88,7 @@ class ImportPage(Page):
     def refresh(self) -> None:
         if (path := self.frames.path) != self._frame[0]:
             self._frame = (path, None)
+            self._forget_fit()
             if path is not None:
                 load = partial(_first_frame, path)
                 self.session.file_worker.submit(load, partial(self._keep, path), replaces="frame")
@@ -120,6 +122,8 @@ class ImportPage(Page):
     def begin(self, spec: Any, job: Job) -> None:
         self._said.clear()
         self.notes.clear()
+        if isinstance(spec, FitFringes):
+            self._forget_fit()
 
     def finish(self, spec: Any, figures: Figures) -> None:
         session, self.written[type(spec)] = self.session, spec.out
@@ -183,7 +187,7 @@ class ImportPage(Page):
         self.frame = Picture("The first frame", "A frame appears here, with the bands on it.")
         self.phase = Plot("Grey level", "Phase (rad)", "The fitted phase appears here.")
         lines = [(name.capitalize(), line) for name, line in self.bands.items()]
-        options = Group("How to read them", *lines, *self.fringe_form.lines())
+        options = Group("How to read them", *lines, *self.fringe_form.lines(), Text(_AS_FIELDS))
         controls = side_panel(Group("Frames", self.frames), options, self.fit, self.onwards)
         views = column((self.frame, 1), (self.phase, 1))
         self.tabs.addTab(holder(row(controls, (views, 1))), "Fringe sweep")
@@ -242,6 +246,12 @@ class ImportPage(Page):
 
     def _forget_import(self) -> None:
         self.written.pop(ImportCurves, None)
+        self.notes.clear()
+
+    def _forget_fit(self) -> None:
+        """One sweep's curve must not stand under another's frame, nor be passed on as its."""
+        self.written.pop(FitFringes, None)
+        self.phase.erase()
         self.notes.clear()
 
     def _show_masks(self) -> None:

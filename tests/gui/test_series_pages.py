@@ -6,9 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
+from gui.relay import Relay
+from labctl import workflows as w
 from labctl.bench import save_bench_config
 from labctl.models.curve_tables import read_curves
-from tests.support import tiny_config
+from labctl.workflows.series.axes import read_axes
+from labctl.workflows.series.sweeping import SweepProgress
+from tests.support import tiny_config, world_of
 
 pytestmark = pytest.mark.gui
 
@@ -26,6 +30,25 @@ def test_a_table_is_previewed_and_its_question_answered_before_it_is_imported(de
     desk.click(page.main)
     desk.click(page.use)
     assert desk.session.calibration.responses[1].transmission[[0, 255]] == pytest.approx([0.5, -1])
+
+
+def test_a_question_about_frames_leaves_no_older_curve_and_is_answered_as_it_says(desk, tmp_path):
+    y, x = np.mgrid[:40, :120]
+    (folder := tmp_path / "frames").mkdir()
+    for count, grey in enumerate(range(0, 256, 15), start=1):
+        frame = 120 + 99 * np.cos(x / 2 + 4 * grey / 255 * (y >= 20))
+        cv2.imwrite(str(folder / f"gray{grey:03}_{count:04}.png"), np.uint8(frame))
+    page = desk.go(desk.window.importing)
+    page.tabs.setCurrentIndex(2)
+    desk.choose_path(page.frames.buttons[0], folder)
+    for name, text in (("reference", "0:20"), ("signal", "20:40"), ("names", '"gray{level}_*"')):
+        desk.type(page.bands[name], text)
+    desk.click(page.main)
+    assert page.phase.lines["curve"].xData.tolist() == list(range(0, 256, 15))
+    desk.type(page.bands["names"], "")
+    desk.click(page.main)
+    assert '--names "gray{level}_*"' in desk.trouble
+    assert page.phase.is_empty and not page.onwards.isEnabled()
 
 
 def test_fringes_become_curves_and_masks_a_model(desk, tmp_path):
@@ -93,3 +116,40 @@ def test_a_pages_job_is_swept_and_queued_and_outlives_the_window(start, tmp_path
     assert [(row["number"], row["status"]) for row in queue.rows] == [(2, "cancelled"), (1, "done")]
     assert desk.window.sweep.table.rowCount() == 2 and not desk.window.sweep.plot.is_empty
     assert (desk.folder / "sweeps" / "first" / "plot.pdf").exists()
+
+
+def test_a_queue_that_never_had_the_bench_still_closes_its_shutter(connected, tmp_path):
+    desk, page = connected, connected.go(connected.window.queue)
+    page.add(w.WritePoolFile(out=tmp_path / "pool.toml"), "A pool file")
+    desk.session.command(lambda control: control.set_shutter(False))
+    desk.wait()
+    assert not world_of(desk.bench).shutter_blocking
+    desk.click(page.main)
+    assert page.rows[0]["status"] == "done" and world_of(desk.bench).shutter_blocking
+
+
+def test_a_sweeps_lines_are_kept_as_it_grows_and_none_outlives_it(desk):
+    page, axes = desk.window.sweep, read_axes(w.Train, ("learning_rate=0.2,0.4", "seed=0,1"))
+    rows = [
+        {"learning_rate": rate, "seed": seed, "test_accuracy": rate + seed / 10, "error": None}
+        for rate in (0.2, 0.4)
+        for seed in (0, 1)
+    ]
+    page.draw(SweepProgress(axes, rows[:1], 4))
+    line = page.plot.lines["Mean"]
+    page.draw(SweepProgress(axes, rows, 4))
+    assert page.plot.lines["Mean"] is line and line.yData == pytest.approx([25, 45])
+    assert [page.table.item(0, at).text() for at in range(3)] == ["0.2", "0", "20.0%"]
+    page.draw(SweepProgress(axes, rows[:1], 4))
+    assert list(page.plot.lines) == ["Mean"]
+
+
+def test_a_burst_of_updates_is_delivered_in_order_and_in_turns(qtbot, qapp):
+    relay, seen = Relay(qapp), []
+    relay.arrived.connect(seen.append)
+    for number in range(3):
+        relay(number)
+    relay.flush(within_s=-1)
+    assert seen == [0]
+    qtbot.waitUntil(lambda: seen == [0, 1, 2])
+    relay.deleteLater()
