@@ -144,6 +144,12 @@ class QueuePage(Page):
 
         self._edit(lambda _: None, go_on)
 
+    def _ended(self) -> None:
+        super()._ended()
+        # The queue may never have had the bench, since its jobs needed none or were cancelled.
+        if not self.session.needs_controls():
+            self.session.blank()
+
     def _bench_jobs_wait(self) -> bool:
         return any(one["on_bench"] and one["status"] in _OPEN for one in self.rows)
 

@@ -25,7 +25,7 @@ from labctl.workflows import RunSweep, Spec
 from labctl.workflows.lab import Figures
 from labctl.workflows.series.attendance import needs_bench
 from labctl.workflows.series.axes import read_axes, variable_names
-from labctl.workflows.series.results import figure_names, summarise
+from labctl.workflows.series.results import figure_names, plotted
 from labctl.workflows.series.sweeping import SweepProgress
 
 _AXES, _SHOWN_ROWS = 4, 200
@@ -47,6 +47,8 @@ class SweepPage(Page):
         self._progress: SweepProgress | None = None
         # A sweep from the queue may be of another job, which has other figures.
         self._is_own = False
+        # The plot's titles, its kind of axis, and the names of its lines.
+        self._looks: list[object] = []
         titles = {job: page.jobs[kind] for job, (page, kind) in self._jobs.items()}
         self.swept = Choice("The job to run at each point.", titles)
         self.swept.choose("train")
@@ -160,27 +162,37 @@ class SweepPage(Page):
         self.table.setHorizontalHeaderLabels([key.replace("_", " ").capitalize() for key in keys])
         self.table.setRowCount(len(rows))
         for place, cells in enumerate(rows):
-            self.table.put_row(place, *(_text(key, cells[key]) for key in keys))
+            settings = ("default" if cells[name] is None else str(cells[name]) for name in names)
+            found = (_text(key, cells[key]) for key in keys[len(names) :])
+            self.table.put_row(place, *settings, *found)
         self.table.resizeColumnsToContents()
 
     def _show_plot(self) -> None:
-        self.plot.erase()
         progress = self._progress
-        if not (progress and (means := summarise(progress.rows, progress.axes, self.figure.key))):
+        if not (progress and (means := plotted(progress.rows, progress.axes, self.figure.key))):
+            self.plot.erase()
             return
         drawn = SweepLines(means, progress.rows)
-        self.plot.name_axes(html.escape(drawn.x_title), html.escape(drawn.y_title))
+        titles = html.escape(drawn.x_title), html.escape(drawn.y_title)
+        names = [f"{drawn.line_title} {line.name}".strip() or "Mean" for line in drawn.lines]
+        # Making a line is slow and moving one is quick, so they stay while only points are added.
+        looks = [titles, drawn.is_numeric, *names]
+        if not self._looks or looks[: len(self._looks)] != self._looks:
+            self.plot.erase()
+            self.plot.name_axes(*titles)
+        self._looks = looks
         ticks = list(zip(drawn.ticks.tolist(), drawn.tick_texts, strict=True))
         self.plot.plotItem.getAxis("bottom").setTicks([ticks])
         colours = theme.SLM_COLOURS[1:]
-        for at, line in enumerate(drawn.lines):
+        for at, (name, line) in enumerate(zip(names, drawn.lines, strict=True)):
             colour, style = colours[at % len(colours)], "o" + "-" * drawn.is_numeric
-            name = f"{drawn.line_title} {line.name}".strip() or "Mean"
             self.plot.line(name, line.x, line.mean, colour, style, name)
             # A gap after each bar lets one line draw them all.
             bars = np.column_stack([line.low, line.high, np.full_like(line.x, np.nan)])
             if np.isfinite(bars).any():
                 self.plot.line((name, "interval"), line.x.repeat(3), bars.ravel(), colour)
+            elif (name, "interval") in self.plot.lines:
+                self.plot.erase((name, "interval"))
 
 
 def _text(key: str, value: Any) -> str:

@@ -49,7 +49,7 @@ def sweep(
     spec = _sweep_spec(words, vary, out, plot, scheduler)
     with running(records) as (runner, terminal):
         figures = workflows.run(spec, Lab(runner, ask=terminal.ask))
-    print_result(figures if as_json else figures | {"rows": _brief(figures["rows"])}, as_json)
+    print_result(figures if as_json else figures | {"rows": _brief(figures, spec)}, as_json)
     if figures["failed"]:
         raise Exit(1)
 
@@ -156,10 +156,14 @@ def _parsed(
     return get_command(app).main(words, name, standalone_mode=False)
 
 
-def _brief(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Paths and lists would not fit on a line. They are in the table."""
-
-    def fits(key: str) -> bool:
-        return key == "error" or all(len(str(row[key])) < 30 for row in rows)
-
-    return [{key: value for key, value in row.items() if fits(key)} for row in rows]
+def _brief(figures: dict[str, Any], spec: RunSweep) -> list[dict[str, Any]]:
+    """Paths and lists that the job gives would not fit on a line. They are in the table."""
+    rows = figures["rows"]
+    varied = list(rows[0])[: len(spec.vary)]
+    short = [key for key in rows[0] if all(len(str(row[key])) < 30 for row in rows)]
+    # As text, so that a setting such as learning_rate is neither rounded nor shown in per cent.
+    return [
+        {key: "default" if row[key] is None else str(row[key]) for key in varied}
+        | {key: row[key] for key in (*short, "error") if key not in varied}
+        for row in rows
+    ]

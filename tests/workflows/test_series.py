@@ -3,6 +3,7 @@
 import csv
 import json
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from labctl.bench import save_bench_config
 from labctl.bench.templates import template_config
 from labctl.core.errors import Cancelled
 from labctl.runs import Notice, Progress
+from labctl.workflows.series import results
 from labctl.workflows.series.attendance import person_needed
+from labctl.workflows.series.axes import read_axes
 from labctl.workflows.series.bench_variants import varied_bench
-from labctl.workflows.series.points import Plan
+from labctl.workflows.series.points import Plan, Point
 from labctl.workflows.series.sweeping import SweepProgress
 from tests.cli.conftest import labctl as command  # noqa: F401
 from tests.cli.helpers import as_json
@@ -116,6 +119,42 @@ def test_none_is_a_settings_default_unless_it_is_one_of_its_choices():
     assert (first.readout, first.grey_levels, first.start) == ("none", None, None)
 
 
+def test_what_every_point_says_of_its_inputs_is_said_once_and_settings_are_shown_as_typed(
+    command,  # noqa: F811
+    monkeypatch,
+):
+    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: {})
+    vary = ("--vary", "learning_rate=0.25,0.5", "--components", 4)
+    result = command("sweep", "train", *OPTIONS, *vary, "--out", "s")
+    assert result.err.count("column 2") == 1 and "Point 2 of 2" in result.err
+    assert [line.split()[0] for line in result.out.splitlines()[1:3]] == ["0.25", "0.5"]
+
+
+def test_a_sweep_over_seeds_alone_has_one_mean_and_plots_each_seed():
+    axes = Plan(w.RunSweep(base={"job": "train", **TRAIN}, vary=["seed=0:3"], out="s")).axes
+    rows = [{"seed": seed, "test_accuracy": 0.8 + seed / 100} for seed in range(3)]
+    (mean,) = results.summarise(rows, axes, "test_accuracy")
+    assert (mean["mean"], mean["runs"]) == (pytest.approx(0.81), 3)
+    assert [one["seed"] for one in results.plotted(rows, axes, "test_accuracy")] == [0, 1, 2]
+
+
+def test_a_figure_that_only_repeats_a_setting_gets_no_column_of_its_own():
+    row = results.row_of(Point({"budget": 5, "model": "a"}), {"budget": 5, "model": "b"})
+    assert row == {"budget": 5, "model": "a", "new_model": "b", "error": None}
+
+
+def test_a_text_with_a_colon_is_no_range():
+    assert read_axes(w.FitFringes, ("reference=0:20,5:25",))[0].values == ("0:20", "5:25")
+
+
+def test_the_geometry_is_varied_for_a_job_without_curves_and_a_wavelength_gets_a_remark():
+    base, vary = {"job": "show_inputs", "geometry": "b.toml"}, ["input_px=20,28"]
+    points = Plan(w.RunSweep(base=base, vary=vary, out="s")).points()
+    assert [point.spec.geometry.geometry.input_px for point in points] == [20, 28]
+    plan = Plan(w.RunSweep(base={"job": "train", **TRAIN}, vary=["wavelength_m=633e-9"], out="s"))
+    assert "same curves" in plan.remarks[0]
+
+
 def test_any_layout_is_varied():
     folded = varied_bench(template_config("dmd-lcos"), {"geometry.layers": 4}).geometry
     assert [plane.kind for plane in folded.beam_path] == ["dmd", *["phase"] * 4]
@@ -204,6 +243,30 @@ def test_a_cancelled_measurement_leaves_the_bench_safe_and_goes_on_in_its_record
         w.run(w.RunQueue(), lab_with(bench=bench)[0])
         assert bench.shutter.blocking and queue.jobs[0].figures["record"] == record
     assert len(labctl.Record(record).rows("Measured")) == 4
+
+
+@pytest.mark.parametrize("ending", ["job cancelled", "queue cancelled", "queue damaged"])
+def test_a_queue_leaves_the_bench_safe_even_if_no_job_has_used_it(ending):
+    config = tiny_config("ideal", 0).replace(shutter={"driver": "simulated"})
+    (queue := w.JobQueue()).add(w.Evaluate(model="m.model", bench=config))
+    with labctl.open_bench(config) as bench:
+        bench.shutter.set_blocking(False)
+        lab, _ = lab_with(bench=bench)
+        {
+            "job cancelled": lambda: queue.cancel(1),
+            "queue cancelled": lab.runner.cancel.set,
+            "queue damaged": lambda: queue.path.write_text("{"),
+        }[ending]()
+        with suppress(Cancelled, labctl.InputError):
+            w.run(w.RunQueue(), lab)
+        assert bench.shutter.blocking and not lab.runner.written
+
+
+def test_an_old_file_never_stands_in_however_its_path_is_spelled():
+    Path("night").mkdir()
+    lost = w.ImportCurves(tables=["lost.csv"], out="night/../c.csv")
+    w.JobQueue().add(lost, w.Train(**TRAIN, out="m.model"))
+    assert "from job 1" in w.run(w.RunQueue())["jobs"][1]["error"]
 
 
 def test_jobs_that_need_a_person_are_named_first_and_can_be_left():

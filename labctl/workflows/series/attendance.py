@@ -20,6 +20,7 @@ _BY_HAND = {
     "phase": "to set up the slits",
     "angles": "to move the power meter and the slits",
 }
+_MODEL_FIELDS = ("model", "ensemble", "start")
 
 
 def jobs_in(spec: Spec) -> list[Spec]:
@@ -33,9 +34,19 @@ def needs_bench(spec: Spec) -> bool:
 
 def person_needed(spec: Spec) -> str:
     """What a person will have to do, or nothing. Only a filter cannot be foreseen."""
-    shaping = {"job", "bench", "steps", "model", "template", "curves"}
+    shaping = {"job", "bench", "steps", "template", "curves", "rearrange", *_MODEL_FIELDS}
     unlike = {str([pair for pair in job if pair[0] in shaping]): job for job in jobs_in(spec)}
     return ", ".join(dict.fromkeys(task for job in unlike.values() for task in _tasks(job)))
+
+
+@contextmanager
+def left_safe(lab: Lab) -> Iterator[None]:
+    """Block the beam of the lab's open bench afterwards, however the work ends."""
+    try:
+        yield
+    finally:
+        if lab.bench is not None:
+            lab.bench.make_safe()
 
 
 @contextmanager
@@ -47,10 +58,8 @@ def lab_for(spec: Spec, lab: Lab) -> Iterator[Lab]:
     elif (config := config_of(source)) != lab.bench.config and is_simulated(config):
         yield replace(lab, bench=None, _unfinished=None)
     else:
-        try:
+        with left_safe(lab):
             yield replace(lab, _unfinished=None)
-        finally:
-            lab.bench.make_safe()
 
 
 def _tasks(spec: Spec) -> Iterator[str]:
@@ -69,7 +78,8 @@ def _tasks(spec: Spec) -> Iterator[str]:
     yield from (_BY_HAND[step] for step in _steps(spec, config) if step in _BY_HAND)
     if config.shutter is None:
         yield "to block the beam, since there is no shutter"
-    if isinstance(model := getattr(spec, "model", None), Path) and _needs_turning(model, config):
+    models = (getattr(spec, name, None) for name in _MODEL_FIELDS)
+    if any(isinstance(model, Path) and _needs_turning(model, config) for model in models):
         yield "to turn polarisers to the model's angles"
 
 

@@ -68,7 +68,9 @@ def _axis(kind: type[Spec], text: str) -> Axis:
     key = _key(kind, name)
     info = kind.model_fields.get(key)
     is_text = key in path_fields(kind) or (info is not None and COMMAS in info.metadata)
-    if info and get_origin(info.annotation) is tuple and ";" not in listed and "," in listed:
+    # In a text, such as a band of rows, 0:20 is one value and no range.
+    is_text |= info is not None and info.annotation in (str, str | None)
+    if info and get_origin(info.annotation) is tuple and ";" not in listed and len(parts) > 1:
         raise InputError(
             f"Each value of {name} is a list, so put semicolons between them, and quotes round "
             f'the whole: --vary "{name}={parts[0]},{parts[1]};…"'

@@ -187,4 +187,4 @@ class JobQueue:
 
 def _files_of(job: QueuedJob) -> set[Path]:
     """What it writes. A folder resumes, so two jobs may name the same one."""
-    return {path for _, path, mark in outputs_of(job.spec) if not mark.folder}
+    return {path.resolve() for _, path, mark in outputs_of(job.spec) if not mark.folder}

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from labctl.bench import BenchConfig, simulated_config
 from labctl.core.errors import InputError
@@ -56,6 +56,13 @@ class Plan:
         self.count = count
         # What the user should know about how the points were made.
         self.remarks: list[str] = []
+        if bench_field(self.kind) == "geometry" and any(
+            axis.key == "geometry.wavelength_m" for axis in self.axes
+        ):
+            self.remarks.append(
+                "Only the diffraction follows the wavelength. Every point has the same curves, "
+                "although a real panel's phase range changes with the wavelength."
+            )
         self._fingerprint = functools.cache(paths.fingerprint)
 
     def outlines(self) -> list[Spec]:
@@ -115,7 +122,7 @@ class Plan:
 
         specs: list[Any] = [point.spec for point in points if point.spec]
         tables: dict[Path, Path] = {}
-        for curves in dict.fromkeys(spec.curves for spec in specs if spec.curves):
+        for curves in dict.fromkeys(filter(None, map(_curves_of, specs))):
             if not curves.is_file() or (known := Calibration.load(curves)).provenance.bench is None:
                 continue
             try:
@@ -129,8 +136,8 @@ class Plan:
                     "layer's curves on all layers, with the usual input and a perfect alignment."
                 )
         return [
-            replace(point, spec=point.spec.replace(curves=tables[curves]))
-            if point.spec and (curves := getattr(point.spec, "curves", Path())) in tables
+            replace(point, spec=point.spec.replace(curves=tables[own]))
+            if point.spec and (own := _curves_of(point.spec)) and own in tables
             else point
             for point in points
         ]
@@ -162,6 +169,11 @@ def _is_file(given: Mapping[str, Any]) -> bool:
     return Path(str(given.get("scores"))).is_file()
 
 
+def _curves_of(spec: Spec) -> Path | None:
+    """The job's calibration or table, if it takes exactly one."""
+    return curves if isinstance(curves := getattr(spec, "curves", None), Path) else None
+
+
 def _starting_bench(spec: Spec, field: str) -> BenchConfig:
     if (source := getattr(spec, field)) is not None:
         config = config_of(source)
@@ -172,8 +184,8 @@ def _starting_bench(spec: Spec, field: str) -> BenchConfig:
         raise InputError("To vary a bench, name its file with --bench.")
     from labctl.models.calibration import Calibration
 
-    if (curves := getattr(spec, "curves", None)) is None:
-        raise InputError("To vary the geometry, name the curves with --curves.")
+    if (curves := _curves_of(spec)) is None:
+        raise InputError("To vary the geometry, name a bench file to start from with --geometry.")
     known = Calibration.load(curves)
     config = simulated_config(geometry=known.geometry)
     sensor = known.sensor.model_dump(mode="json") if known.sensor else {}
@@ -186,12 +198,17 @@ def anchored_values(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def anchored(field: str, path: str | None) -> str:
         return "none" if path is None else paths.absolute(field, path, folder)
 
+    def varied(kind: type[Spec], field: str, value: str | None) -> str:
+        if get_origin(kind.model_fields[field].annotation) is tuple:
+            return ",".join(anchored(field, path) for path in str(value).split(","))
+        return anchored(field, value)
+
     found = paths.with_paths(values, anchored)
     if paths.kind_named(values.get("job")) is RunSweep and isinstance(found.get("base"), dict):
         found["base"] = anchored_values(found["base"], folder)
         kind, texts = paths.kind_named(found["base"]["job"]), tuple(found.get("vary", ()))
         found["vary"] = [
-            f"{axis.name}={';'.join(anchored(axis.key, value) for value in axis.values)};"
+            f"{axis.name}={';'.join(varied(kind, axis.key, value) for value in axis.values)};"
             if axis.key in paths.path_fields(kind)
             else text
             for axis, text in zip(read_axes(kind, texts), texts, strict=True)

@@ -13,7 +13,13 @@ from labctl.runs.events import RunStarted
 from labctl.workflows.lab import Figures, Lab, display_of, workflow
 from labctl.workflows.running import in_words, resume, run, spec_of
 from labctl.workflows.series import paths
-from labctl.workflows.series.attendance import jobs_in, lab_for, needs_bench, person_needed
+from labctl.workflows.series.attendance import (
+    jobs_in,
+    lab_for,
+    left_safe,
+    needs_bench,
+    person_needed,
+)
 from labctl.workflows.series.job_queue import JobQueue, QueuedJob, Status
 from labctl.workflows.series.results import plain
 from labctl.workflows.series.sweeping import SweepProgress
@@ -31,7 +37,23 @@ class QueueChanged:
 @workflow
 def run_queue(spec: RunQueue, lab: Lab) -> Figures:
     """Give the queue's `jobs` as they now stand, and how many `failed` or are still `waiting`."""
-    queue, display = JobQueue(spec.queue), display_of(lab)
+    queue = JobQueue(spec.queue)
+    # The beam may have been on beforehand, and no job on the bench need ever run.
+    with left_safe(lab):
+        ran = _work_through(queue, spec, lab)
+    jobs = queue.jobs
+    if queue.paused:
+        display_of(lab).say("The queue is paused. Run it again to go on.")
+    return {
+        "jobs": [describe(job) for job in jobs],
+        "failed": sum(job.status == "failed" and job.number in ran for job in jobs),
+        "waiting": sum(job.is_open for job in jobs),
+    }
+
+
+def _work_through(queue: JobQueue, spec: RunQueue, lab: Lab) -> list[int]:
+    """The numbers of the jobs that were begun."""
+    display = display_of(lab)
     if not queue.jobs:
         raise InputError(f"There are no jobs in {spec.queue}. Add some with `labctl queue add`.")
     if (lock := locks.take(queue._lock_file("running"), patience_s=1)) is None:
@@ -51,14 +73,7 @@ def run_queue(spec: RunQueue, lab: Lab) -> Figures:
             _carry_out(queue, job, lab)
     finally:
         lock.release()
-    jobs = queue.jobs
-    if queue.paused:
-        display.say("The queue is paused. Run it again to go on.")
-    return {
-        "jobs": [describe(job) for job in jobs],
-        "failed": sum(job.status == "failed" and job.number in ran for job in jobs),
-        "waiting": sum(job.is_open for job in jobs),
-    }
+    return ran
 
 
 def describe(job: QueuedJob) -> Figures:
@@ -102,8 +117,8 @@ def _inputs(job: QueuedJob) -> list[Path]:
 
 
 def _writes(job: QueuedJob, inputs: Sequence[Path]) -> Path | None:
-    outputs = [path for _, path, _ in outputs_of(job.spec)]
-    return next((one for one in inputs if any(map(one.is_relative_to, outputs))), None)
+    outputs = [path.resolve() for _, path, _ in outputs_of(job.spec)]
+    return next((one for one in inputs if any(map(one.resolve().is_relative_to, outputs))), None)
 
 
 def _check_inputs(jobs: Sequence[QueuedJob], job: QueuedJob) -> None:

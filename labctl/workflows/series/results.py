@@ -44,7 +44,10 @@ def kept_result(point: Point) -> Figures | None:
 
 def row_of(point: Point, figures: Figures, error: str = "") -> Figures:
     # The model that `defend` writes is not the one that it was given.
-    own = {f"new_{key}" if key in point.values else key: one for key, one in figures.items()}
+    own = {
+        key if point.values.get(key, one) == one else f"new_{key}": one
+        for key, one in figures.items()
+    }
     return point.values | own | {"error": error or None}
 
 
@@ -82,7 +85,15 @@ def chosen_figure(rows: Sequence[Figures], axes: Sequence[Axis], wanted: str | N
 
 def summarise(rows: Sequence[Figures], axes: Sequence[Axis], figure: str) -> list[Figures]:
     """For each combination of the other settings: the mean over seeds, and its 95 % interval."""
-    names = [axis.name for axis in axes if not axis.repeats] or [axes[0].name]
+    return _means(rows, [axis.name for axis in axes if not axis.repeats], figure)
+
+
+def plotted(rows: Sequence[Figures], axes: Sequence[Axis], figure: str) -> list[Figures]:
+    """As `summarise`, but if only seeds are varied, the first of them runs along the axis."""
+    return _means(rows, [axis.name for axis in axes if not axis.repeats] or [axes[0].name], figure)
+
+
+def _means(rows: Sequence[Figures], names: Sequence[str], figure: str) -> list[Figures]:
     groups: dict[tuple[Any, ...], list[Figures]] = {}
     for row in rows:
         if _is_number(row.get(figure)):

@@ -1,11 +1,13 @@
 """Running a sweep."""
 
+import copy
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labctl.core import files
 from labctl.core.errors import Cancelled
+from labctl.runs.events import Notice, RunStarted
 from labctl.workflows.lab import Figures, Lab, display_of, workflow
 from labctl.workflows.running import in_words, run
 from labctl.workflows.series import results
@@ -23,6 +25,29 @@ class SweepProgress:
     axes: list[Axis]
     rows: list[Figures]
     points: int
+
+
+class _WithoutRepeats:
+    """A sink for points. What they all say of their inputs before they begin is shown once."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._display = display_of(lab)
+        self._earlier: set[Notice] = set()
+        self._said: set[Notice] = set()
+        self._has_begun = False
+
+    def next_point(self) -> None:
+        self._earlier |= self._said
+        self._has_begun = False
+
+    def __call__(self, update: object) -> None:
+        self._has_begun |= isinstance(update, RunStarted)
+        # A warning may hold for some points only, so each of those shows it.
+        if isinstance(update, Notice) and not (self._has_begun or update.warning):
+            if update in self._earlier:
+                return
+            self._said.add(update)
+        self._display.display(update)
 
 
 @workflow
@@ -86,14 +111,17 @@ def _outcomes(
         display.say(f"{len(away)} points go to the workers of {scheduler}.")
         yield from on_workers(away, lab, scheduler)
     here = [point for point in points if point not in away]
+    runner, sink = copy.copy(lab.runner), _WithoutRepeats(lab)
+    runner.sinks = [sink]
     for number, point in enumerate(here, start=total - len(here) + 1):
         assert point.spec is not None
         display.check_cancelled()
         display.say(f"Point {number} of {total}: {point}.")
         # A point that was cut off may have left a file that is never overwritten.
         kept = {n: files.unused_path(p) for n, p, m in outputs_of(point.spec) if not m.overwrite}
+        sink.next_point()
         try:
-            with lab_for(point.spec, lab) as its_lab:
+            with lab_for(point.spec, replace(lab, runner=runner)) as its_lab:
                 figures, error = run(point.spec.replace(**kept), its_lab), ""
         except Cancelled:
             raise
@@ -109,7 +137,7 @@ def _summary(spec: RunSweep, rows: list[Figures], axes: list[Axis]) -> Figures:
 
     names = results.figure_names(rows, axes)
     means = [mean for name in names for mean in results.summarise(rows, axes, name)]
-    plate = sweep_plate([mean for mean in means if mean["figure"] == figure], rows)
+    plate = sweep_plate(results.plotted(rows, axes, figure), rows)
     return {
         "summary": results.write_rows(spec.out / "summary.csv", means),
         "plot": plate.save(spec.out / "plot.pdf", sources=str(spec.out / "results.csv")),
