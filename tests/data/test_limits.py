@@ -51,3 +51,13 @@ def test_a_vast_text_file(tmp_path):
     with (tmp_path / "bench.toml").open("wb") as file:
         file.truncate(100_000_000)
     assert "limit of 4 MB" in refusal(lambda: load_bench_config(tmp_path / "bench.toml"))
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("光学台", "utf-8"), ("光学台", "utf-16"), ("Zoë's µ bench", "cp1252"), ("Zoë", "utf-8-sig")],
+)
+def test_a_name_is_read_as_it_was_typed(tmp_path, name, encoding):
+    text = f'format_version = 1\nname = "{name}"\n[camera]\ndriver = "sim"\n'
+    (tmp_path / "bench.toml").write_bytes(text.encode(encoding))
+    assert limits.read_text(tmp_path / "bench.toml", "The file") == text
