@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial, wraps
 
 import numpy as np
+import torch
 
 from calibration.alignment.beam import BeamView
 from calibration.alignment.holograms import TO_FIND, take_holograms
@@ -75,9 +76,14 @@ def check_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Dri
             run.emit(probe)
         residuals = Residuals(probes, calibration, bench.camera.spec)
         mismatch = residuals.mismatch(values_of(alignment, calibration.encoding), range(_PROBES))
-        if not findings and mismatch > 1.5 * alignment.mismatch + _MISMATCH_RISE:
+        risen = mismatch > 1.5 * alignment.mismatch + _MISMATCH_RISE
+        if not findings and risen:
             findings = [f"The mismatch has risen from {alignment.mismatch:.2f} to {mismatch:.2f}."]
             remedy = f"Nothing has moved far. {remedy} If that fails, run `in-place` and `fit`."
+        elif findings and not risen and np.isfinite(moved_px).all():
+            suspects = np.flatnonzero(moved_px > limits_px).tolist()
+            if _least_mismatch_if_moved(residuals, calibration, moves_px, suspects) > mismatch:
+                findings = []
     if findings:
         run.warn(" ".join([*findings, remedy]))
     else:
@@ -124,6 +130,24 @@ def measure_moves(
                 moves_px[plane.index] = move_m / plane.pitch_m[0]
                 errors_px[plane.index] = found.error_m / plane.pitch_m[0]
     return moves_px, errors_px
+
+
+def _least_mismatch_if_moved(
+    residuals: Residuals, calibration: Calibration, moves_px: Vector, suspects: list[int]
+) -> float:
+    """With those moves made in the model: each suspect's alone, all of theirs, or every plane's.
+
+    Ripple and dust that the fit has no formula for steer a hologram by most of a neuron. But the
+    fit put each plane where the speckle matches best, so only a real move improves that match.
+    """
+    values = values_of(calibration.alignment, calibration.encoding)
+    upright_px, every = moves_px * calibration.alignment.camera.signs, range(len(moves_px))
+    mismatches = []
+    for chosen in {*((one,) for one in suspects), tuple(suspects), tuple(every)}:
+        shifts_px = torch.from_numpy(upright_px * np.isin(every, chosen)[:, None])
+        moved = values | {"centres_px": values["centres_px"] + shifts_px}
+        mismatches.append(residuals.mismatch(moved, range(_PROBES)))
+    return min(mismatches)
 
 
 def _expected_sightings(calibration: Calibration, view: BeamView) -> list[Sighting]:

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from calibration import drift
 from calibration.alignment import align
 from calibration.alignment.advice import advise
 from calibration.drift import check_drift
@@ -110,6 +111,24 @@ def test_the_drift_check_is_quiet_until_something_moves(fitted, run, events, mon
     with tiny_bench("typical", SEED, dead_slms=[3]) as bench:
         assert np.isnan(check_drift(bench, params, run).moved_px).tolist() == [0, 0, 0, 1]
     assert "SLM3 does not show its pattern" in of_type(events, Notice)[-1].text
+
+
+def test_the_speckle_tells_a_steered_hologram_from_a_moved_panel(fitted, run, monkeypatch):
+    params, measure_moves = CalibrationInputs(fitted[0]), drift.measure_moves
+
+    def steered(*arguments):
+        moves_px, errors_px = measure_moves(*arguments)
+        moves_px[:2] += 0.6
+        return moves_px, errors_px
+
+    monkeypatch.setattr(drift, "measure_moves", steered)
+    monkeypatch.setattr(drift, "_MISMATCH_RISE", 1)  # As on a rough bench, no rise stands out.
+    with tiny_bench("typical", SEED) as bench:
+        found = check_drift(bench, params, run)
+    assert found.steady and found.moved_px.max() > 0.7
+    shift_panel(monkeypatch, 2, (0, 1))
+    with tiny_bench("typical", SEED) as bench:
+        assert not check_drift(bench, params, run).steady
 
 
 @pytest.mark.parametrize("slm", range(4))
