@@ -24,6 +24,8 @@ _GAP, _FRAME, _STUCK_FRAME = 22.0, 6.0, 2.2
 # No kink costs more, so that a true jump does not cost all the frames after it.
 _DEAREST_KINK = 60.0
 _LEAST_JUMP_RAD = 0.3
+# In usual kinks: how far the frames of a flat end may differ, and how much it must have cut off.
+_FLAT, _CUT_OFF = 2, 8
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def follow(greys: NDArray[np.int64], phases_rad: Array, copies: NDArray[np.intp]
         return Track(kept, np.unwrap(phases_rad), [])
     steps_rad = np.diagonal(_steps_rad(greys, phases_rad), 1)
     unwrapped_rad = phases_rad[0] + np.r_[0, steps_rad.cumsum()]
-    return Track(kept, unwrapped_rad, _doubts(greys, phases_rad, steps_rad))
+    doubts = _doubts(greys, phases_rad, steps_rad) + _flat_end(greys, unwrapped_rad)
+    return Track(kept, unwrapped_rad, doubts)
 
 
 def _slopes(greys: NDArray[np.int64], phases_rad: Array) -> tuple[Array, Array]:
@@ -144,3 +147,30 @@ def _doubts(greys: NDArray[np.int64], phases_rad: Array, steps_rad: Array) -> li
                 "does not come back. If the set-up was bumped there, measure the sweep again."
             )
     return doubts
+
+
+def _flat_end(greys: NDArray[np.int64], unwrapped_rad: Array) -> list[str]:
+    """No later frame shows up a run that is stuck to the end. But a true curve flattens gently.
+
+    The lowest levels are not judged so, since a liquid crystal has a threshold.
+    """
+    usual_rad, end_rad = _usual_kink_rad(greys, unwrapped_rad), np.median(unwrapped_rad[-3:])
+    apart = np.abs(unwrapped_rad - end_rad) > _FLAT * usual_rad
+    # One noisy frame does not end the run.
+    last = np.flatnonzero(apart[:-1] & apart[1:]).max(initial=-1) + 1
+    stride = max(len(greys) // 16, 2)
+    if last < 2 * stride or len(greys) - last <= 3:
+        return []
+    # The curve would have gone on, and flattened only as fast as it did over its last two strides.
+    marks = [last - 2 * stride, last - stride, last]
+    before, slope = np.abs(np.diff(unwrapped_rad[marks]) / np.diff(greys[marks]))
+    decay = (slope / max(before, slope, 1e-9)) ** (2 / (greys[last] - greys[marks[0]]))
+    levels = np.arange(greys[last], greys[-1]) - greys[marks[1:]].mean()
+    short_rad = slope * (decay**levels).sum() - abs(end_rad - unwrapped_rad[last])
+    if short_rad < _CUT_OFF * usual_rad:
+        return []
+    return [
+        f"The phase stops changing abruptly at level {greys[last + 1]}. If the panel or the camera "
+        f"was stuck from there on, the range is too small by {short_rad:.1f} rad or more. Measure "
+        "those levels again."
+    ]
