@@ -120,8 +120,8 @@ class _Guard:
 
     def __init__(self, bench: Bench, references: References[Any]) -> None:
         self._bench, self._references, self._clock = bench, references, bench.camera.clock
-        # For each reference, its last good look and the time of that.
-        self._last: list[tuple[Any, float]] = []
+        # For each reference, its last good look, the time of that, and the filter's density then.
+        self._last: list[tuple[Any, float, float]] = []
         # For each look that passed: its change in tolerances, and what the time allowed.
         self._changes: list[NDArray[np.float64]] = []
         self._allowed: list[float] = []
@@ -132,7 +132,8 @@ class _Guard:
 
     @property
     def has_references(self) -> bool:
-        return bool(self._last)
+        """A filter dims the laser and not the room's light, so it may call for new ones."""
+        return {density for *_, density in self._last} == {self._bench.optical_density}
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -191,7 +192,7 @@ class _Guard:
 
     def _begin(self) -> None:
         looks, differences = self._references.begin()
-        self._last = [(look, self._clock.now_s()) for look in looks]
+        self._last = [(look, self._clock.now_s(), self._bench.optical_density) for look in looks]
         self._check()
         self._check()
         noise = max(change[0] for change in self._changes) * self._references.tolerance
@@ -220,7 +221,7 @@ class _Guard:
     def _look_again(self, learn: bool) -> bool:
         # They take turns, since a panel that froze on one reference would pass on that one.
         turn, self._turn = self._turn, (self._turn + 1) % len(self._last)
-        (old, then_s), new = self._last[turn], self._references.look(turn)
+        (old, then_s, density), new = self._last[turn], self._references.look(turn)
         change, now_s = self._references.change(new, old), self._clock.now_s()
         allowed = [*self._allowed, max((now_s - then_s) / _STEADY_S, 1) ** 0.5]
         changes = np.abs([*self._changes, change])
@@ -230,12 +231,14 @@ class _Guard:
         # The earlier looks are judged anew: at first, a fault could pass for the usual scatter.
         beyond = ~(changes <= np.minimum(limits, _MOST_TOLERANCES)).all(axis=1)
         if beyond[-1] or (learn and beyond.any()):
-            if beyond[-1]:
+            if density != self._bench.optical_density:
+                self.fault = BenchFault("The references look different behind another filter.")
+            elif beyond[-1]:
                 self.fault = self._references.cause(new, old)
             else:
                 self.fault = BenchFault("The bench changed as the measuring began.")
             return False
         if learn:
-            self._last[turn], self._allowed = (new, now_s), allowed
+            self._last[turn], self._allowed = (new, now_s, self._bench.optical_density), allowed
             self._changes.append(changes[-1])
         return True

@@ -16,7 +16,15 @@ from labctl.devices.operator import MeterBehind
 from labctl.runs import RunContext
 from sim_backends.mishaps import Mishap
 from tests.full_size.calibration_mishaps import carry_out, geometry_for, judge, remembered
-from tests.support import TINY, TINY_FOLDED, of_type, tiny_bench, true_responses, world_of
+from tests.support import (
+    TINY,
+    TINY_FOLDED,
+    of_type,
+    tiny_bench,
+    true_curves,
+    true_responses,
+    world_of,
+)
 
 
 @pytest.mark.parametrize(
@@ -135,3 +143,13 @@ def test_five_layers_that_pass_little_light_are_no_fault(run):
     with tiny_bench("typical", 4, TINY.replace(gaps_m=(0.06,) * 6)) as bench:
         bench.arrange(bench.setup)
         assert guarded(bench, blank_calibration(bench), run, lambda _: "done") == "done"
+
+
+def test_room_light_that_floods_the_references_behind_a_filter_is_no_fault(run):
+    def measure(_):
+        bench.fit_filter(1)
+        return [bench.camera.grab() for _ in range(11)]
+
+    with tiny_bench("rough", 2) as bench:
+        bench.arrange(bench.setup)
+        assert len(guarded(bench, true_curves(bench), run, measure)) == 11
