@@ -77,7 +77,8 @@ class StudyPage(Page):
         self.place.choose("bench" if job.on_bench else "ideal")
         self.name.setText(spec.out.name)
         for name, field in self.data.items():
-            field.line.setText(str(getattr(spec, name)))
+            source = getattr(spec, name)
+            field.line.setText("" if source == SAMPLE else str(source))
         self.table.setRowCount(0)
 
     def finish(self, spec: Any, figures: Figures) -> None:

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -24,8 +25,10 @@ from gui.dialogs import OperatorDialog, present
 from gui.pages.bench_editor import BenchEditor
 from gui.theme import apply_theme
 from gui.window import MainWindow
+from labctl.attacks.study.tasks import TASKS
 from labctl.devices.operator import DoubleSlit
 from labctl.reports.sweep_figures import sweep_plate
+from labctl.workflows import Prepare
 from labctl.workflows.series.results import summarise
 from labctl.workflows.series.sweeping import SweepProgress
 
@@ -152,11 +155,23 @@ class Tour:
         self.shoot("ensemble")
 
     def study(self) -> None:
-        self.go_to(self.window.study)
+        page = self.go_to(self.window.study)
+        shutil.rmtree(WORK / "studies", ignore_errors=True)
+        page.data["mnist"].line.clear()
+        page.place.choose("bench")
+        for name, images in (("limit", 100), ("bench_limit", 20)):
+            page.form.numbers[name].set_si(images)
+        # These need only the sample of MNIST, so nothing is downloaded.
+        with mock.patch("labctl.workflows.study.TASKS", TASKS[2:5]):
+            self.press(page.main)
         self.shoot("study")
 
     def prepare(self) -> None:
-        self.go_to(self.window.prepare)
+        page, known = self.go_to(self.window.prepare), self.window.session.calibration
+        page.form.numbers["rounds"].set_si(1)
+        # It goes on from the tour's calibration, and judges on fewer images, to save time.
+        page.start(Prepare, curves=known.path, validation_images=90)
+        self.wait()
         self.shoot("prepare")
 
     def series(self) -> None:
