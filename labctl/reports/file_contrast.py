@@ -87,6 +87,11 @@ def compare_models(first: Classifier, second: Classifier, test: LabelledImages |
         label, interval = "Accuracy in the model (%)", (100 * ends[0], 100 * ends[1])
         bars = Bars("Test accuracy of each model", names, label, {"": 100 * shares}, {"": interval})
         found.drawings.append(bars)
+        if len({one.history.get("data", {}).get("source") for one in both}) > 1:
+            found.remarks.append(
+                "The models were trained on data from different places, and both are tested on "
+                f"the images of {test.source or 'the MNIST sample'}."
+            )
 
     if not (isinstance(first, Model) and isinstance(second, Model)):
         found.remarks.append("An ensemble's masks are not compared.")
@@ -116,8 +121,9 @@ def _whole_bench(first: Calibration, second: Calibration) -> Iterator[Row]:
     both = (first, second)
     steps = set(first.provenance.steps) & set(second.provenance.steps)
     if "slm0-phase" in steps:
-        phases = (one.encoding.phase_rad for one in both)
-        yield _row("Input", "phase of bright against dark", "rad", *phases)
+        phases = [one.encoding.phase_rad for one in both]
+        shorter_way = {"difference": math.remainder(phases[1] - phases[0], math.tau)}
+        yield _row("Input", "phase of bright against dark", "rad", *phases) | shorter_way
     if "align" in steps:
         moved_m = math.dist(*(one.alignment.camera.axis_m for one in both))
         yield _row("Camera", "distance moved", "mm", difference=1e3 * float(moved_m))

@@ -25,7 +25,7 @@ from labctl.runs.summaries import RunSummary, title_of
 COLUMNS = ("started", "job", "status", "name", "model", "labels", "seed", "result", "bench", "note")
 _FIGURE_KEYS = {"figure": "name", "value": "value", "unit": "unit", "images": "images"}
 # The summaries of a large folder's records, so that each is opened only once. It may be deleted.
-_INDEX, _INDEXED_FROM = ".labctl-index.json.gz", 200
+_INDEX, _INDEXED_FROM = ".labctl-index.jsonl.gz", 200
 
 
 @dataclass(frozen=True)
@@ -170,11 +170,15 @@ def _revived(values: dict[str, Any]) -> RunSummary:
 
 def _read_index(folder: Path) -> dict[str, list[Any]]:
     # Gzip has a checksum, so a damaged index is noticed, and made again.
-    with suppress(OSError, EOFError, ValueError, KeyError, zlib.error):
-        return json.loads(gzip.decompress((folder / _INDEX).read_bytes()))[__version__]
+    with suppress(OSError, EOFError, ValueError, zlib.error):
+        version, *lines = gzip.decompress((folder / _INDEX).read_bytes()).decode().splitlines()
+        if json.loads(version) == __version__:
+            return dict(map(json.loads, lines))
     return {}
 
 
 def _write_index(folder: Path, known: dict[str, list[Any]]) -> None:
+    # A line for each record, since json holds up every other thread for the whole of one call.
+    lines = "\n".join(map(json.dumps, (__version__, *known.items())))
     with suppress(OSError, LabctlError), files.replacing(folder / _INDEX, keep=False) as scratch:
-        scratch.write_bytes(gzip.compress(json.dumps({__version__: known}).encode(), 1))
+        scratch.write_bytes(gzip.compress(lines.encode(), 1))

@@ -179,6 +179,9 @@ def test_two_models_and_their_calibrations_are_compared(work):
     assert {"setting": "name", "first": "First", "second": "Second"} in table(
         "out/model-settings.csv"
     )
+    dataclasses.replace(model, history={"data": {"source": "clothes"}}).save("other")
+    remarks = w.run(w.Compare(files=["second", "other"], limit=3))["remarks"]
+    assert any("from different places" in remark for remark in remarks)
     with pytest.raises(labctl.InputError, match="two models to compare, and not 3"):
         w.run(w.Compare(files=["second"] * 3))
 
