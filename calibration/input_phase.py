@@ -132,6 +132,7 @@ def match_rings(
     # beam lags by its Gouy phase.
     gouy_rad = np.arctan(zone_m2 / (np.pi * (geometry.beam_diameter_m / 2) ** 2))
     lag_rad = np.pi / 2 - np.pi * side_m**2 / (6 * zone_m2) - gouy_rad
+    middle_m = [np.average(u, weights=(leak**2).sum(1 - i)) for i, u in enumerate((y_m, x_m))]
 
     def wave(centre_y_mm: float, centre_x_mm: float, tightness: float) -> NDArray[np.complex128]:
         along = (y_m - 1e-3 * centre_y_mm, x_m - 1e-3 * centre_x_mm)
@@ -139,7 +140,10 @@ def match_rings(
             np.sinc(side_m * u / zone_m2) * np.exp(1j * np.pi * tightness * u**2 / zone_m2)
             for u in along
         )
-        return np.outer(along_y, along_x) * np.exp(-1j * lag_rad)
+        # A narrow beam spreads, so a square that lies off its middle lags a little more.
+        aside_m = tightness * np.hypot(*(1e-3 * np.array([centre_y_mm, centre_x_mm]) - middle_m))
+        aside_rad = np.pi * tightness * (aside_m * np.tan(gouy_rad)) ** 2 / zone_m2
+        return np.outer(along_y, along_x) * np.exp(-1j * (lag_rad + aside_rad))
 
     def image(values: Array) -> Array:
         phase_rad, strength, gain, *shape = values

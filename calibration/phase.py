@@ -14,6 +14,7 @@ from calibration.quality import judge, report_verdict
 from calibration.references import SHARE_OF_DIFFERENCE, References
 from calibration.smoothing import between_references, midway, smooth_curve
 from calibration.sweeps import (
+    JUMP_MEDIANS,
     CalibrationInputs,
     CurveFound,
     DeadPanel,
@@ -175,13 +176,14 @@ class _Slits(References[_Pair]):
             return phase_rad
 
         def shifts(samples_rad: Vector, references_rad: Vector) -> NDArray[np.complex128]:
-            return np.exp(1j * (samples_rad - midway(np.unwrap(references_rad))))
+            drift_rad, jumps_rad = _drift_and_jumps(references_rad)
+            return np.exp(1j * (samples_rad - midway(drift_rad) - jumps_rad[:-1]))
 
         task = f"{self._plane.name}: phase"
         found, references_rad = sweep_levels(
             read_rad, sweep.greys[1:], 0, shifts, _OUT_OF_LINE_RAD, run, task
         )
-        error_rad = between_references(np.unwrap(references_rad))[1]
+        error_rad = between_references(_drift_and_jumps(references_rad)[0])[1]
         if error_rad > _MOST_ERROR_RAD:
             raise self._jumping()
         shifts_rad = np.unwrap([0, *np.angle(found)])
@@ -216,6 +218,15 @@ class _Slits(References[_Pair]):
         fit = fit_fringes(band, self._carrier, passes=1)
         phasor = fit.amplitude * np.exp(1j * fit.phase_rad)
         return band, np.count_nonzero(clipped) / clipped.size, complex(phasor) or 1e-12
+
+
+def _drift_and_jumps(references_rad: Vector) -> tuple[Vector, Vector]:
+    """Their sum is the references. A bump's jump would make a curve through them ring."""
+    unwrapped_rad = np.unwrap(references_rad)
+    steps_rad = np.diff(unwrapped_rad)
+    is_jump = np.abs(steps_rad) > max(JUMP_MEDIANS * np.median(np.abs(steps_rad)), _MOST_ERROR_RAD)
+    jumps_rad = np.r_[0, np.cumsum(steps_rad * is_jump)]
+    return unwrapped_rad - jumps_rad, jumps_rad
 
 
 def _step(one: complex, other: complex) -> complex:

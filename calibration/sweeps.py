@@ -16,6 +16,9 @@ from labctl.optics.response import GREYS, Response
 from labctl.runs import Event, RunContext
 from labctl.runs.events import Vector
 
+# References have jumped if they differ by this many times as much as they usually do.
+JUMP_MEDIANS = 6
+
 
 @dataclass(frozen=True)
 class CalibrationInputs:
@@ -61,23 +64,33 @@ def sweep_levels(
     `read(grey, is_reference)` measures. `relative(samples, references)` makes values of them that
     are smooth in the grey level. A fault too short for the guard leaves a value out of line by
     more than the `tolerance`, so such a level is measured again, and the likelier value is kept.
+    So is a level across which the references jumped, since at a curve's end no line can show that.
     """
     references, samples = [read(reference_grey, True)], []
     for grey in run.steps(greys, task):
         samples.append(read(grey, False))
         references.append(read(reference_grey, True))
     values = relative(np.array(samples), np.array(references))
+
+    def slack(sample: float, before: float, after: float) -> float:
+        """How much the value rests on when the references changed."""
+        by_each = [relative(np.array([sample]), np.array([one, one]))[0] for one in (before, after)]
+        return float(abs(by_each[0] - by_each[1]) / 2)
+
+    slacks = np.array(list(map(slack, samples, references, references[1:])))
+    slacks[slacks < max(tolerance, JUMP_MEDIANS * np.median(slacks))] = 0
     fresh, after = np.ones(len(greys), bool), None
     for _ in range(len(greys) // 4):
         expected, leverages = from_neighbours(np.array(greys, float), values)
-        misses = np.abs(values - expected) / leverages * fresh
+        misses = np.maximum(np.abs(values - expected) / leverages, slacks) * fresh
         if misses[at := int(misses.argmax())] < tolerance:
             break
         run.check_cancelled()
         before = read(reference_grey, True) if after is None else after
         sample, after = read(greys[at], False), read(reference_grey, True)
         again = relative(np.array([sample]), np.array([before, after]))[0]
-        if abs(again - expected[at]) < abs(values[at] - expected[at]):
+        is_steadier = 2 * slack(sample, before, after) < slacks[at]
+        if is_steadier or abs(again - expected[at]) < abs(values[at] - expected[at]):
             values[at] = again
         fresh[at] = False
     return values, np.array(references)

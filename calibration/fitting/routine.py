@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from calibration.alignment.moves import measure_moves
 from calibration.alignment.routine import AlignmentFound
 from calibration.fitting.optimiser import AlignmentOptimiser
 from calibration.fitting.probes import Probe, fine_grain_px, take_probe
@@ -16,6 +17,7 @@ from calibration.fitting.unknowns import FAULTS, Unknowns, values_of
 from calibration.guard import guarded
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
+from labctl.core.errors import BenchFault
 from labctl.devices import CameraSpec
 from labctl.devices.operator import RestoreBeamPath
 from labctl.measurement.deployment import restore_angles
@@ -32,6 +34,10 @@ _SPARSE = (4, 5, 6)
 _COARSE_STEPS, _FINE_STEPS = 12, 16
 # Above this, the model predicts too little of the speckle to be trusted.
 _POOR_MISMATCH = 0.3
+# Above this, a few more frames are spent to see that nothing has moved since the alignment.
+_DOUBTED_MISMATCH = 0.1
+# The coarse speckle guides a plane home from about this far.
+_REACH_PX = 2.0
 # The model's own errors pull every probe the same way, so their scatter does not show them.
 _LEAST_UNCERTAINTY_PX = 0.04
 
@@ -86,8 +92,21 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
     for probe in probes:
         run.emit(probe)
     alignment, encoding = fit_probes(probes, calibration, bench.camera.spec, run)
+    if (alignment.mismatch or 0) > _DOUBTED_MISMATCH:
+        _require_unmoved(bench, calibration, run)
     run.emit(AlignmentFound(alignment.model_dump_json()))
     return calibration.after("fit", alignment=alignment, encoding=encoding)
+
+
+def _require_unmoved(bench: Bench, calibration: Calibration, run: RunContext) -> None:
+    """A plane that has left its place gives a poor fit, and so does dust. Holograms tell which."""
+    moves_px, errors_px = measure_moves(bench, Photometer(bench), calibration, run)
+    is_near = np.linalg.norm(moves_px, axis=1) <= _REACH_PX + 4 * errors_px
+    if lost := [plane.name for plane in calibration.geometry.beam_path if not is_near[plane.index]]:
+        raise BenchFault(
+            "The fit is poor, and these are no longer where `align` found them: "
+            f"{', '.join(lost)}. Check the mounts, and run `labctl calibrate align` again."
+        )
 
 
 def fit_probes(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibration.drift import measure_moves
+from calibration.alignment.moves import measure_moves
 from calibration.fitting import fit_model
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench

@@ -40,6 +40,7 @@ from tests.support import (
         ("in-place", {"kind": "frozen-camera", "at": 20}, "camera is frozen"),
         ("align", {"kind": "bumped-camera", "at": 14}, "camera was bumped"),
         ("fit", {"kind": "blank-slm", "slm": 2, "at": 14}, "SLM2 does not change the light"),
+        ("fit", {"kind": "bumped-slm", "slm": 2}, "no longer where `align` found them: SLM2"),
         ("drift", {"kind": "bumped-slm", "slm": 1, "at": 12}, "panel was bumped"),
     ],
 )
@@ -137,6 +138,17 @@ def test_the_angles_behind_a_dmd_need_no_meter(run):
         del bench.devices["meter"]
         found = search_angles(bench, CalibrationInputs(blank_calibration(bench)), run)
     assert set(found.angles_deg) == {"plate1", "analyser1"}
+
+
+@pytest.mark.parametrize(
+    ("step", "preset", "mishap"),
+    [
+        ("slm0-phase", "typical", {"kind": "bumped-slm"}),
+        ("phase", "harsh", {"kind": "bumped-camera", "at": 60, "lasts": 29}),
+    ],
+)
+def test_a_bump_that_no_reference_shows_does_no_harm(step, preset, mishap):
+    assert judge(step, preset, Mishap(**mishap))["verdict"] == "right"
 
 
 def test_five_layers_that_pass_little_light_are_no_fault(run):
