@@ -127,7 +127,7 @@ class TrainingSettings(_Stored):
         default=None,
         ge=0,
         le=3,
-        description="How strongly to turn, stretch and shift copies of the training images. By "
+        description="How strongly to turn, stretch and shift the training images. By "
         "default it is 1 with full effort, or when `prepare` has more than three labels, and "
         "otherwise 0. Use 0 if such changes can alter an image's class.",
     )
@@ -156,8 +156,10 @@ class TrainingSettings(_Stored):
         if self.method == "gumbel":
             return self._unwhitened_plan(labels, warm)
         if self.effort == "full":
-            return self._filled(100 + 200 * more, 96 + 64 * more, 8, 0.6 - 0.1 * more, warm)
-        return self._filled(20 + 80 * more, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
+            return self._filled(100 + 350 * more, 96 + 48 * more, 8, 0.6 - 0.1 * more, warm)
+        # Warped images take longer to learn.
+        steps = 20 + (140 if self.warping else 80) * more
+        return self._filled(steps, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
 
     def _unwhitened_plan(self, labels: int, warm: bool = False) -> Plan:
         """The longer plan that plain gradients need. Version 1 checkpoints were made with it."""
@@ -256,7 +258,7 @@ class Schedule(_Stored):
     )
 
 
-BOOSTING = Schedule(shift_px=2, photons=1e7)
+BOOSTING = Schedule(shift_px=2, photons=1e8)
 TUNING = BOOSTING.replace(steps=800, learning_rate=0.2)
 # Members for the bench have ten times as many neurons, and need far fewer steps.
 BENCH_BOOSTING = Schedule(steps=60, batch=4000, components=48, mirror=False, whitening=_WHITENING)

@@ -8,7 +8,7 @@ from labctl.core.errors import InputError
 from labctl.core.options import Plan, TrainingSettings
 from labctl.models.feasibility import cell_count, memory_to_predict, require_memory
 from labctl.models.model import Model
-from labctl.training.input_basis import WARPED_IMAGES
+from labctl.training.input_basis import WARPED_COMPONENTS
 from labctl.training.stepper import KEPT_BYTES
 
 
@@ -54,6 +54,6 @@ def check_memory(
         ),
         "smaller inputs": 10 * inputs * min(images, 3000),
         "fewer images": images * (8 * plan.components + inputs / 10),
-        "no warp": 4 * plan.components * WARPED_IMAGES * bool(settings.warping),
+        "no warp": 4 * images * WARPED_COMPONENTS * bool(settings.warping),
     }
     require_memory("This training", needs)

@@ -21,7 +21,7 @@ from labctl.training.checkpoint import State
 from labctl.training.descent import Descent, has_risen
 from labctl.training.feasibility import choose_device
 from labctl.training.grey_levels import usable_responses
-from labctl.training.input_basis import InputBasis
+from labctl.training.input_basis import InputBasis, mixed_powers
 from labctl.training.job import Training
 from labctl.training.losses import loss_for
 from labctl.training.masks import GumbelLogits, Masks, SnappedPhases
@@ -129,9 +129,10 @@ class Trainer:
         counts = np.linspace(first, 1, plan.basis_steps + 1)[1:] * plan.components
 
         def powers_of(fields: Tensor) -> tuple[Tensor, NDArray[np.int64]]:
-            chosen = self._some(_BASIS_BATCH[settings.effort], len(basis.classes))
-            fields = basis.whitened(fields, whitening)
-            return basis.powers(fields, torch.from_numpy(chosen)), basis.classes[chosen]
+            chosen = self._some(_BASIS_BATCH[settings.effort], len(self._images))
+            batch = basis.batch(torch.from_numpy(chosen), self._rng)
+            powers = mixed_powers(basis.whitened(fields, whitening), batch)
+            return powers, self._images.classes[chosen]
 
         def take_step(step: int, rate: float) -> float:
             inputs = basis.transmissions[: max(round(counts[step]), 2)]

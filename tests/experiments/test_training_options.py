@@ -18,7 +18,7 @@ from labctl.models.model import Model
 from labctl.models.prediction import Predictor
 from labctl.optics.response import Response
 from labctl.runs import RunContext
-from labctl.training import Training, TrainingSettings, TrainingStep, train
+from labctl.training import Training, TrainingSettings, TrainingStep, input_basis, train
 from tests.support import SMALL, of_type, sigmoid_response, small_bench
 
 CURVES = Calibration.from_response(sigmoid_response(), SMALL)
@@ -147,7 +147,7 @@ def test_warps_move_an_image_a_little_and_no_warp_only_resizes(digits):
     assert 0.6 < np.median(likeness) < 0.95
 
 
-def test_warped_copies_help_when_images_are_few(digits, run):
+def test_warps_help_when_images_are_few(digits, run):
     few, found = digits.training[:24], []
     tested = warped(digits.test, SMALL.input_px, 1.5, np.random.default_rng(1))
     for warp in (0, 1.5):
@@ -183,3 +183,25 @@ def test_a_checkpoint_with_the_first_defaults_goes_on_with_them(tmp_path):
     Training(digits, CURVES, first, checkpoint=path).checkpoint_file.save({}, 5)
     assert Training(digits, CURVES, checkpoint=path).plan[:2] == (220, 128)
     assert Training(digits, CURVES, checkpoint=tmp_path / "new").plan.basis_steps < 220
+
+
+@pytest.mark.parametrize("mode", ["binary", "grey"])
+def test_a_warp_of_the_coefficients_is_that_of_the_images(digits, small_model, mode, monkeypatch):
+    size, images = SMALL.input_px, digits.training[:240]
+    shift = np.array([[[1.0, 0, 2], [0, 1, -1]]])
+    monkeypatch.setattr(input_basis, "_WARPS", 1)
+    monkeypatch.setattr(input_basis, "random_warps", lambda *_: shift)
+    model = dataclasses.replace(small_model, input_mode=mode)
+    basis = input_basis.InputBasis(images, 120, torch.ones(size, size), model, warp=1)
+    found = basis.batch(torch.arange(240), np.random.default_rng(0)).to(basis.transmissions)
+    found = torch.tensordot(found, basis.transmissions, 1).numpy()
+    plain = model.input_transmissions(model.inputs(images))
+    moved = np.roll(plain, (1, -2), (1, 2))
+
+    def apart(wanted, which):
+        return np.linalg.norm((found - wanted)[which]) / np.linalg.norm((moved - plain)[which])
+
+    # The basis leaves some of every image out, so neither distance is zero.
+    first, rest = slice(60), slice(60, None)
+    assert apart(plain, first) < 0.6 * apart(moved, first)
+    assert apart(moved, rest) < 0.6 * apart(plain, rest)
