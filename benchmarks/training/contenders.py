@@ -7,7 +7,6 @@ for a batch with fixed masks.
 import contextlib
 import io
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -32,8 +31,10 @@ class Task:
     layers: int = 3
 
     def model(self, propagator="aperture"):
-        calibration = Calibration.from_response(RESPONSE, Geometry(window_px=self.window_px))
-        levels = np.random.default_rng(0).integers(256, size=(3, *[self.window_px] * 2))
+        gaps_m = Geometry().gaps_m[:1] * (1 + self.layers)
+        geometry = Geometry(window_px=self.window_px, gaps_m=gaps_m)
+        calibration = Calibration.from_response(RESPONSE, geometry)
+        levels = np.random.default_rng(0).integers(256, size=(self.layers, *[self.window_px] * 2))
         detectors = lay_out_detectors(3, calibration)
         return Model(levels.astype(np.uint8), ("1", "2", "7"), detectors, calibration, propagator)
 
@@ -51,10 +52,7 @@ class Labctl:
         arguments = ([RESPONSE] * task.layers, phases_rad.float())
         masks = GumbelLogits(*arguments, rng) if setting == "gumbel" else SnappedPhases(*arguments)
         self._loss = squared_error if setting == "gumbel" else margin_and_light
-        stepper = Stepper if task.layers == 3 else _Deeper
-        self._stepper = stepper(
-            self._with_layers(task.layers), masks, 0.0, rng, random_cell_points=True
-        )
+        self._stepper = Stepper(self.model, masks, 0.0, rng, random_cell_points=True)
         self._predictor = Predictor(self.model)
 
     def step(self, images, classes):
@@ -63,20 +61,6 @@ class Labctl:
 
     def infer(self, images):
         return self._predictor.powers(images)
-
-    def _with_layers(self, layers):
-        kept = ("geometry", "calibration", "detectors", "propagator")
-        return SimpleNamespace(levels=range(layers), **{k: getattr(self.model, k) for k in kept})
-
-
-class _Deeper(Stepper):
-    """A bench has three masks. For other counts, the hop between two of them is repeated."""
-
-    def _build(self, placement):
-        super()._build(placement)
-        cascade, layers = self._cascade, len(self._model.levels)
-        cascade._hops = cascade._hops[:1] + cascade._hops[1:2] * (layers - 1)
-        cascade.aberrations = cascade.aberrations[:1].repeat(layers, 1, 1)
 
 
 class _Peer:
