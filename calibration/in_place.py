@@ -38,6 +38,9 @@ _DISAGREEMENT_RAD = 0.15
 _NEARLY = 0.85
 # Stripes are there if they change the frame by this many times the noise.
 _SEEN_ABOVE = 8
+# Every so many levels are tried with the stripes swapped. If that shows a false contrast of this
+# share, which can bend the phase by about 0.1 rad, all levels are.
+_SWAPPED_EVERY, _FALSE_SHARE = 5, 0.03
 
 
 @dataclass(frozen=True)
@@ -160,16 +163,30 @@ class _Sweeper:
         panel, reference = self._bench.slms[plane.index], self._greys[own]
         width_px = round(stripe_width_m(plane, self._bench.geometry) / plane.pitch_m[1])
         width_m, camera = width_px * plane.pitch_m[1], self._bench.camera.spec
-        odd = np.broadcast_to(np.arange(plane.shape[1]) // width_px % 2, plane.shape)
-        frames = []
-        # The last frame is plain for a second time, and so shows the noise.
-        for grey in self._run.steps([*self._greys, reference], f"{plane.name}: phase in place"):
-            panel.show(np.where(odd, grey, reference).astype(np.uint8))
-            frames.append(in_bins(self._photometer.shoot().rate, camera.pixel_m, width_m / 4))
+        odd = np.broadcast_to(np.arange(plane.shape[1]) // width_px % 2 == 1, plane.shape)
         periods = np.array(camera.shape) * camera.pixel_m / (2 * width_m)
-        strengths = _stripe_strengths(frames, own, periods)
-        if strengths is None:
-            raise DeadPanel(plane.index, plane.name)
+
+        def shoot(greys: list[int], stripes: NDArray[np.bool_]) -> list[Frame]:
+            frames = []
+            for grey in self._run.steps(greys, f"{plane.name}: phase in place"):
+                panel.show(np.where(stripes, grey, reference).astype(np.uint8))
+                frames.append(in_bins(self._photometer.shoot().rate, camera.pixel_m, width_m / 4))
+            return frames
+
+        def strengths_in(frames: list[Frame]) -> Vector:
+            if (found := _stripe_strengths([*frames, plain], own, periods)) is None:
+                raise DeadPanel(plane.index, plane.name)
+            return found
+
+        # The last frame is plain for a second time, and so shows the noise.
+        *frames, plain = shoot([*self._greys, reference], odd)
+        # Ripple in the glass adds a false contrast, which stays when the two levels change places.
+        tried = self._greys[::_SWAPPED_EVERY]
+        strengths, swapped = np.split(strengths_in(frames + shoot(tried, ~odd)), [len(frames)])
+        false = np.abs(strengths[::_SWAPPED_EVERY] + swapped).max() / 2
+        if false > _FALSE_SHARE * np.abs(strengths).max():
+            pairs = zip(frames, shoot(self._greys, ~odd), strict=True)
+            strengths = strengths_in([plain + (one - other) / 2 for one, other in pairs])
         self._run.emit(StripeSweep(plane.index, reference, np.array(self._greys, float), strengths))
         return strengths
 

@@ -17,6 +17,7 @@ from labctl.models.input_modes import input_table
 from labctl.optics.response import Response
 from tests.support import (
     SMALL,
+    TINY,
     of_type,
     sigmoid_response,
     small_bench,
@@ -58,6 +59,15 @@ def test_curves_measured_in_place_need_no_rearranging_and_no_earlier_curves(run,
     assert [compared.phase_rad > 1 for compared in of_type(events, CurvesCompared)[1:]] == [
         True
     ] * 3
+
+
+def test_ripple_does_not_bend_the_phase_that_is_measured_in_place(run):
+    # Without the swapped stripes, the first layer of this bench is out by 0.36 rad rms.
+    with tiny_bench("rough", 1, TINY.replace(gaps_m=(0.08,) * 3)) as bench:
+        inputs = CalibrationInputs(blank_calibration(bench), Sweep(levels=24))
+        found, truths = calibrate_in_place(bench, inputs, run).responses, true_responses(bench)
+    for ours, truth in zip(found[1:], truths[1:], strict=True):
+        assert np.std(ours.phase_rad - truth.phase_rad) < 0.1
 
 
 @pytest.mark.parametrize(("preset", "seed"), [("ideal", 1), ("harsh", 2)])
