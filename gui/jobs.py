@@ -25,6 +25,8 @@ class Job:
     around: Callable[[ManualControl, Callable[[], Any]], Any] = lambda _, work: work()
     # A sweep or a queue, whose jobs the other pages have not begun and so do not draw.
     is_series: bool = False
+    # Nothing is lost if it is cut short, so the window closes without asking.
+    is_slight: bool = False
     # Called on the window's thread however it ends.
     ended: Callable[[], None] = lambda: None
 

@@ -117,7 +117,7 @@ class MainWindow(QtWidgets.QMainWindow):
         event.ignore()
         if self._leaving or self._farewell is not None:
             return
-        if (job := self.session.job) is not None:
+        if (job := self.session.job) is not None and not job.is_slight:
             text = f"“{job.title}” is running. Cancel it and close? Its record is kept."
             self._confirm_closing(text, "Cancel it and close")
         elif self.calibrate.candidate is not None:

@@ -162,7 +162,7 @@ class BenchPage(Page):
                 self._connect()
 
         station = self.session.station
-        job = Job(f"Opening {path.name}", on_bench=True)
+        job = Job(f"Opening {path.name}", on_bench=True, is_slight=True)
         self.session.start(job, lambda _: station.choose(path), done)
 
     def _needs_file(self) -> str:

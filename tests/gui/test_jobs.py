@@ -6,6 +6,7 @@ import pytest
 
 from gui.dialogs import Confirmation, OperatorDialog
 from gui.pages.calibration_steps import DRIFT, ROUTINES
+from labctl.bench import save_bench_config
 from labctl.devices import DeviceTimeout
 from labctl.devices.operator import MeterBehind
 from labctl.runs import Progress
@@ -119,6 +120,14 @@ def test_closing_in_a_job_asks_cancels_and_keeps_the_record(connected, pause):
     desk.wait(lambda: not window.isVisible())
     assert [record.status for record in desk.records()] == ["cancelled"]
     assert not any(device.is_open for device in desk.bench.devices.values())
+
+
+def test_closing_while_a_bench_file_opens_does_not_ask(desk, tmp_path):
+    save_bench_config(SIMULATED, tmp_path / "bench.toml")
+    desk.window.bench.open_file(tmp_path / "bench.toml")
+    assert desk.session.job is not None
+    desk.window.close()
+    desk.wait(lambda: not desk.window.isVisible())
 
 
 def test_the_operator_is_asked_with_a_drawing(desk):

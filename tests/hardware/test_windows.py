@@ -135,7 +135,7 @@ def launched(folder, *arguments):
         yield process, windows
     finally:
         if process.poll() is None:
-            for one in [*process.children(recursive=True), process]:
+            for one in [process, *process.children(recursive=True)]:
                 one.kill()
 
 
