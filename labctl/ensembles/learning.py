@@ -17,7 +17,8 @@ from labctl.optics.threads import in_shares
 from labctl.training.adam import adam_step
 from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms, whitened
 
-_BETAS = (0.9, 0.99)
+# The loss changes quickly as the masks do, so short memories reach further in the same steps.
+_BETAS = (0.8, 0.9)
 # A filter's own steps cost four more hops, so it learns in this first share of them only.
 _FILTER_SHARE = 0.2
 _FILTER_RATE = 0.2

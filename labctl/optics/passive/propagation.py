@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
-from torch.nn import functional
 
 from labctl.optics.cascade import CPU
 
@@ -31,9 +30,12 @@ class Hop:
         self._spectrum = torch.from_numpy(spectrum).to(device, torch.complex64)
 
     def __call__(self, fields: Tensor) -> Tensor:
-        extra = len(self._spectrum) - self._before
-        spectra = torch.fft.fft2(functional.pad(fields, (0, extra, 0, extra))).mul_(self._spectrum)
-        return torch.fft.ifft2(spectra, norm="forward")[..., : self._after, : self._after]
+        # One axis at a time, so that no line of padding is transformed. The kernel is the same with
+        # its axes swapped, so its spectrum needs no transpose.
+        size = len(self._spectrum)
+        spectra = torch.fft.fft(torch.fft.fft(fields, size).mT, size).mul_(self._spectrum)
+        lines = torch.fft.ifft(spectra, norm="forward")[..., : self._after].mT.contiguous()
+        return torch.fft.ifft(lines, norm="forward")[..., : self._after]
 
 
 hop = lru_cache(maxsize=64)(Hop)

@@ -16,7 +16,7 @@ class WritePoolFile(Spec):
     """Write a preset's pool file, to edit."""
 
     out: Annotated[Path, Writes(overwrite=False)] = Field(description="The pool file to write.")
-    preset: str = Field(default="desktop", description="desktop, paper or bench.")
+    preset: str = Field(default="desktop", description="desktop, full, paper or bench.")
 
 
 class TrainPool(Spec):
@@ -72,7 +72,7 @@ class _TrainEnsemble(Spec):
     photons: Photons = Field(
         default=None,
         description="Train with the shot noise of so many photons for each image and member. "
-        "For the paper's networks, the default is 1e7.",
+        "For the paper's networks, the default is 1e8.",
     )
     device: ComputeDevice = "auto"
     seed: Seed = 0
