@@ -20,6 +20,7 @@ _FIRST_LOOK = (0, 32, 64, 96, 128, 160, 192, 224, 255)
 _RANGE_HEADROOM = 1.3
 # A sweep averages its readings, so a look that took only one would be the noisier of the two.
 _MOST_READINGS = 3
+_DARK_READINGS = 6
 
 # At the brightest level and at the dimmest.
 _Powers = tuple[float, float]
@@ -105,8 +106,9 @@ def zero_meter(bench: Bench) -> None:
 def check_zero(bench: Bench, full_w: float) -> None:
     """Raise unless the zero still holds, which light that came just after it would spoil."""
     with bench.beam_blocked():
-        dark_w = bench.meter.read_power_w()
-    if abs(dark_w) > _TOLERANCE**2 * full_w + 5 * _NOISE_W:
+        dark_w = np.array([bench.meter.read_power_w() for _ in range(_DARK_READINGS)])
+    # A meter is noisier on its higher ranges.
+    if abs(dark_w.mean()) > _TOLERANCE**2 * full_w + 5 * max(_NOISE_W, dark_w.std(ddof=1)):
         raise BenchFault(
             "The meter no longer reads zero with the beam blocked: the room's light changed, or "
             "the meter is frozen."

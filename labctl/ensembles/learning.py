@@ -17,8 +17,9 @@ from labctl.optics.threads import in_shares
 from labctl.training.adam import adam_step
 from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms, whitened
 
-# The loss changes quickly as the masks do, so short memories reach further in the same steps.
-_BETAS = (0.8, 0.9)
+_BETAS = (0.9, 0.99)
+# Alone, a network's loss changes as quickly as its masks do, so short memories take it further.
+BETAS_ALONE = (0.8, 0.9)
 # A filter's own steps cost four more hops, so it learns in this first share of them only.
 _FILTER_SHARE = 0.2
 _FILTER_RATE = 0.2
@@ -56,10 +57,14 @@ class Learner:
     """One network in a descent."""
 
     def __init__(
-        self, network: PassiveNetwork, batches: Batches, learns_filter: bool = False
+        self,
+        network: PassiveNetwork,
+        batches: Batches,
+        learns_filter: bool = False,
+        betas: tuple[float, float] = _BETAS,
     ) -> None:
         self.network, schedule, device = network, batches.schedule, network.passed.device
-        self._basis, self._schedule = None, schedule
+        self._basis, self._schedule, self._betas = None, schedule, betas
         if schedule.components:
             sample = batches.some(SAMPLE_IMAGES, np.random.default_rng(0))[0].to(device)
             # The basis lies on the object, so that it can pass a filter that is still learning.
@@ -103,11 +108,11 @@ class Learner:
     def descend(self, step: int, rate: float) -> None:
         network = self.network
         assert network.phases_rad.grad is not None
-        adam_step(self.state, network.phases_rad.grad, rate, step + 1, _BETAS)
+        adam_step(self.state, network.phases_rad.grad, rate, step + 1, self._betas)
         network.phases_rad.grad = None
         if network.passed.grad is not None:
             slopes = network.passed.grad * network.passed.detach()
-            adam_step(self._filter, slopes, _FILTER_RATE * rate, step + 1, _BETAS)
+            adam_step(self._filter, slopes, _FILTER_RATE * rate, step + 1, self._betas)
             network.passed = self._filter[0].clamp_(max=0).exp()
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from labctl.core.errors import InputError
 from labctl.data.splits import Splits
-from labctl.ensembles.learning import Batches, Learner, step_together
+from labctl.ensembles.learning import BETAS_ALONE, Batches, Learner, step_together
 from labctl.ensembles.pool import Pool
 from labctl.models.bench_ensemble import member_scores
 from labctl.models.calibration import Calibration
@@ -63,7 +63,7 @@ class PoolContext:
         layers, device = PassiveLayers.untrained(layout, design), choose_device(self.device)
         network = PassiveNetwork(design, layers, len(images.labels), device)
         batches = Batches(images.grey(layout.image_px), images.classes, schedule, design.seed)
-        learner = Learner(network, batches, design.filter == "trainable")
+        learner = Learner(network, batches, design.filter == "trainable", BETAS_ALONE)
 
         def take_step(step: int, rate: float) -> float:
             return step_together([learner], batches, step, rate)[0]

@@ -38,10 +38,9 @@ from tests.support import (
         ("slm0-phase", {"kind": "room-light", "at": 12}, "room's light"),
         ("phase", {"kind": "laser-hopping", "at": 25}, "hopping"),
         ("in-place", {"kind": "frozen-camera", "at": 20}, "camera is frozen"),
-        ("align", {"kind": "bumped-camera", "at": 14}, "camera was bumped"),
+        ("align", {"kind": "bumped-camera", "at": 26}, "camera was bumped"),
         ("fit", {"kind": "blank-slm", "slm": 2, "at": 14}, "SLM2 does not change the light"),
         ("fit", {"kind": "bumped-slm", "slm": 2}, "no longer where `align` found them: SLM2"),
-        ("drift", {"kind": "bumped-slm", "slm": 1, "at": 12}, "panel was bumped"),
     ],
 )
 def test_a_fault_that_stays_stops_the_step_and_is_named(step, mishap, cause):
@@ -149,6 +148,11 @@ def test_the_angles_behind_a_dmd_need_no_meter(run):
 )
 def test_a_bump_that_no_reference_shows_does_no_harm(step, preset, mishap):
     assert judge(step, preset, Mishap(**mishap))["verdict"] == "right"
+
+
+def test_a_bump_during_the_drift_check_is_not_called_steady():
+    found = carry_out("drift", "typical", 0, Mishap(kind="bumped-slm", slm=1, at=12))["result"]
+    assert not found.steady and found.moved_px.argmax() == 1
 
 
 def test_five_layers_that_pass_little_light_are_no_fault(run):

@@ -24,7 +24,7 @@ def test_from_a_pool_to_a_tuned_ensemble(labctl):
         as_json(labctl("ensemble", "evaluate", "c", "--json"))["accuracy"] == tuned["test_accuracy"]
     )
     figures = [Path(f"{name}.html").read_text(encoding="utf-8").count("<img") for name in "pac"]
-    assert figures == [2, 4, 5]
+    assert figures == [2, 5, 5]
     assert "run on no LC 2012 bench" in labctl("attack", "c").err
 
 

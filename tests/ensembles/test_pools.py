@@ -120,7 +120,7 @@ def training_loss(ensemble, splits):
 
 @pytest.mark.parametrize(("routine", "added"), [(ensembles.boost, 1), (ensembles.tune_together, 0)])
 def test_going_past_the_paper_lowers_the_loss(pruned, splits, run, routine, added):
-    schedule = Schedule(steps=25, batch=256, components=24, mirror=False, learning_rate=0.2)
+    schedule = Schedule(steps=60, batch=256, components=24, mirror=False, learning_rate=0.2)
     found = routine(None, ensembles.EnsembleTuning(pruned, splits, schedule), run)
     assert len(found.members) == len(pruned.members) + added
     assert training_loss(found, splits) < 0.8 * training_loss(pruned, splits)

@@ -119,7 +119,8 @@ def test_an_attack_takes_back_the_queries_of_a_passing_fault(model, folder):
 
 def test_a_fault_between_two_checks_is_found_if_a_reading_stands_out(job, events):
     with tiny_bench("typical") as bench:
-        brief = Mishap(kind="bumped-camera", lasts=1)
+        # Two frames, since the first may be taken again at another exposure.
+        brief = Mishap(kind="bumped-camera", lasts=2)
         evaluate(bench, job, when(events, Measured, 6, lambda: world_of(bench).schedule(brief)))
     assert [one.index for one in of_type(events, SuspectReading)] == [5, 6, 7]
 

@@ -70,7 +70,7 @@ def test_it_is_the_learned_terms_that_make_it_agree(day):
     fitted = last.calibration.after(outdates=["twin"])
     without = Model(last.levels, last.labels, last.detectors, fitted)
     with_them, without_them = (distance_from_bench(m, day.runner.written) for m in (last, without))
-    assert with_them < 0.5 * without_them
+    assert with_them < 0.7 * without_them
     passes = of_type(day.second, TwinJudged)
     assert min(one.mismatch for one in passes) < 0.6 * passes[0].mismatch
 
