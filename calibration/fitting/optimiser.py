@@ -1,5 +1,6 @@
 """Gradient descent on the unknowns, made quick by knowing roughly how they trade off."""
 
+import copy
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ _PRIOR_WEIGHT = 2e-5
 _NUDGE = 0.1
 _GROUP = 4
 # A step that lowers the mismatch by less than this share of it is the last.
-_LEAST_GAIN = 8e-3
+_LEAST_GAIN = 2e-3
 
 
 class AlignmentOptimiser:
@@ -24,7 +25,7 @@ class AlignmentOptimiser:
         self, residuals: Residuals, unknowns: Unknowns, sampled: Sequence[int], run: RunContext
     ) -> None:
         """Estimate the Gauss–Newton matrix from the `sampled` probes, and whiten by it."""
-        self._residuals, self._unknowns = residuals, unknowns
+        self._residuals, self.unknowns = residuals, unknowns
         nudges = _NUDGE * torch.eye(unknowns.count, dtype=torch.float64)
         start = unknowns.values(0 * nudges[0])
 
@@ -44,6 +45,12 @@ class AlignmentOptimiser:
         hessian = 2 * (slopes @ slopes.T / len(sampled) + _PRIOR_WEIGHT * nudges / _NUDGE)
         self._factor = torch.linalg.cholesky(hessian)
         self._whitening = torch.linalg.inv(self._factor).T
+
+    def starting_at(self, unknowns: Unknowns) -> "AlignmentOptimiser":
+        """For another start nearby, where the unknowns trade off in the same way."""
+        other = copy.copy(self)
+        other.unknowns = unknowns
+        return other
 
     def descend(
         self, vector: Tensor, chosen: Sequence[int], steps: int, report: Callable[[float], None]
@@ -78,7 +85,7 @@ class AlignmentOptimiser:
         total = prior.item()
         for start in range(0, len(chosen), _GROUP):
             residuals = self._residuals(
-                self._unknowns.values(vector), chosen[start : start + _GROUP]
+                self.unknowns.values(vector), chosen[start : start + _GROUP]
             )
             part = residuals.square().sum() / len(chosen)
             part.backward()

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from calibration.alignment.moves import measure_moves
 from calibration.alignment.routine import AlignmentFound
@@ -31,10 +32,10 @@ from labctl.runs.events import Image
 _COARSE, _FITTED, _HELD_OUT = range(3), range(3, 11), range(11, 15)
 _SPARSE = (4, 5, 6)
 # At most: each stage ends once it has stopped gaining.
-_COARSE_STEPS, _FINE_STEPS = 12, 16
+_COARSE_STEPS, _FINE_STEPS = 8, 20
 # Above this, the model predicts too little of the speckle to be trusted.
 _POOR_MISMATCH = 0.3
-# Above this, a few more frames are spent to see that nothing has moved since the alignment.
+# Above this, a second start is tried, and holograms check that nothing has moved since `align`.
 _DOUBTED_MISMATCH = 0.1
 # The coarse speckle guides a plane home from about this far.
 _REACH_PX = 2.0
@@ -113,13 +114,9 @@ def fit_probes(
     probes: Sequence[Probe], calibration: Calibration, spec: CameraSpec, run: RunContext
 ) -> tuple[Alignment, InputEncoding]:
     start, geometry = calibration.alignment, calibration.geometry
-    residuals, unknowns = Residuals(probes, calibration, spec), Unknowns(calibration)
-    optimiser, total, done = (
-        AlignmentOptimiser(residuals, unknowns, _FITTED[:2], run),
-        _COARSE_STEPS + _FINE_STEPS,
-        0,
-    )
-
+    residuals = Residuals(probes, calibration, spec)
+    optimiser = AlignmentOptimiser(residuals, Unknowns(calibration), _FITTED[:2], run)
+    total, done = 2 * _COARSE_STEPS + _FINE_STEPS, 0
     least = math.inf
 
     def report(mismatch: float) -> None:
@@ -130,14 +127,20 @@ def fit_probes(
         run.display(Progress("Fitting the model", min(done, total - 1), total))
         run.check_cancelled()
 
-    vector = torch.zeros(unknowns.count, dtype=torch.float64)
-    for stage, chosen, steps in (
-        ("Coarse speckle", _COARSE, _COARSE_STEPS),
-        ("Fine speckle, which is harder", _FITTED, _FINE_STEPS),
-    ):
-        least = math.inf
-        run.display(FitStage(stage))
-        vector = optimiser.descend(vector, chosen, steps, report)
+    def roughed_out(one: AlignmentOptimiser) -> tuple[float, AlignmentOptimiser, Tensor]:
+        """Its mismatch is that of the fine speckle, which tells gaps and rolls apart best."""
+        vector = torch.zeros(one.unknowns.count, dtype=torch.float64)
+        vector = one.descend(vector, _COARSE, _COARSE_STEPS, report)
+        return residuals.mismatch(one.unknowns.values(vector), _FITTED), one, vector
+
+    run.display(FitStage("Coarse speckle"))
+    tried = [roughed_out(optimiser)]
+    if tried[0][0] > _DOUBTED_MISMATCH and start.mismatch is None:
+        tried.append(roughed_out(optimiser.starting_at(Unknowns(_as_built(calibration)))))
+    _, optimiser, vector = min(tried, key=lambda one: one[0])
+    least, unknowns = math.inf, optimiser.unknowns
+    run.display(FitStage("Fine speckle, which is harder"))
+    vector = optimiser.descend(vector, _FITTED, _FINE_STEPS, report)
     run.display(Progress("Fitting the model", total, total))
 
     alignment, encoding = unknowns.alignment(vector), unknowns.encoding(vector)
@@ -165,6 +168,20 @@ def fit_probes(
     scatter_px = unknowns.shift_uncertainty_px(deviations)
     uncertainty_px = math.hypot(scatter_px, _LEAST_UNCERTAINTY_PX)
     return alignment.replace(uncertainty_px=uncertainty_px, mismatch=judged["after"]), encoding
+
+
+def _as_built(calibration: Calibration) -> Calibration:
+    """With the bench file's gaps, and level panels.
+
+    Ripple can put the holograms' gaps and rolls further out than these, and the fit then sticks.
+    """
+    found, nominal = calibration.alignment, Alignment.nominal(calibration.geometry)
+    alignment = found.replace(
+        panels=[pose.replace(roll_rad=0) for pose in found.panels],
+        gaps_m=nominal.gaps_m,
+        camera=found.camera.replace(roll_rad=found.camera.roll_rad - found.panels[-1].roll_rad),
+    )
+    return replace(calibration, alignment=alignment)
 
 
 def _explain(judged: dict[str, float], run: RunContext) -> None:

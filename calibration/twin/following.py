@@ -38,8 +38,15 @@ def follow_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Ca
     start = before
     if np.linalg.norm(moves_px, axis=1).max() > _FAR_PX:
         start = replace(before, alignment=_moved(before, moves_px))
-    found = fit_model(bench, replace(params, calibration=start), run)
+    found = refit(bench, replace(params, calibration=start), run)
     _say_moves(before, found.alignment, run)
+    return found
+
+
+@emits(fit_model)
+def refit(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
+    """The twin explains the ripple and dust that blurred the first fit, so gaps come out truer."""
+    before, found = params.calibration, fit_model(bench, params, run)
     if before.twin is None:
         return found
     return found.after("twin", twin=before.twin, encoding=before.encoding)

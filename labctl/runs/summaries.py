@@ -19,6 +19,7 @@ _TITLES = {
     "fit_model": "Model fit",
     "learn_twin": "Learning the twin",
     "follow_drift": "Following a drift",
+    "refit": "Fitting the model again",
     "settle_handwork": "Handwork",
     "validate": "Validation on the bench",
     "check_drift": "Drift check",

@@ -125,7 +125,8 @@ class _Job:
             total = 15 * self._planes + checked(sum(_DRIFT_FRAMES)) + validation
         else:
             rounds = self._spec.rounds - self._progress.next_round
-            total = validation + rounds * (checked(sum(ROUND_FRAMES)) + validation)
+            refitting = _FRAMES_PER_PLANE["fit"] * self._planes
+            total = validation + rounds * (refitting + checked(sum(ROUND_FRAMES)) + validation)
             for step in () if self._trained else self._steps_left(self._known):
                 each = _FRAMES_PER_PLANE.get(step, _OTHER_STEP_FRAMES)
                 total += checked(RANDOM_FRAMES) if step == "twin" else each * self._planes

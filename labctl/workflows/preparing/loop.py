@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from calibration import CalibrationInputs
 from calibration.twin import TwinInputs, learn_twin
+from calibration.twin.following import refit
 from labctl.bench import Bench
 from labctl.core.options import TrainingSettings
 from labctl.data import LabelledImages
@@ -73,7 +75,9 @@ class Loop:
         """The best model. `keep` is given it after each round, with the number of the next."""
         best, say = self.validated(model), display_of(self.lab).say
         for number in rounds:
-            model = self.retouched(best.model, best.model.calibration, frames, number)
+            known = CalibrationInputs(best.model.calibration, seed=self.settings.seed + 1 + number)
+            refitted = self.lab.runner.run(refit, self.bench, known)
+            model = self.retouched(best.model, refitted, frames, number)
             new = self.validated(model)
             gains = _gains(best.found.measured, new.found.measured)
             doubt = gains.std() / len(gains) ** 0.5
