@@ -189,7 +189,6 @@ _READERS: dict[str, Callable[[Record], Headline]] = {
     "cross_check": _cross_check,
     "align": _aligned("uncertainty_px", "Uncertainty", "px"),
     "fit_model": _aligned("mismatch", "Mismatch"),
-    "refit": _aligned("mismatch", "Mismatch"),
     "check_drift": _last("DriftChecked", "moved_px", "Largest move", "px"),
     "diagnose": _faults,
 }
