@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -125,11 +125,11 @@ class BenchTeam:
     @property
     def state(self) -> State:
         each = [(one.masks.state, one.masks.steps, one.fields) for one in self._learning]
-        return {"random_state": self._rng} | {
-            f"{name}_{number}": value
-            for number, values in enumerate(each)
-            for name, value in zip(("state", "steps", "fields"), values, strict=True)
-        }
+        state: dict[str, Any] = {"random_state": self._rng}
+        for number, values in enumerate(each):
+            for name, value in zip(("state", "steps", "fields"), values, strict=True):
+                state[f"{name}_{number}"] = value
+        return state
 
     def step(self, step: int, rate: float) -> tuple[float, float]:
         images, photons = self._splits.training, self._schedule.photons

@@ -31,7 +31,9 @@ REDUCED = {
 def test_a_cold_bench_without_a_meter_ends_up_agreeing_with_its_model(layout, tmp_path):
     geometry, camera = REDUCED[layout]
     config = tiny_config("typical", 4, geometry).replace(camera=camera, meter=None)
-    found = trial(config, tmp_path, data=None, images=50, levels=24, basis_steps=20, exact_steps=0)
+    # Short gaps leave the most near ties, and of 50 images three may go either way by chance.
+    images = 150 if layout == "red-150mm" else 50
+    found = trial(config, tmp_path, None, images=images, levels=24, basis_steps=20, exact_steps=0)
     assert found["steps"] == list(IN_PLACE_STEPS)
     assert found["mismatch"] < 0.3  # Beyond this, the fit warns.
     assert found["bench_accuracy"] >= 0.9
