@@ -151,6 +151,7 @@ def main(arguments=None):
     parser.add_argument("--data", default="mnist")
     parser.add_argument("--labels", default="0,1,2,3,4,5,6,7,8,9")
     parser.add_argument("--curves", help="For one seed: a calibration to go on from.")
+    parser.add_argument("--readout", default="none")
     parser.add_argument("--images", type=int, default=1000)
     parser.add_argument("--parts", default=",".join(PARTS))
     parser.add_argument("--only-align", action="store_true", help="Only calibrate and align.")
@@ -158,7 +159,7 @@ def main(arguments=None):
     parts = ["align"] if asked.only_align else asked.parts.split(",")
     for seed in asked.seeds:
         config, folder = simulated_config(asked.preset, seed), f"{asked.preset}-{seed}"
-        options = {"data": asked.data, "labels": asked.labels, "curves": asked.curves}
+        options = {key: getattr(asked, key) for key in ("data", "labels", "curves", "readout")}
         trial = Trial(config, asked.folder / folder, asked.images, **options)
         is_new = any(not (trial.folder / f"{part}.json").exists() for part in parts)
         row = {"preset": asked.preset, "seed": seed} | {part: trial.part(part) for part in parts}
