@@ -17,7 +17,7 @@ class Pruning:
     """What `prune` needs: every network's scores, and the settings.
 
     `draws` smaller pools of each size are drawn at random and pruned too, which shows what a
-    larger pool would buy. Their sizes halve, down to the ensemble's largest.
+    larger pool would buy. Their sizes halve, down to the ensemble's largest, and at least twice.
     """
 
     scores: ScoreTable
@@ -85,7 +85,8 @@ def prune(bench: None, params: Pruning, run: RunContext) -> PruningResult:
 def _smaller_pools(params: Pruning, run: RunContext) -> list[PoolSizeTried]:
     table, settings, found = params.scores, params.settings, []
     halves = (len(table) >> times for times in reversed(range(1, len(table).bit_length())))
-    sizes = [size for size in halves if size >= settings.max_size for _ in range(params.draws)]
+    least = min(settings.max_size, len(table) // 4)
+    sizes = [size for size in halves if size >= least for _ in range(params.draws)]
     rng, quiet = np.random.default_rng([settings.seed, 1]), RunContext()
     for size in run.steps(sizes, "Pruning smaller pools"):
         drawn = np.sort(rng.choice(len(table), size, replace=False))

@@ -88,13 +88,13 @@ def pool_sizes(record: Record) -> Iterator[Plate]:
     accuracy_line(axes[0, 0], each, means, _images(record, "test"), "o-", label="Mean")
     caption = "The pruned ensemble, for pools drawn at random from this one, with 95 % intervals."
     if each[-1] < _PAPERS_POOL:
-        slope = np.polyfit(np.log(each), means, 1)[0]
+        slope = np.polyfit(np.log(each[-2:]), means[-2:], 1)[0]
         ends = np.array([each[-1], _PAPERS_POOL])
         onwards = np.minimum(means[-1] + slope * np.log(ends / each[-1]), 1)
         axes[0, 0].plot(ends, 100 * onwards, ":", color="C0", label="Extrapolated")
         caption += (
-            f" The dotted line goes on to the paper's {_PAPERS_POOL:,} members at the same gain "
-            "for each doubling. Gains usually shrink, so it is an optimistic guess."
+            f" The dotted line goes on to the paper's {_PAPERS_POOL:,} members at the gain of "
+            "the last doubling. Gains usually shrink, so it is an optimistic guess."
         )
     axes[0, 0].set(xscale="log", xlabel="Members in the pool", ylabel="Test accuracy (%)")
     axes[0, 0].legend()

@@ -111,3 +111,6 @@ def test_larger_pools_give_better_ensembles_and_leave_the_choice_as_it_was(run):
     assert np.array_equal(plain.members, found.members) and not plain.by_pool_size
     assert list(found.by_pool_size) == [4, 8, 16, 32]
     assert found.by_pool_size[32] == found.test_accuracy > found.by_pool_size[4] + 0.1
+    # A pool that is hardly larger than its ensemble still gets a curve.
+    roomy = prune(None, Pruning(table, PruningSettings(max_size=20), 1), run)
+    assert list(roomy.by_pool_size) == [8, 16, 32]
