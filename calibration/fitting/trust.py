@@ -11,7 +11,7 @@ from labctl.runs import Event, RunContext
 
 # The points of accuracy that ten digits lose on a simulated bench for each unit of mismatch,
 # rounded up (docs/results.md). It is a guide for the user, and decides nothing.
-_POINTS_LOST = 50
+_POINTS_LOST = 60
 
 
 @dataclass(frozen=True)
