@@ -91,7 +91,7 @@ class Trial:
         return {"before": before, "from": found, "after": self._on_bench(mended, morning)}
 
     def train(self):
-        """The same `labctl train`, which is also the stage `fitted`."""
+        """The default `labctl train`, which is also the stage `fitted`."""
         started_s = time.process_time()
         self._train("fit")
         return {"computing_s": time.process_time() - started_s}
