@@ -92,6 +92,29 @@ class _BilinearForms(torch.autograd.Function):
         return torch.stack([left.T @ (right * one[:, None]) for one in gradients[0].T]), None, None
 
 
+def powers_by_cells(fields: Tensor, coefficients: Tensor) -> Tensor:
+    """(image, detector), for real mixtures of the fields (component, detector, cell)."""
+    columns = torch.view_as_real(fields).flatten(2).permute(1, 2, 0).contiguous()
+    return _SummedSquares.apply(columns, coefficients)
+
+
+class _SummedSquares(torch.autograd.Function):
+    """(detector, part, n) on rows (row, n), a detector at a time, so that it stays in the cache."""
+
+    @staticmethod
+    def forward(ctx: Any, parts: Tensor, rows: Tensor) -> Tensor:
+        ctx.rows, ctx.mixed, sums = rows, [], []
+        for one in parts:
+            ctx.mixed.append(one @ rows.T)
+            sums.append(ctx.mixed[-1].square().sum(0))
+        return torch.stack(sums, dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        pairs = zip(ctx.mixed, (2 * gradients[0].T).contiguous(), strict=True)
+        return torch.stack([(mixed * slopes) @ ctx.rows for mixed, slopes in pairs]), None
+
+
 class _PrivateSeed(TorchFunctionMode):
     """Gives this thread's `torch.randn` a fixed seed, since `svd_lowrank` takes no generator.
 

@@ -7,7 +7,14 @@ from torch import Tensor
 from labctl.data import LabelledImages
 from labctl.data.warps import random_warps, resampled, warped
 from labctl.models.model import Model
-from labctl.training.basis import SAMPLE_IMAGES, Basis, detector_powers, quadratic_forms, whitened
+from labctl.training.basis import (
+    SAMPLE_IMAGES,
+    Basis,
+    detector_powers,
+    powers_by_cells,
+    quadratic_forms,
+    whitened,
+)
 
 _CHUNK = 500
 # A warp mixes fainter components into those that are kept, so this many more are stored for it.
@@ -91,8 +98,7 @@ def mixed_powers(fields: Tensor, coefficients: Tensor) -> Tensor:
     if 2 * fields.shape[-1] >= len(fields):
         return detector_powers(quadratic_forms(fields), coefficients)
     # A small detector has fewer real numbers in its cells than a row of its quadratic form has.
-    mixed = coefficients @ torch.view_as_real(fields).flatten(1)
-    return torch.linalg.vector_norm(mixed.unflatten(1, (fields.shape[1], -1)), dim=-1).square()
+    return powers_by_cells(fields, coefficients)
 
 
 def _warp_matrices(parts: Tensor, projection: Tensor, size: int, strength: float) -> Tensor:

@@ -132,11 +132,14 @@ def test_a_cancelled_training_resumes_to_the_very_same_weights(digits, tmp_path)
     assert np.array_equal(train(None, job, RunContext()).readout.weights, whole.readout.weights)
 
 
-def test_small_detectors_take_a_short_cut_to_the_same_powers(model, digits):
+def test_small_detectors_take_a_short_cut_to_the_same_powers_and_slopes(model, digits):
     basis = InputBasis(digits.training[:40], 12, torch.ones(28, 28), model)
     fields = torch.randn(12, 5, 4, dtype=torch.cfloat, generator=torch.Generator().manual_seed(0))
-    wanted = detector_powers(quadratic_forms(fields), basis._coefficients)
-    assert torch.allclose(basis.powers(fields), wanted, rtol=1e-3)
+    wanted = detector_powers(quadratic_forms(fields.requires_grad_()), basis._coefficients)
+    found = basis.powers(fields)
+    assert torch.allclose(found, wanted, rtol=1e-3)
+    slopes = [torch.autograd.grad(one.log().sum(), fields)[0] for one in (found, wanted)]
+    assert (slopes[0] - slopes[1]).norm() < 1e-4 * slopes[1].norm()
 
 
 def test_settings_that_do_not_go_together_are_refused(model, digits):
