@@ -56,7 +56,7 @@ class Labctl:
         self._predictor = Predictor(self.model)
 
     def step(self, images, classes):
-        inputs = torch.from_numpy(self.model.input_transmissions(images))
+        inputs = torch.from_numpy(images)
         self._stepper.step(inputs, lambda cells: self._loss(power(cells).sum(-1), classes), 0.1)
 
     def infer(self, images):

@@ -4,32 +4,61 @@ Only the lines that hold light are transformed, and one field's work stays in th
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 # The tables carry the inverse transforms' scale.
 _fft, _ifft = torch.fft.fft, partial(torch.fft.ifft, norm="forward")
+# Two small products cost less than transforms of an awkward length, up to about this many taps.
+_MOST_CORNER_TAPS = 16
+
+
+class Corners(NamedTuple):
+    """The two corners of a pass's matrix (target, source) that a short transform leaves out."""
+
+    upper_right: Tensor
+    lower_left: Tensor
+
+    def transposed(self) -> "Corners":
+        return Corners(self.lower_left.T, self.upper_right.T)
+
+    def add_to(self, passed: Tensor, lines: Tensor) -> None:
+        taps = len(self.upper_right)
+        passed[..., :taps] += lines[..., -taps:] @ self.upper_right.T
+        passed[..., -taps:] += lines[..., :taps] @ self.lower_left.T
 
 
 class Convolution:
     """A sum of terms, each with a transfer function for the columns and one for the rows.
 
-    Both tables are (term, line, frequency), with one line if all lines share it.
+    Both tables are (term, line, frequency), with one line if all lines share it. A single term may
+    have `corners`, for the columns and for the rows.
     """
 
-    def __init__(self, columns: Tensor, rows: Tensor, source_size: int, target_size: int) -> None:
+    def __init__(
+        self,
+        columns: Tensor,
+        rows: Tensor,
+        source_size: int,
+        target_size: int,
+        corners: Sequence[Corners] = (),
+    ) -> None:
+        self._corners, self._corners_back = corners, [one.transposed() for one in corners[::-1]]
         self._columns, self._rows = columns / columns.shape[-1], rows / rows.shape[-1]
         self._source_size, self._size = source_size, target_size
         self._local = threading.local()
 
     def __call__(self, field: Tensor) -> Tensor:
-        return self._passes(field.mT, self._columns, self._rows, _fft, _ifft, self._size)
+        tables = self._columns, self._rows
+        return self._passes(field.mT, *tables, self._corners, _fft, _ifft, self._size)
 
     def back(self, field: Tensor) -> Tensor:
-        passed = self._passes(field, self._rows, self._columns, _ifft, _fft, self._source_size)
+        tables = self._rows, self._columns
+        passed = self._passes(field, *tables, self._corners_back, _ifft, _fft, self._source_size)
         return passed.mT.contiguous()
 
     def _passes(
@@ -37,6 +66,7 @@ class Convolution:
         lines: Tensor,
         first: Tensor,
         second: Tensor,
+        corners: Sequence[Corners],
         there: Callable[[Tensor], Tensor],
         back: Callable[[Tensor], Tensor],
         size: int,
@@ -44,10 +74,16 @@ class Convolution:
         spectrum, total = there(self._padded(lines)), None
         for term in reversed(range(len(first))):
             filtered = spectrum * first[term] if term else spectrum.mul_(first[term])
-            part = there(self._padded(back(filtered)[..., :size].mT))
+            halfway = _cut(back(filtered), size)
+            if corners:
+                corners[0].add_to(halfway, lines)
+            part = there(self._padded(halfway.mT))
             total = part.mul_(second[term]) if total is None else total.addcmul_(part, second[term])
         assert total is not None
-        return back(total)[..., :size]
+        passed = _cut(back(total), size)
+        if corners:
+            corners[1].add_to(passed, halfway.mT)
+        return passed
 
     def _padded(self, lines: Tensor) -> Tensor:
         """Each thread keeps a buffer for each shape, so that the zeros are written only once."""
@@ -58,9 +94,20 @@ class Convolution:
         return buffers[lines.shape]
 
 
+def _cut(lines: Tensor, size: int) -> Tensor:
+    """Lines whose length is a multiple of 128 clash in the cache, which makes transposing slow."""
+    return lines[..., :size] if lines.shape[-1] % 128 else lines[..., :size].contiguous()
+
+
 def fft_length(least: int) -> int:
     """Lengths with a large power of two in them transform fastest."""
     return next(n for n in range(-(-least // 16) * 16, 2 * least + 16, 16) if _is_smooth(n))
+
+
+def corner_taps(whole: int) -> int:
+    """By how many taps a kernel just passes a power of two, which transforms fastest. Or 0."""
+    beyond = whole - 2 ** (whole.bit_length() - 1)
+    return beyond if beyond <= _MOST_CORNER_TAPS and whole > 256 else 0
 
 
 def _is_smooth(number: int) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labctl.optics.convolution import Convolution, fft_length
+from labctl.optics.convolution import Convolution, Corners, corner_taps, fft_length
 from labctl.optics.kernels import Opening
 
 # The share of a rolled hop's amplitude that its fast form may get wrong, and its rough form.
@@ -43,6 +43,13 @@ class SeparableHop:
         targets, sources = self.along_y.shape
         whole = sources + targets - 1
         length = fft_length(max(sources, targets, int(min(whole, whole / 2 + reach_px + 1))))
+        corners = []
+        if length >= whole and 0 < (spare := corner_taps(whole)) < min(sources, targets):
+            length = whole - spare
+            for kernel in (self.along_y.to(device), self.along_x.to(device)):
+                corners.append(
+                    Corners(kernel[:spare, -spare:].triu(), kernel[-spare:, :spare].tril())
+                )
         # If the length is short, the taps that would wrap onto each other are left out.
         ahead, behind = min(targets, length - sources + 1), min(sources, length - targets + 1)
         spectra = []
@@ -50,7 +57,7 @@ class SeparableHop:
             gap = kernel.new_zeros(length - ahead - behind + 1)
             taps = torch.cat([kernel[:ahead, 0], gap, kernel[0, 1:behind].flip(0)])
             spectra.append(torch.fft.fft(taps).to(device)[None, None])
-        return Convolution(spectra[0], spectra[1], sources, targets)
+        return Convolution(spectra[0], spectra[1], sources, targets, corners)
 
 
 @dataclass(frozen=True)

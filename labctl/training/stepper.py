@@ -70,18 +70,32 @@ class Stepper:
     def step(self, inputs: Tensor, loss_of: LossOf, rate: float, refinements: int = 0) -> float:
         """`loss_of` takes the fields (input, detector, cell) of SLM0's transmissions `inputs`.
 
+        Binary images can stand for their transmissions, which makes a large batch quicker.
         The last layer first takes `refinements` steps of its own. They cost little, since the light
         that reaches it stays the same.
         """
         inputs, shape = inputs.to(self._device), self._cascade.detectors.shape
+        encoding, is_binary = self._model.calibration.encoding, inputs.dtype == torch.bool
         if len(inputs) <= shape.numel():
+            if is_binary:
+                inputs = torch.where(inputs, complex(encoding.bright), complex(encoding.dark))
             return self._step(partial(self._by_inputs, inputs, loss_of, [rate] * refinements), rate)
 
+        pixels = inputs.flatten(1).float() if is_binary else inputs.flatten(1)
+
+        def summed(rows: Tensor, columns: Tensor) -> Tensor:
+            """The transmissions for `rows`, times complex `columns`."""
+            if not is_binary:
+                return rows @ columns
+            # A real product, at half the cost of a complex one.
+            lit = rows @ torch.view_as_real(columns.contiguous()).flatten(1)
+            lit = torch.view_as_complex(lit.unflatten(1, (-1, 2)))
+            return lit.mul_(encoding.bright - encoding.dark).add_(encoding.dark * columns.sum(0))
+
         def judge(transfer: Tensor) -> tuple[float, Tensor]:
-            fields = (inputs.flatten(1) @ transfer).unflatten(1, shape)
-            loss, weights = _loss_and_weights(loss_of, fields)
+            loss, weights = _loss_and_weights(loss_of, summed(pixels, transfer).unflatten(1, shape))
             # For each cell, the inputs mixed in proportion to what its field does to the loss.
-            return loss, (weights.flatten(1).T @ inputs.flatten(1)).T
+            return loss, summed(pixels.T, weights.flatten(1))
 
         return self._step(partial(self._by_cells, judge), rate)
 

@@ -149,7 +149,9 @@ class Trainer:
             batch = self._images[self._some(settings.batch, len(self._images))]
             if settings.warping:
                 batch = warped(batch, model.geometry.input_px, settings.warping, self._rng)
-            inputs = torch.from_numpy(model.input_transmissions(model.inputs(batch)))
+            shown = model.inputs(batch)
+            is_binary = model.input_mode == "binary"
+            inputs = torch.from_numpy(shown if is_binary else model.input_transmissions(shown))
             return self._step(
                 stepper, inputs, lambda fields: (power(fields).sum(-1), batch.classes), step, rate
             )

@@ -10,7 +10,7 @@ from labctl.models.model import Model
 from labctl.models.prediction import Predictor
 from labctl.optics.bench_optics import BenchOptics, Detectors, Placement
 from labctl.optics.cascade import CPU, Cascade
-from labctl.optics.hops import ROLL_TOLERANCE, Grid, RolledHop
+from labctl.optics.hops import ROLL_TOLERANCE, Grid, RolledHop, SeparableHop
 from labctl.optics.kernels import Opening
 from labctl.training.stepper import Stepper
 from tests.support import random_model
@@ -44,6 +44,16 @@ def test_a_rolled_hops_few_products_stand_in_for_it(source_px, roll_rad):
     fast, field, weights = plain.as_convolution(CPU), noise(source_px, source_px), noise(260, 260)
     assert error(fast(field), plain(field)) < ROLL_TOLERANCE
     assert error(fast.back(weights), plain.back(weights)) < ROLL_TOLERANCE
+
+
+@pytest.mark.parametrize(("sources", "targets"), [(260, 260), (257, 257), (254, 270), (100, 260)])
+def test_a_convolution_equals_its_matrices_even_in_their_far_corners(sources, targets):
+    distances = torch.arange(targets)[:, None] - torch.arange(sources)
+    plain = SeparableHop(*noise(2, sources + targets)[:, distances])
+    fast, field = plain.as_convolution(CPU), noise(2, sources, sources)
+    weights = noise(2, targets, targets)
+    assert error(fast(field), plain(field)) < 1e-5
+    assert error(fast.back(weights), plain.back(weights)) < 1e-5
 
 
 class Probe:
@@ -93,6 +103,17 @@ def test_a_steps_loss_and_gradient_equal_autograds(
     found = Stepper(model, probe, 0, np.random.default_rng(0)).step(inputs, loss_of, 0.1)
     assert found == pytest.approx(loss.item(), abs=tolerance)
     assert max(error(probe.gradients[i], masks.grad[i]) for i in range(3)) < tolerance
+
+
+@pytest.mark.parametrize("count", [7, 130])
+def test_binary_images_give_the_step_that_their_transmissions_do(count):
+    model, images, found = random_model(**SHIFTED), noise(count, 48, 48).real > 0.5, []
+    for inputs in (images, torch.from_numpy(model.input_transmissions(images.numpy()))):
+        probe = Probe(torch.tensor(model.transmissions()).cfloat())
+        stepper = Stepper(model, probe, 0, np.random.default_rng(0))
+        stepper.step(inputs, lambda fields: fields[:, 0].abs().square().sum(), 0.1)
+        found.append(torch.stack([probe.gradients[layer] for layer in range(3)]))
+    assert error(*found) < 1e-5
 
 
 @pytest.mark.parametrize("count", [20, 130])
