@@ -6,37 +6,22 @@ Only the lines that hold light are transformed, and one field's work stays in th
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 # The tables carry the inverse transforms' scale.
 _fft, _ifft = torch.fft.fft, partial(torch.fft.ifft, norm="forward")
-# Two small products cost less than transforms of an awkward length, up to about this many taps.
+# A small product costs less than transforms of an awkward length, up to about this many taps.
 _MOST_CORNER_TAPS = 16
-
-
-class Corners(NamedTuple):
-    """The two corners of a pass's matrix (target, source) that a short transform leaves out."""
-
-    upper_right: Tensor
-    lower_left: Tensor
-
-    def transposed(self) -> "Corners":
-        return Corners(self.lower_left.T, self.upper_right.T)
-
-    def add_to(self, passed: Tensor, lines: Tensor) -> None:
-        taps = len(self.upper_right)
-        passed[..., :taps] += lines[..., -taps:] @ self.upper_right.T
-        passed[..., -taps:] += lines[..., :taps] @ self.lower_left.T
 
 
 class Convolution:
     """A sum of terms, each with a transfer function for the columns and one for the rows.
 
     Both tables are (term, line, frequency), with one line if all lines share it. A single term may
-    have `corners`, for the columns and for the rows.
+    have `corners`, for the columns and for the rows. Each is a matrix from both ends of a source
+    line to both ends of a target line, with the taps that are too far for the transforms.
     """
 
     def __init__(
@@ -45,9 +30,9 @@ class Convolution:
         rows: Tensor,
         source_size: int,
         target_size: int,
-        corners: Sequence[Corners] = (),
+        corners: Sequence[Tensor] = (),
     ) -> None:
-        self._corners, self._corners_back = corners, [one.transposed() for one in corners[::-1]]
+        self._corners, self._corners_back = corners, [one.T for one in corners[::-1]]
         self._columns, self._rows = columns / columns.shape[-1], rows / rows.shape[-1]
         self._source_size, self._size = source_size, target_size
         self._local = threading.local()
@@ -66,7 +51,7 @@ class Convolution:
         lines: Tensor,
         first: Tensor,
         second: Tensor,
-        corners: Sequence[Corners],
+        corners: Sequence[Tensor],
         there: Callable[[Tensor], Tensor],
         back: Callable[[Tensor], Tensor],
         size: int,
@@ -76,13 +61,13 @@ class Convolution:
             filtered = spectrum * first[term] if term else spectrum.mul_(first[term])
             halfway = _cut(back(filtered), size)
             if corners:
-                corners[0].add_to(halfway, lines)
+                _add_corners(halfway, lines, corners[0])
             part = there(self._padded(halfway.mT))
             total = part.mul_(second[term]) if total is None else total.addcmul_(part, second[term])
         assert total is not None
         passed = _cut(back(total), size)
         if corners:
-            corners[1].add_to(passed, halfway.mT)
+            _add_corners(passed, halfway.mT, corners[1])
         return passed
 
     def _padded(self, lines: Tensor) -> Tensor:
@@ -92,6 +77,12 @@ class Convolution:
             buffers[lines.shape] = lines.new_zeros(*lines.shape[:-1], self._rows.shape[-1])
         buffers[lines.shape][..., : lines.shape[-1]] = lines
         return buffers[lines.shape]
+
+
+def _add_corners(passed: Tensor, lines: Tensor, corners: Tensor) -> None:
+    taps = len(corners) // 2
+    to, ends = (one.unfold(-1, taps, one.shape[-1] - taps) for one in (passed, lines))
+    to += (ends.reshape(-1, 2 * taps) @ corners).view(to.shape)
 
 
 def _cut(lines: Tensor, size: int) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labctl.optics.convolution import Convolution, Corners, corner_taps, fft_length
+from labctl.optics.convolution import Convolution, corner_taps, fft_length
 from labctl.optics.kernels import Opening
 
 # The share of a rolled hop's amplitude that its fast form may get wrong, and its rough form.
@@ -44,12 +44,11 @@ class SeparableHop:
         whole = sources + targets - 1
         length = fft_length(max(sources, targets, int(min(whole, whole / 2 + reach_px + 1))))
         corners = []
-        if length >= whole and 0 < (spare := corner_taps(whole)) < min(sources, targets):
+        if length >= whole and 0 < (spare := corner_taps(whole)) < min(sources, targets) // 2:
             length = whole - spare
             for kernel in (self.along_y.to(device), self.along_x.to(device)):
-                corners.append(
-                    Corners(kernel[:spare, -spare:].triu(), kernel[-spare:, :spare].tril())
-                )
+                forwards, backwards = kernel[-spare:, :spare].tril(), kernel[:spare, -spare:].triu()
+                corners.append(torch.block_diag(forwards.T, backwards.T).roll(spare, 1))
         # If the length is short, the taps that would wrap onto each other are left out.
         ahead, behind = min(targets, length - sources + 1), min(sources, length - targets + 1)
         spectra = []
