@@ -42,7 +42,7 @@ def check_memory(
     window, inputs = geometry.largest_window_px**2, geometry.input_px**2
     cells, layers = cell_count(model), len(model.levels)
     batch = min(settings.batch, images) if plan.exact_steps else 0
-    fields = max(plan.components if plan.basis_steps else 0, batch if batch <= cells else 0)
+    fields = plan.components if plan.basis_steps else 0
     logits = model.levels.size * 256 if settings.method == "gumbel" else 0
     # Bytes, by what would make them fewer.
     needs = memory_to_predict(model) | {

@@ -124,16 +124,19 @@ class Stepper:
         self, inputs: Tensor, loss_of: LossOf, rates: list[float], layers: Tensor
     ) -> tuple[float, Tensor]:
         cascade, groups, last = self._cascade, inputs.split(self._cascade.group), len(layers) - 1
+        kept: list[list[Tensor]] = [[] for _ in groups]
 
-        def arrive(index: int) -> list[Tensor]:
-            arriving = cascade.arriving(groups[index], layers)
-            return arriving if index < self._kept_groups else arriving[-1:]
-
-        kept = cascade.each(arrive, range(len(groups)))
+        def cells_of(index: int) -> Tensor:
+            arriving = kept[index] or cascade.arriving(groups[index], layers)
+            if index < self._kept_groups:
+                kept[index] = arriving
+            elif rates:
+                kept[index] = arriving[-1:]
+            return cascade.cells(arriving, layers)
 
         def judge() -> tuple[float, Sequence[Tensor]]:
             self._draw_cell_points()
-            fields = torch.cat(cascade.each(lambda one: cascade.cells(one, layers), kept))
+            fields = torch.cat(cascade.each(cells_of, range(len(groups))))
             loss, weights = _loss_and_weights(loss_of, fields)
             return loss, weights.split(cascade.group)
 
