@@ -100,7 +100,7 @@ def tune_ensemble(spec: TuneEnsemble, lab: Lab) -> Figures:
 def evaluate_ensemble(spec: EvaluateEnsemble, lab: Lab) -> Figures:
     """Give the ensemble's `accuracy`, and each member's `alone`.
 
-    With `photons`, those have shot noise, and `accuracy_without_noise` is given too.
+    With `photons`, those have shot noise, and `noiseless_accuracy` is given too.
     """
     ensemble = Ensemble.load(spec.ensemble)
     calibration = ensemble.for_the_bench().calibration if spec.bench else None
@@ -113,7 +113,7 @@ def evaluate_ensemble(spec: EvaluateEnsemble, lab: Lab) -> Figures:
     alone = {f"member {index}": one.accuracy for index, one in enumerate(found.alone)}
     figures: Figures = {"accuracy": found.together.accuracy, "alone": alone, "images": len(images)}
     if found.without_noise is not None:
-        figures |= {"photons": spec.photons, "accuracy_without_noise": found.without_noise.accuracy}
+        figures |= {"photons": spec.photons, "noiseless_accuracy": found.without_noise.accuracy}
     return figures | where
 
 
