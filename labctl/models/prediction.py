@@ -128,7 +128,7 @@ class Predictor:
             torch.view_as_real(rows).flatten(1).flip(0).mul_(window.flip(0)[:, None])
             for window, rows in self._each_member()
         )
-        return _joined([rows.cumsum(0).flip(0) for rows in seen])
+        return _joined([rows.cumsum_(0).flip(0) for rows in seen])
 
     @cached_property
     def _all_dark(self) -> Tensor:
