@@ -158,7 +158,7 @@ class TrainingSettings(_Stored):
         if self.effort == "full":
             return self._filled(100 + 350 * more, 96 + 48 * more, 8, 0.6 - 0.1 * more, warm)
         # Warped images take longer to learn.
-        steps = 20 + (140 if self.warping else 80) * more
+        steps = 20 + (140 if self.warping else 105) * more
         return self._filled(steps, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
 
     def _unwhitened_plan(self, labels: int, warm: bool = False) -> Plan:
