@@ -92,7 +92,8 @@ def test_a_refit_wins_back_what_a_misplaced_camera_costs(model, folder, lab):
     given = {"model": folder / "misled", "bench": tiny_config(), "out": folder / "better"}
 
     def on_the_bench(name):
-        spec = workflows.Evaluate(model=folder / name, bench=tiny_config(), limit=60)
+        # Fewer images leave a sampling error as large as the margin above the threshold.
+        spec = workflows.Evaluate(model=folder / name, bench=tiny_config(), limit=400)
         return workflows.evaluate(spec, lab)["accuracy"]
 
     assert workflows.refit_readout(workflows.RefitReadout(frames=80, **given), lab)["improved"]
