@@ -24,8 +24,8 @@ import labctl
 from gui.application import first_bench, stay_responsive
 from gui.window import MainWindow
 from labctl import workflows
-from labctl.runs.catalogue import COLUMNS, catalogue
-from labctl.runs.summaries import RunSummary
+from labctl.workflows.records.catalogue import COLUMNS, catalogue
+from labctl.workflows.records.summaries import RunSummary
 from tests.support import random_model
 
 
@@ -38,7 +38,7 @@ def fill(folder: Path, count: int, new: int) -> None:
     summary = dataclasses.asdict(RunSummary.of(labctl.Record(record)))
     for index in range(count):
         if index == count - new:
-            with mock.patch("labctl.runs.catalogue._summarised", lambda *_: summary):
+            with mock.patch("labctl.workflows.records.catalogue._summarised", lambda *_: summary):
                 catalogue(folder / "runs")
         os.link(record, folder / "runs" / f"20260101-{index:06}-evaluate-0000.h5")
 

@@ -1,16 +1,11 @@
 """Measuring a bench through its device interfaces, and fitting what was measured."""
 
-from calibration.steps import all_steps, calibrate
-from calibration.sweeps import CalibrationInputs, Sweep, blank_calibration
-
-# Released names, which stay.
-Calibrating = CalibrationInputs
+from calibration.steps import calibrate
+from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calibration
 
 __all__ = [
-    "Calibrating",
     "CalibrationInputs",
-    "Sweep",
-    "all_steps",
+    "GreyLevelSampling",
     "blank_calibration",
     "calibrate",
 ]

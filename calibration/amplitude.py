@@ -14,7 +14,7 @@ from calibration.sweeps import (
     CalibrationInputs,
     CurveFound,
     DeadPanel,
-    Sweep,
+    GreyLevelSampling,
     sweep_levels,
     with_curves,
 )
@@ -47,25 +47,29 @@ def calibrate_amplitude(bench: Bench, params: CalibrationInputs, run: RunContext
     restore_angles(bench, calibration)
     for plane in planes:
         bench.arrange(MeterBehind(plane.index, plane=plane))
-        references = MeterReferences(bench, plane, params.sweep.readings)
-        measure = partial(_measure, bench, plane, references, params.sweep)
+        references = MeterReferences(bench, plane, params.sampling.readings)
+        measure = partial(_measure, bench, plane, references, params.sampling)
         run.emit(curve := under_guard(bench, references, run, measure))
         calibration = with_curves(calibration, [curve])
         bench.slms[plane.index].fill(calibration.responses[plane.index].brightest)
     report_verdict(judge(0, calibration.responses[0]), run, planes[0])
     encoding = encoding_for(calibration.responses[0], calibration.encoding)
-    return calibration.after("amplitude", encoding=encoding)
+    return calibration.with_steps("amplitude", encoding=encoding)
 
 
 def _measure(
-    bench: Bench, plane: Plane, references: MeterReferences, sweep: Sweep, run: RunContext
+    bench: Bench,
+    plane: Plane,
+    references: MeterReferences,
+    sampling: GreyLevelSampling,
+    run: RunContext,
 ) -> CurveFound:
     """The root of the power, as a share of that at the reference level, all in one range."""
     slm, taken_w = plane.index, list[Vector]()
 
     def read_w(grey: int, reference: bool) -> float:
         bench.slms[slm].fill(grey)
-        taken_w.append(np.array([bench.meter.read_power_w() for _ in range(sweep.readings)]))
+        taken_w.append(np.array([bench.meter.read_power_w() for _ in range(sampling.readings)]))
         run.emit(PowerSample(slm, grey, reference, taken_w[-1]))
         return float(taken_w[-1].mean())
 
@@ -74,7 +78,7 @@ def _measure(
 
     bright = references.bright_grey
     # A DMD has two states, so each of them is read several times.
-    greys = sweep.greys if plane.kind != "dmd" else [0, 36, 73, 109, 146, 182, 219, 255]
+    greys = sampling.greys if plane.kind != "dmd" else [0, 36, 73, 109, 146, 182, 219, 255]
     tolerance = _OUT_OF_LINE if plane.kind != "dmd" else np.inf
     amplitudes, references_w = sweep_levels(
         read_w, greys, bright, amplitudes_of, tolerance, run, f"{plane.name}: amplitude"
@@ -83,7 +87,7 @@ def _measure(
     reference_w, miss_w = between_references(references_w)
     # Most of the error scales with the light. The darkest levels show the part that does not.
     darkest_w = np.array(sorted(taken_w, key=np.mean)[:4])
-    floor_w = np.sqrt(darkest_w.var(axis=1, ddof=1).mean() / sweep.readings)
+    floor_w = np.sqrt(darkest_w.var(axis=1, ddof=1).mean() / sampling.readings)
     ratios = amplitudes**2
     errors = np.maximum(ratios * miss_w, floor_w) / np.median(reference_w)
     if errors.max() > POWER_TOLERANCE:

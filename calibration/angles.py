@@ -91,7 +91,7 @@ def search_angles(bench: Bench, params: CalibrationInputs, run: RunContext) -> C
     blank = blank_calibration(bench)
     cleared = replace(params.calibration, responses=blank.responses, encoding=blank.encoding)
     outdated = ["amplitude", "phase", "in-place", "slm0-phase"]
-    return cleared.after("angles", outdates=outdated, angles_deg=angles_deg)
+    return cleared.with_steps("angles", outdates=outdated, angles_deg=angles_deg)
 
 
 def predict(

@@ -76,7 +76,9 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
     check_layout(bench.geometry, bench.camera.spec)
     restore_angles(bench, before)
     bench.arrange(RestoreBeamPath())
-    greys = np.rint(np.linspace(0, 255, max(params.sweep.levels // _THINNING + 1, 13))).astype(int)
+    greys = np.rint(np.linspace(0, 255, max(params.sampling.levels // _THINNING + 1, 13))).astype(
+        int
+    )
 
     def measure(run: RunContext) -> tuple[list[CurveFound], list[CurveFound]]:
         bench.show({0: before.encoding.bright_grey} | {plane.index: 0 for plane in planes[1:]})
@@ -95,14 +97,14 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
     if "phase" in before.provenance.steps:
         _compare(before, after, run)
     encoding = encoding_for(after.responses[0], before.encoding)
-    return after.after("amplitude", "phase", "in-place", encoding=encoding)
+    return after.with_steps("amplitude", "phase", "in-place", encoding=encoding)
 
 
 @emits(calibrate_in_place)
 def cross_check(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Measure in place and compare, but keep the curves from the meter and the fringes."""
     calibrate_in_place(bench, params, run)
-    return params.calibration.after("cross-check")
+    return params.calibration.with_steps("cross-check")
 
 
 class _Sweeper:

@@ -94,7 +94,7 @@ def calibrate_input_phase(bench: Bench, params: CalibrationInputs, run: RunConte
     phases_rad = np.unwrap([0, *np.angle(transmissions), found.phase_rad])
     curve = interpolated(greys, phases_rad)
     responses = (replace(slm0, phase_rad=curve - curve[0]), *others)
-    return calibration.after("slm0-phase", encoding=encoding, responses=responses)
+    return calibration.with_steps("slm0-phase", encoding=encoding, responses=responses)
 
 
 def _square_px(geometry: Geometry, distance_m: float) -> int:

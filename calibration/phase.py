@@ -18,7 +18,7 @@ from calibration.sweeps import (
     CalibrationInputs,
     CurveFound,
     DeadPanel,
-    Sweep,
+    GreyLevelSampling,
     brightest_levels,
     require_step,
     sweep_levels,
@@ -73,7 +73,9 @@ def calibrate_phase(bench: Bench, params: CalibrationInputs, run: RunContext) ->
     for plane in layers:
         bench.arrange(slits_for(plane, bench.geometry))
         slits = _Slits(bench, plane, calibration)
-        curve, saturated_share = under_guard(bench, slits, run, partial(slits.sweep, params.sweep))
+        curve, saturated_share = under_guard(
+            bench, slits, run, partial(slits.sweep, params.sampling)
+        )
         curves.append(curve)
         saturated_shares.append(saturated_share)
 
@@ -83,7 +85,7 @@ def calibrate_phase(bench: Bench, params: CalibrationInputs, run: RunContext) ->
         run.emit(curve)
         verdict = judge(plane.index, calibration.responses[plane.index], saturated_share)
         report_verdict(verdict, run, plane)
-    return calibration.after("phase", outdates=["in-place"])
+    return calibration.with_steps("phase", outdates=["in-place"])
 
 
 def signed(curves: list[CurveFound], signs: list[int]) -> list[CurveFound]:
@@ -158,7 +160,7 @@ class _Slits(References[_Pair]):
             "off, dim or hopping, the room's light changed, or a panel has moved or gone blank."
         )
 
-    def sweep(self, sweep: Sweep, run: RunContext) -> tuple[CurveFound, float]:
+    def sweep(self, sampling: GreyLevelSampling, run: RunContext) -> tuple[CurveFound, float]:
         """The shift from grey 0, up to its sign, and the greatest share of saturated pixels."""
         index, saturated_shares = self._plane.index, []
         show_on_one_slit(self._bench.slms[index], self._grey)
@@ -181,7 +183,7 @@ class _Slits(References[_Pair]):
 
         task = f"{self._plane.name}: phase"
         found, references_rad = sweep_levels(
-            read_rad, sweep.greys[1:], 0, shifts, _OUT_OF_LINE_RAD, run, task
+            read_rad, sampling.greys[1:], 0, shifts, _OUT_OF_LINE_RAD, run, task
         )
         error_rad = between_references(_drift_and_jumps(references_rad)[0])[1]
         if error_rad > _MOST_ERROR_RAD:
@@ -189,7 +191,7 @@ class _Slits(References[_Pair]):
         shifts_rad = np.unwrap([0, *np.angle(found)])
         if np.ptp(shifts_rad) < max(_LEAST_RANGE_RAD, 8 * error_rad):
             raise DeadPanel(index, self._plane.name)
-        greys = np.array(sweep.greys, float)
+        greys = np.array(sampling.greys, float)
         values, intervals = smooth_curve(
             greys, shifts_rad, np.where(greys, error_rad, 0), flickers=True
         )

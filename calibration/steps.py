@@ -95,7 +95,7 @@ def carried_over(known: Calibration, bench: Bench, run: RunContext) -> Calibrati
     made, ours = known.provenance, {"bench": bench.config.name, "nature": bench.nature}
     if made.bench is None:  # A table's curves stand in for the steps that measure them.
         known = replace(known.for_geometry(bench.geometry), provenance=made.replace(**ours))
-        return known.for_camera(bench.camera.spec).after("amplitude", "phase")
+        return known.for_camera(bench.camera.spec).with_steps("amplitude", "phase")
     if (made.bench, made.nature) != tuple(ours.values()):
         raise InputError(
             f"That calibration is from the {made.nature} bench '{made.bench}', so it cannot be "

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from calibration.smoothing import from_neighbours
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault, InputError
-from labctl.core.options import Sweep
+from labctl.core.options.sampling import GreyLevelSampling
 from labctl.models.calibration import Calibration, Provenance
 from labctl.optics.response import GREYS, Response
 from labctl.runs import Event, RunContext
@@ -26,7 +26,7 @@ class CalibrationInputs:
 
     # What is known so far. The step returns a copy with what it found.
     calibration: Calibration
-    sweep: Sweep = Sweep()  # noqa: RUF009 - it is frozen
+    sampling: GreyLevelSampling = GreyLevelSampling()  # noqa: RUF009 - it is frozen
     seed: int = 0
 
 

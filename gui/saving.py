@@ -19,6 +19,7 @@ from gui.widgets.pictures import Picture, Shares
 from gui.widgets.plot import Plot
 from labctl.core import files
 from labctl.core.intervals import accuracy_text
+from labctl.core.text import slug
 from labctl.reports.charts import Bars, Chart, Drawing, Matrix, Series
 from labctl.runs.csv_export import write_table
 
@@ -55,7 +56,7 @@ class PlotSaver(QObject):
         def write(folder: Path) -> Iterator[Path]:
             for drawing in drawings:
                 for suffix in (".pdf", ".csv"):
-                    path = files.unused_path(folder / f"{files.slug(drawing.name)}{suffix}")
+                    path = files.unused_path(folder / f"{slug(drawing.name)}{suffix}")
                     yield _write(drawing, path)
 
         if drawings:
@@ -68,7 +69,7 @@ class PlotSaver(QObject):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         save = partial(self._submit, lambda path: iter([_write(drawing, path)]))
         for text, kind in (("Save as a &figure…", _FIGURE), ("Save as &data…", _DATA)):
-            name = f"{files.slug(drawing.name)}.{kind.suffix}"
+            name = f"{slug(drawing.name)}.{kind.suffix}"
             menu.addAction(text, partial(pick_path, self._window, self._session, kind, save, name))
         return menu
 

@@ -17,7 +17,7 @@ from gui.relay import Relay
 from gui.station import Question, Station
 from gui.worker import Worker, ignore
 from labctl import workflows
-from labctl.core import files
+from labctl.core import destinations, files
 from labctl.core.errors import Cancelled, LabctlError
 from labctl.core.geometry import Geometry
 from labctl.data import LabelledImages
@@ -172,7 +172,7 @@ class Session(QObject):
         runner = Runner(self.records, [self.relay], job.cancel)
 
         def run() -> T:
-            files.check_output_folder(runner.records)
+            destinations.check_output_folder(runner.records)
             if job.cancel.is_set():
                 raise Cancelled
             return work(runner)

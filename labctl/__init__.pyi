@@ -39,7 +39,6 @@ from .optics.alignment import (
 )
 from .optics.response import InputEncoding as InputEncoding, Response as Response
 from .optics.twin import Twin as Twin
-from .reports import write_report as write_report
 from .runs import (
     Event as Event,
     Record as Record,
@@ -49,5 +48,6 @@ from .runs import (
 )
 from .runs.events import Image as Image, Vector as Vector
 from .training import Training as Training, TrainingSettings as TrainingSettings, train as train
+from .workflows.records.report import write_report as write_report
 
 __version__: str

@@ -91,7 +91,7 @@ def true_curves(bench):
     encoding = encoding_for(responses[0], blank.encoding).replace(
         phase_rad=responses[0].phase_rad[255]
     )
-    return blank.after("amplitude", "phase", responses=responses, encoding=encoding)
+    return blank.with_steps("amplitude", "phase", responses=responses, encoding=encoding)
 
 
 def position_error_px(alignment, truth):

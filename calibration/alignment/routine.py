@@ -64,7 +64,9 @@ def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
     require_step(params.calibration, "phase", "Alignment")
     geometry = bench.geometry
     check_layout(geometry, bench.camera.spec)
-    calibration = params.calibration.after(geometry=geometry, alignment=Alignment.nominal(geometry))
+    calibration = params.calibration.with_steps(
+        geometry=geometry, alignment=Alignment.nominal(geometry)
+    )
     restore_angles(bench, calibration)
     bench.arrange(RestoreBeamPath())
 
@@ -89,7 +91,7 @@ def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
     run.emit(AlignmentFound(alignment.model_dump_json()))
     for advice in advise(alignment, geometry):
         run.warn(f"{advice} Then align again.")
-    return calibration.after("align", outdates=["fit"], alignment=alignment)
+    return calibration.with_steps("align", outdates=["fit"], alignment=alignment)
 
 
 def solve(sightings: Sequence[Sighting], view: BeamView, geometry: Geometry) -> Alignment:

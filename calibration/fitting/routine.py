@@ -96,7 +96,7 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
     if (alignment.mismatch or 0) > _DOUBTED_MISMATCH:
         _require_unmoved(bench, calibration, run)
     run.emit(AlignmentFound(alignment.model_dump_json()))
-    return calibration.after("fit", alignment=alignment, encoding=encoding)
+    return calibration.with_steps("fit", alignment=alignment, encoding=encoding)
 
 
 def _require_unmoved(bench: Bench, calibration: Calibration, run: RunContext) -> None:

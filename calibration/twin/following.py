@@ -49,7 +49,7 @@ def refit(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
     before, found = params.calibration, fit_model(bench, params, run)
     if before.twin is None:
         return found
-    return found.after("twin", twin=before.twin, encoding=before.encoding)
+    return found.with_steps("twin", twin=before.twin, encoding=before.encoding)
 
 
 def _moved(calibration: Calibration, moves_px: Vector) -> Alignment:

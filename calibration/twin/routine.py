@@ -113,7 +113,7 @@ def twin_from(
             )
     else:
         run.say(f"Held-out frames show nothing more to learn. Their mismatch is {before:.3f}.")
-        calibration = calibration.after("twin")
+        calibration = calibration.with_steps("twin")
     if after > _POOR_MISMATCH:
         run.warn(
             "Even with the twin, much of the light is unexplained, so the bench may answer "

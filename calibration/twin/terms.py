@@ -105,7 +105,7 @@ class TwinModel:
             dark_amplitude=min(abs(dark), 1),
             phase_rad=(before.encoding.phase_rad - cmath.phase(dark)) % math.tau,
         )
-        return before.after(
+        return before.with_steps(
             "twin", twin=twin, responses=(before.responses[0], *responses), encoding=encoding
         )
 

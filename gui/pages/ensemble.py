@@ -16,9 +16,7 @@ from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
 from labctl.ensembles import Ensemble, Pool
 from labctl.ensembles.pool import PRESETS
-from labctl.reports import write_report
 from labctl.workflows import (
-    BoostEnsemble,
     EvaluateEnsemble,
     PruneEnsemble,
     Spec,
@@ -26,6 +24,7 @@ from labctl.workflows import (
     TuneEnsemble,
 )
 from labctl.workflows.lab import Figures
+from labctl.workflows.records.report import write_report
 
 _POOL_FILE = FileKind("Open a pool file", "open", "pools", ("Pool files (*.toml)",))
 _ENSEMBLE_FILE = FileKind("Open an ensemble", "open", "ensembles", ("Ensembles (*.ensemble)",))
@@ -37,7 +36,6 @@ class EnsemblePage(Page):
     jobs: ClassVar[Jobs] = {
         TrainPool: "Training the pool",
         PruneEnsemble: "Pruning",
-        BoostEnsemble: "Boosting",
         TuneEnsemble: "Tuning together",
         EvaluateEnsemble: "Testing the ensemble",
     }
@@ -72,7 +70,6 @@ class EnsemblePage(Page):
         on_slms = self._needs_members_for_the_bench
         self.main = self.starter(TrainPool, "Train the pool", self._needs_data)
         self.prune = self.starter(PruneEnsemble, "Prune", self._needs_name)
-        self.boost = self.starter(BoostEnsemble, "Add a member", self._needs_ensemble)
         self.tune = self.starter(TuneEnsemble, "Tune together", self._needs_ensemble)
         self.test = self.starter(
             EvaluateEnsemble, "Test on the bench", lambda: on_slms() or session.needs_bench()
@@ -100,7 +97,7 @@ class EnsemblePage(Page):
             *(("Labels", self.labels), ("Name", self.name), self.main),
         )
         pruning = Group("Pruning", *self.pruning.lines(), self.prune)
-        then = Group("Then", *self.tuning.lines(), row(self.boost, self.tune))
+        then = Group("Then", *self.tuning.lines(), self.tune)
         then.add(*self.noise.lines(), self.test_in_model)
         then.add(*self.testing.lines(), self.drift_switch(), row(self.test, self.attack))
         top = row((self.outcome, 1), self.open, self.report)

@@ -28,7 +28,7 @@ class EnsembleViews(QTabWidget):
         self.light = Plot(f"{light}, log₁₀", accuracy, "Accuracy against light efficiency.")
         self.pruning = Plot("Members", accuracy, "Prune the pool to see accuracy against size.")
         self.sizes = Plot("Members in the pool", accuracy, "Test accuracy against the pool's size.")
-        self.descent = Plot("Step", accuracy, "The training accuracy of boosting or tuning.")
+        self.descent = Plot("Step", accuracy, "The training accuracy of tuning.")
         self.filters = Gallery("Prune a pool to see its members' filters.")
         self.filters.setIconSize(QSize(_ICON_PX, _ICON_PX))
         self.filters.setUniformItemSizes(False)

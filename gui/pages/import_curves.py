@@ -20,7 +20,7 @@ from gui.widgets.plot import Plot
 from gui.widgets.tables import Table
 from labctl.core import files
 from labctl.core.errors import LabctlError
-from labctl.core.table_options import TableOptions
+from labctl.core.options.tables import TableOptions
 from labctl.data.grids import Grid
 from labctl.data.tables import IMPORT, guess_names, read_grids
 from labctl.models.curve_tables import ImportedCurves, import_curves

@@ -25,7 +25,7 @@ from gui.widgets.plot import Plot
 from gui.widgets.slms import SlmStrip
 from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.table_options import TableOptions
+from labctl.core.options.tables import TableOptions
 from labctl.data.pictures import list_pictures, read_picture
 from labctl.models.curve_tables import ImportedCurves, import_curves
 from labctl.runs import Notice

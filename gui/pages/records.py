@@ -21,16 +21,16 @@ from gui.widgets.fields import Button, Choice, Line, Text, explain_with
 from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from labctl.core import files
-from labctl.reports import write_report
 from labctl.reports.contrast import Contrast
-from labctl.reports.run_contrast import MOST_DRAWN
 from labctl.runs import Record
-from labctl.runs.catalogue import Entry, entries_in
 from labctl.runs.notes import write_note
-from labctl.runs.summaries import Source
 from labctl.workflows import Compare, ExportRecord, ReplayAttack, Spec
 from labctl.workflows.comparing import contrast_of
 from labctl.workflows.lab import Figures
+from labctl.workflows.records.catalogue import Entry, entries_in
+from labctl.workflows.records.report import write_report
+from labctl.workflows.records.run_contrast import MOST_DRAWN
+from labctl.workflows.records.summaries import Source
 
 _RECORDS_FOLDER = FileKind("Choose a folder of records", "folder", "runs")
 _EXPORT_FOLDER = FileKind("Choose a folder to export to", "folder", "exports")

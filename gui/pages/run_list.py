@@ -18,7 +18,7 @@ from PySide6.QtGui import QColor, QPaintEvent
 
 from gui import theme
 from gui.widgets.tables import paint_hint
-from labctl.runs.catalogue import COLUMNS, Entry, matching, ordered
+from labctl.workflows.records.catalogue import COLUMNS, Entry, matching, ordered
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()

@@ -12,12 +12,13 @@ from PySide6.QtGui import QImage, QPixmap
 from gui.widgets.fields import Text
 from gui.widgets.layouts import column, holder, scrolling
 from gui.widgets.tables import Table
-from labctl.reports.canvas import Plate
+from labctl.reports.canvas import CaptionedFigure
 from labctl.reports.contrast import Contrast
-from labctl.reports.exporting import bench_file_of, rendered
-from labctl.reports.page import plates_of
+from labctl.reports.record_figures import figures_of
+from labctl.reports.saving import rendered
 from labctl.runs import Notice, Record
-from labctl.runs.summaries import Source, sources_of
+from labctl.workflows.records.exporting import bench_file_of
+from labctl.workflows.records.summaries import Source, sources_of
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 13
 _DPI = 90
@@ -38,7 +39,7 @@ class Sight:
         texts = {"Parameters and result": _details(record)}
         if "bench" in record.header:
             texts["Bench file"] = bench_file_of(record).decode()
-        return cls(_drawn(plates_of(record), width_px, ratio), {}, texts, sources_of(record))
+        return cls(_drawn(figures_of(record), width_px, ratio), {}, texts, sources_of(record))
 
     @classmethod
     def of_contrast(cls, found: Contrast, width_px: int, ratio: float) -> "Sight":
@@ -87,7 +88,9 @@ class RunViews(QtWidgets.QTabWidget):
         self.figures.setWidget(holder(layout))
 
 
-def _drawn(plates: Iterable[Plate], width_px: int, ratio: float) -> list[tuple[QImage, str]]:
+def _drawn(
+    plates: Iterable[CaptionedFigure], width_px: int, ratio: float
+) -> list[tuple[QImage, str]]:
     pictures = rendered(plates, round(width_px * ratio), most_dpi=_DPI * ratio)
     figures = [(QImage.fromData(png), caption) for png, caption in pictures]
     for image, _ in figures:

@@ -18,10 +18,9 @@ from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.plot import Plot
 from gui.widgets.slms import SlmStrip
 from labctl.core.errors import InputError
-from labctl.core.options import FineTuningSettings, TrainingSettings
+from labctl.core.options.training import TrainingSettings
 from labctl.training import MasksUpdated, TrainingStep
-from labctl.training.fine_tuning import FineTuningStep
-from labctl.workflows import FineTune, RefitReadout, ShowInputs, Spec, Train
+from labctl.workflows import ShowInputs, Spec, Train
 from labctl.workflows.lab import Figures
 
 _BASICS = (
@@ -37,11 +36,9 @@ _BASICS = (
 
 class TrainPage(Page):
     title = "Train"
-    remembered = ("data", "labels", "form", "tuning", "refitting")
+    remembered = ("data", "labels", "form")
     jobs: ClassVar[Jobs] = {
         Train: "Training",
-        FineTune: "Fine-tuning",
-        RefitReadout: "Refitting the read-out",
         ShowInputs: "Showing the inputs",
     }
 
@@ -58,7 +55,6 @@ class TrainPage(Page):
         )
         self.form = Form(Train, *TrainingSettings.model_fields)
         self.form.on_edit(session.changed.emit)
-        self.tuning = Form(FineTune, *FineTuningSettings.model_fields)
         self.warm = Switch(
             "Start from the loaded model", "After a new calibration, this halves the steps."
         )
@@ -69,11 +65,6 @@ class TrainPage(Page):
             self._stop,
             self._needs_training,
         )
-        self.tune = self.starter(
-            FineTune,
-            "Fine-tune on the bench",
-            lambda: session.needs_model() or session.needs_bench(),
-        )
         self.look = Button(
             "Show the inputs",
             ShowInputs.__doc__ or "",
@@ -81,8 +72,6 @@ class TrainPage(Page):
             lambda: session.needs_no_job() or self.data.line.problem or self.labels.problem,
         )
         self.inputs = InputStrip()
-        self.refitting = Form(RefitReadout, "frames")
-        self.refit = self.starter(RefitReadout, "Refit the read-out", self._needs_readout)
         self.loss = Plot("Step", "Loss", "The loss appears here as training runs.")
         self.accuracy = Plot("Step", "Accuracy (%)", "Accuracy on the training images.")
         self.masks = SlmStrip(first=1, hint="The mask appears here as it is trained.")
@@ -117,13 +106,6 @@ class TrainPage(Page):
             )
             self.loss.extend(name, update.step, update.loss, *look)
             self.accuracy.extend(name, update.step, 100 * update.accuracy, *look)
-        elif isinstance(update, FineTuningStep):
-            self.loss.extend(
-                "model", update.step, update.model_loss, theme.MODEL_COLOUR, "o-", "Model"
-            )
-            self.loss.extend(
-                "bench", update.step, update.bench_loss, theme.BENCH_COLOUR, "o-", "Bench"
-            )
         elif isinstance(update, MasksUpdated):
             self.masks.show_masks(update.levels)
 
@@ -134,10 +116,6 @@ class TrainPage(Page):
             images = {"data": self.data.source or None, "labels": self.labels.text()}
             shown = {"input_mode": self.form.values()["input_mode"], "geometry": session.bench_file}
             return images | shown | {"out": session.folder / "exports" / "inputs.png"}
-        if kind is not Train:
-            assert loaded is not None
-            files = {"model": loaded.path, "data": loaded.data, "bench": session.bench_file}
-            return files | out | (self.tuning if kind is FineTune else self.refitting).values()
         assert session.calibration is not None
         return {
             "curves": session.calibration.path,
@@ -155,10 +133,6 @@ class TrainPage(Page):
         self.loss.erase()
         self.accuracy.erase()
         self.outcome.clear()
-        if not isinstance(spec, Train):
-            self.tabs.setCurrentIndex(2)
-            (self.tuning if isinstance(spec, FineTune) else self.refitting).display(spec)
-            return
         self.form.display(spec)
         self.data.line.setText(str(spec.data or ""))
         self.labels.setText(",".join(spec.labels))
@@ -168,34 +142,20 @@ class TrainPage(Page):
         if isinstance(spec, ShowInputs):
             self.session.troubled.emit(" ".join(figures["warnings"]))
             return
-        if isinstance(spec, Train):
-            text = (
-                f"In the model: {figures['validation_accuracy']:.1%} in validation, and "
-                f"{figures['test_accuracy']:.1%} on {figures['images']} test images."
-            )
-            text += readout_words(figures)
-        else:
-            new = "tuned masks" if isinstance(spec, FineTune) else "refitted read-out"
-            text = f"The bench preferred the {new}."
-            if not figures["improved"]:
-                text = f"The bench did not prefer the {new}, so the model is as it was."
+        text = (
+            f"In the model: {figures['validation_accuracy']:.1%} in validation, and "
+            f"{figures['test_accuracy']:.1%} on {figures['images']} test images."
+        )
+        text += readout_words(figures)
         self.outcome.setText(f"{text} Saved as {spec.out.name}.")
         self.session.say(self.outcome.text())
-        self.session.load_model(spec.out, None if isinstance(spec, Train) else spec.data)
+        self.session.load_model(spec.out, None)
 
     def _controls(self) -> QWidget:
         basics = Group("", *self.form.lines(*_BASICS), self.warm)
         more = Group("", *self.form.lines(*(n for n in self.form.names if n not in _BASICS)))
-        tuning = Group(
-            "",
-            *self.tuning.lines(),
-            self.drift_switch(),
-            self.tune,
-            *self.refitting.lines(),
-            self.refit,
-        )
         self.tabs = QTabWidget(documentMode=True)
-        for title, group in (("Method", basics), ("More", more), ("Fine-tune", tuning)):
+        for title, group in (("Method", basics), ("More", more)):
             self.tabs.addTab(holder(column(group)), title)
         inputs = Group("Data", ("Images", self.data), ("Labels", self.labels), self.look)
         calibration = Group("Calibration", row((self.calibration, 1), self.open))
@@ -215,12 +175,6 @@ class TrainPage(Page):
         if all(self.form.numbers[name].optional == 0 for name in ("basis_steps", "exact_steps")):
             return "Give at least one step."
         return self.session.needs_no_job() or self.data.line.problem or self.labels.problem
-
-    def _needs_readout(self) -> str:
-        loaded = self.session.loaded
-        if loaded is not None and getattr(loaded.model, "readout", None) is None:
-            return "The loaded model has no read-out."
-        return self.session.needs_model() or self.session.needs_bench()
 
     def _needs_training(self) -> str:
         if self.job is None or self.job.on_bench:

@@ -19,9 +19,6 @@ from labctl.attacks.methods import attack_names, register_attack
 from labctl.attacks.problem import AttackProblem
 from labctl.attacks.routine import AttackResult, attack
 
-# Released names, which stay.
-Challenge = AttackProblem
-
 __all__ = [
     "Attack",
     "AttackCurve",
@@ -32,7 +29,6 @@ __all__ = [
     "Certification",
     "CertificationResult",
     "CertifiedPoint",
-    "Challenge",
     "Defence",
     "DefenceSettings",
     "attack",

@@ -11,9 +11,9 @@ from labctl.attacks.certificates.loss import as_a_proof_sees
 from labctl.attacks.effects import DetectorEffects, fields_of
 from labctl.attacks.greedy import contests_in
 from labctl.attacks.search import Search, contests_for_target
-from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.options import DefenceSettings
+from labctl.core.options.defence import DefenceSettings
+from labctl.core.text import now_text
 from labctl.data import LabelledImages
 from labctl.measurement.answers import Answered
 from labctl.measurement.classification import Evaluation
@@ -78,7 +78,7 @@ def defend(bench: None, params: Defence, run: RunContext) -> Model:
     scores = Scores(validation.classes, Predictor(defended).powers(model.inputs(validation)))
     run.emit(Answered.of("validation", scores))
     history = {
-        "defended": {"at": files.now_text(), **settings.model_dump()},
+        "defended": {"at": now_text(), **settings.model_dump()},
         "validation_accuracy": scores.accuracy,
     }
     return replace(defended, history=model.history | history)

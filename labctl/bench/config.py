@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import tomli_w
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from labctl.core import files
+from labctl.core import destinations, files
 from labctl.core.geometry import Geometry
 from labctl.core.planes import MOST_LAYERS
 from labctl.core.settings import BACKSLASH_ADVICE, Settings, read_toml
@@ -102,7 +102,7 @@ def load_bench_config(path: Path | str) -> BenchConfig:
 
 def save_bench_config(config: BenchConfig, path: Path | str, overwrite: bool = False) -> None:
     """Write a file that loads as `config`. The comments of an overwritten file are lost."""
-    files.check_output_file(Path(path), overwrite)
+    destinations.check_output_file(Path(path), overwrite)
     values = config.model_dump(mode="json", exclude_none=True)
     text = tomli_w.dumps({key: value for key, value in values.items() if value != {}})
     with files.replacing(path) as scratch:

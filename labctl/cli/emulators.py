@@ -8,7 +8,7 @@ from typer import Option
 
 from labctl.bench import load_bench_config, save_bench_config
 from labctl.cli.terminal import running
-from labctl.core import files
+from labctl.core import destinations
 from labctl.runs import RunContext
 
 
@@ -34,7 +34,7 @@ def emulate(
     from sim_backends.emulators.bench import EmulatedBench
     from sim_backends.presets import Simulation
 
-    files.check_output_file(out, overwrite=False)
+    destinations.check_output_file(out, overwrite=False)
     simulation = Simulation.parse({"preset": preset, "seed": seed}, "The emulated bench")
     geometry = load_bench_config(like).geometry if like else None
     with (

@@ -10,10 +10,10 @@ from labctl.cli.commands import DEFAULT_RECORDS, Json
 from labctl.cli.terminal import print_result, running
 from labctl.core.errors import InputError
 from labctl.runs import Notice, Record
-from labctl.runs.catalogue import COLUMNS, catalogue, matching, ordered
 from labctl.runs.csv_export import write_table
 from labctl.runs.notes import read_note, write_note
-from labctl.runs.summaries import RunSummary, sources_of, title_of
+from labctl.workflows.records.catalogue import COLUMNS, catalogue, matching, ordered
+from labctl.workflows.records.summaries import RunSummary, sources_of, title_of
 
 _RecordFile = Annotated[Path, Argument(metavar="RECORD", help="A run's .h5 file.")]
 _Bench = Annotated[

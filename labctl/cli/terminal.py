@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from labctl.bench import OperatorNeeded
-from labctl.core import files
+from labctl.core import destinations
 from labctl.core.hang_ups import hang_ups_as_ctrl_c
 from labctl.devices.operator import Request
 from labctl.runs import Notice, Progress, Runner
@@ -87,7 +87,7 @@ def running(records: Path | None) -> Iterator[tuple[Runner, Terminal]]:
     So does a closed terminal or Ctrl-Break, since a step may outlast the time that Windows allows.
     """
     if records is not None:
-        files.check_output_folder(records)
+        destinations.check_output_folder(records)
     terminal, cancel = Terminal(), threading.Event()
 
     def interrupt(*_: object) -> None:

@@ -8,7 +8,7 @@ from typer import Option
 
 from labctl import workflows
 from labctl.bench import build_bench, load_bench_config
-from labctl.core import files
+from labctl.core import destinations
 from labctl.core.errors import InputError
 
 
@@ -27,7 +27,7 @@ def gui(
     if bench is not None:
         load_bench_config(bench)
     if folder is not None:
-        files.check_output_folder(folder)
+        destinations.check_output_folder(folder)
     require_display("The other commands do the same work without one.")
     from gui.application import run
 

@@ -1,33 +1,19 @@
-"""What all of labctl's own files share: a stamp that says what they are, and safe writing."""
+"""Writing a file so that it is whole or absent, even while another program holds it."""
 
-import hashlib
-import io
 import itertools
 import logging
 import os
-import re
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-import h5py
-import numpy as np
-from numpy.typing import NDArray
+from labctl.core.errors import LabctlError
 
-from labctl.core import integrity
-from labctl.core.errors import InputError, LabctlError
-from labctl.core.version import __version__
-
-# What h5py and our readers raise for a file that is not as it was written.
-UNREADABLE = (OSError, LookupError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
-# Every kind of file has had a digest since this version of its format.
-_SEALED_SINCE = 2
 # The waits for a file that another program holds: two seconds in all.
 _DELAYS_S = (0.05, 0.1, 0.15, 0.2, 0.5, 0.5, 0.5)
 _warning: ContextVar[Callable[[str], None]] = ContextVar(
@@ -52,114 +38,11 @@ class TargetHeld(LabctlError):
         )
 
 
-def now_text() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def digest(*arrays: NDArray[Any]) -> str:
-    total = hashlib.sha256()
-    for array in arrays:
-        total.update(np.ascontiguousarray(array).data)
-    return total.hexdigest()[:12]
-
-
-def stamp(file: h5py.File, kind: str, version: int) -> None:
-    file.attrs.update(labctl_format=kind, format_version=version, labctl_version=__version__)
-
-
-def seal(file: h5py.File, growing: Collection[str] = ()) -> None:
-    """Store the digest of all that the file holds, but for the groups that are still `growing`."""
-    file.attrs[integrity.DIGEST] = integrity.digest_of(file, growing)
-
-
-@contextmanager
-def reading(
-    path: Path | str,
-    kind: str,
-    version: int,
-    opener: Callable[[Path], AbstractContextManager[h5py.File]] = integrity.opened,
-    growing: Collection[str] = (),
-) -> Iterator[h5py.File]:
-    """Open a stamped file and check its digest. Whatever then goes wrong is blamed on the file."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no {kind} file at {path}.")
-    try:
-        with opener(Path(path)) as file:
-            found = file.attrs.get("labctl_format")
-            if found != kind:
-                other = f", but a {found}" if found else ""
-                raise InputError(f"{path} is not a labctl {kind}{other}.")
-            if file.attrs["format_version"] > version:
-                raise InputError(
-                    f"{path} has format version {file.attrs['format_version']}, and this labctl "
-                    f"reads a {kind} up to version {version}. Update labctl."
-                )
-            sealed = file.attrs["format_version"] >= _SEALED_SINCE or integrity.DIGEST in file.attrs
-            if sealed and file.attrs[integrity.DIGEST] != integrity.digest_of(file, growing):
-                raise InputError(
-                    f"{path} is damaged, or another program has changed it: its contents no "
-                    "longer match their digest. Use a backup of it, or make it again."
-                )
-            yield file
-    except InputError:
-        raise
-    except UNREADABLE as error:
-        raise InputError(f"{path} is not a labctl {kind}, or it is damaged: {error}") from error
-
-
-@contextmanager
-def writing(path: Path | str, kind: str, version: int) -> Iterator[h5py.File]:
-    """A stamped and sealed file, made in memory: HDF5 can crash when a disk fills under it."""
-    buffer = io.BytesIO()
-    with h5py.File(buffer, "w", libver=integrity.LIBRARY) as file:
-        stamp(file, kind, version)
-        yield file
-        seal(file)
-    with replacing(path) as scratch:
-        scratch.write_bytes(buffer.getbuffer())
-
-
-def check_output_file(path: Path, overwrite: bool = True, replaces: str | None = None) -> None:
-    """Refuse now what would otherwise fail, or destroy something, after the work is done.
-
-    With `replaces`, only a labctl file of that kind, or an empty one, may be overwritten.
-    """
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and path.stat().st_size:
-        if not overwrite:
-            raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
-        if replaces and kind_of(path) != replaces:
-            raise InputError(f"{path} exists and is not a labctl {replaces}. Choose another name.")
-    check_output_folder(path.parent)
-
-
 def unused_path(path: Path) -> Path:
     """That path if it is free, and otherwise the first of name-2, name-3 and so on that is."""
     path = path.absolute()
     names = (path.with_stem(f"{path.stem}-{copy}") for copy in itertools.count(2))
     return next(one for one in itertools.chain([path], names) if not one.exists())
-
-
-def slug(text: str) -> str:
-    """The text's first words, as part of a file's name on any system."""
-    return "-".join(re.findall(r"[^\W_]+", text.lower()))[:40].rstrip("-")
-
-
-def kind_of(path: Path) -> str | None:
-    try:
-        with integrity.opened(path) as file:
-            return file.attrs.get("labctl_format")
-    except UNREADABLE:
-        return None
-
-
-def check_output_folder(path: Path) -> None:
-    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file, so nothing can be written under it.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"{nearest} is not writable.")
 
 
 @contextmanager
@@ -174,13 +57,13 @@ def replacing(path: Path | str, keep: bool = True) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(4)}.partial{path.suffix}")
     try:
         yield scratch
-        with suppress(PermissionError), patiently(scratch.open, "r+b") as written:
+        with suppress(PermissionError), retry_while_locked(scratch.open, "r+b") as written:
             os.fsync(written.fileno())
     except BaseException:
         discard(scratch)
         raise
     try:
-        patiently(scratch.replace, path)
+        retry_while_locked(scratch.replace, path)
     except OSError as error:
         if not keep:
             discard(scratch)
@@ -203,7 +86,7 @@ def write_export(path: Path, content: bytes) -> Path:
     return path
 
 
-def patiently(act: Callable[..., T], *arguments: Any) -> T:
+def retry_while_locked(act: Callable[..., T], *arguments: Any) -> T:
     """Try again for a moment: on Windows a virus scanner or an indexer holds each new file."""
     for delay_s in _DELAYS_S:
         with suppress(PermissionError):

@@ -11,6 +11,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 # HDF5 1.10's format, which checksums its own structure.
 LIBRARY = ("v110", "v110")
@@ -81,3 +82,11 @@ def opened(path: Path, through: type[CheckedFile] = CheckedFile) -> Iterator[h5p
     """The HDF5 file, for reading."""
     with through(path) as stream, h5py.File(stream, "r") as file:
         yield file
+
+
+def digest(*arrays: NDArray[Any]) -> str:
+    """A short name for what these arrays hold."""
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(np.ascontiguousarray(array).data)
+    return total.hexdigest()[:12]

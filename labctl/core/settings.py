@@ -43,10 +43,6 @@ class Settings(BaseModel):
         """A validated copy with some fields changed."""
         return self.parse({**dict(self), **changes}, type(self).__name__)
 
-    def but(self, **changes: Any) -> Self:
-        """The released name of `replace`."""
-        return self.replace(**changes)
-
 
 def read_toml(path: Path | str, where: str) -> dict[str, Any]:
     """Of format version 1."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import files
+from labctl.core import integrity
 from labctl.core.errors import InputError
 from labctl.data.named import data_name, fetch
 from labctl.data.sources import Split, read_splits
@@ -59,7 +59,7 @@ class LabelledImages:
             "split": self.split,
             "labels": self.labels,
             "images": len(self),
-            "identity": files.digest(self.pixels, self.classes),
+            "identity": integrity.digest(self.pixels, self.classes),
         }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.core.errors import InputError
-from labctl.core.files import digest
+from labctl.core.integrity import digest
 from labctl.data import Dataset, LabelledImages
 
 _VALIDATION_SHARE = 0.1

@@ -17,10 +17,6 @@ from labctl.devices.meter import PowerMeter
 from labctl.devices.operator import Operator, Request, RestoreBeamPath
 from labctl.devices.slm import Slm, SlmSpec
 
-# Released names, which stay.
-Nature = DeviceKind
-Network = RestoreBeamPath
-
 __all__ = [
     "Attached",
     "Backend",
@@ -34,8 +30,6 @@ __all__ = [
     "DeviceKind",
     "DeviceNotFound",
     "DeviceTimeout",
-    "Nature",
-    "Network",
     "Operator",
     "OverRange",
     "PowerMeter",

@@ -1,10 +1,10 @@
 """Ensembles of feature-engineered networks: a pool is trained, pruned, and perhaps improved."""
 
-from labctl.core.options import PruningSettings, Schedule
+from labctl.core.options.ensembles import PruningSettings, Schedule
 from labctl.data.splits import Splits
 from labctl.ensembles.assembly import PoolPruning, prune_pool
 from labctl.ensembles.evaluation import EnsembleEvaluation, EnsembleScores, evaluate_ensemble
-from labctl.ensembles.improving import EnsembleTuning, boost, tune_together
+from labctl.ensembles.improving import EnsembleTuning, tune_together
 from labctl.ensembles.pool import Group, Pool
 from labctl.ensembles.pool_context import PoolContext
 from labctl.ensembles.pool_training import MemberTrained, PoolTraining, train_pool
@@ -17,10 +17,6 @@ from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers
 from labctl.optics.passive.layout import Layout
 
-# Released names, which stay.
-Improvement = EnsembleTuning
-Workshop = PoolContext
-
 __all__ = [
     "Design",
     "Ensemble",
@@ -28,7 +24,6 @@ __all__ = [
     "EnsembleScores",
     "EnsembleTuning",
     "Group",
-    "Improvement",
     "Layout",
     "Member",
     "MemberTrained",
@@ -44,8 +39,6 @@ __all__ = [
     "ScoreTable",
     "Splits",
     "WindowedModel",
-    "Workshop",
-    "boost",
     "evaluate_ensemble",
     "prune",
     "prune_pool",

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.options import PruningSettings
+from labctl.core.options.ensembles import PruningSettings
+from labctl.core.text import now_text
 from labctl.ensembles.folder import PoolFolder
 from labctl.ensembles.pruning import Pruning, prune
 from labctl.measurement.answers import Answered
@@ -70,7 +70,7 @@ class PoolPruning:
 @emits(MemberChosen, EnsembleJudged, Answered)
 def staged(ensemble: Ensemble, stage: str, run: RunContext, **details: Any) -> Ensemble:
     """The ensemble with one more stage in its history."""
-    entry = {"stage": stage, "at": files.now_text(), "size": len(ensemble.members), **details}
+    entry = {"stage": stage, "at": now_text(), "size": len(ensemble.members), **details}
     for split in ("validation", "test"):
         scores = Scores(
             getattr(ensemble, f"{split}_labels"), _summed(ensemble, split).astype(float)

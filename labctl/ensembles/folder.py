@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labctl.core import files
+from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
 from labctl.ensembles.pool_context import PoolContext
 from labctl.ensembles.score_table import ScoreTable
@@ -29,8 +29,8 @@ class PoolFolder:
 
     def check(self, context: PoolContext) -> None:
         """Refuse to mix members that were made differently."""
-        files.check_output_folder(self.path)
-        files.check_output_file(self.path / "pool.h5", replaces=_KIND)
+        destinations.check_output_folder(self.path)
+        destinations.check_output_file(self.path / "pool.h5", replaces=_KIND)
         if not self.finished():
             return
         theirs, designs = self._attribute("job"), context.pool.designs()
@@ -54,7 +54,7 @@ class PoolFolder:
 
     def begin(self, context: PoolContext) -> None:
         splits = context.splits
-        with files.writing(self.path / "pool.h5", _KIND, _VERSION) as file:
+        with stamped.writing(self.path / "pool.h5", _KIND, _VERSION) as file:
             file.attrs["job"] = json.dumps(_job(context))
             file.attrs["data"] = json.dumps(splits.summary() | {"identity": splits.identity})
             file["validation_labels"] = splits.validation.classes
@@ -65,7 +65,7 @@ class PoolFolder:
         return self._attribute("data")
 
     def scores(self, names: list[str]) -> ScoreTable:
-        with files.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
+        with stamped.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
             classes = file["validation_labels"][()], file["test_labels"][()]
         labels, efficiencies = tuple(self.data["labels"]), np.empty(len(names))
         both = [np.empty((len(names), len(one), len(labels)), np.float32) for one in classes]
@@ -80,7 +80,7 @@ class PoolFolder:
         return ScoreTable(both[0], classes[0], both[1], classes[1], labels, efficiencies)
 
     def _attribute(self, name: str) -> dict[str, Any]:
-        with files.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
+        with stamped.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
             return json.loads(file.attrs[name])
 
 

@@ -1,6 +1,5 @@
 """Past the paper: new members that learn from an ensemble's errors, and tuning all together."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from labctl.core.errors import InputError
-from labctl.core.files import digest
-from labctl.core.options import PruningSettings, Schedule
+from labctl.core.integrity import digest
+from labctl.core.options.ensembles import PruningSettings, Schedule
 from labctl.data.splits import Splits
 from labctl.ensembles.assembly import staged
 from labctl.ensembles.learning import Batches
@@ -92,25 +91,6 @@ def tune_together(bench: None, params: EnsembleTuning, run: RunContext) -> Ensem
     pairs = zip(team.settle(run), members, strict=True)
     tuned = [replace(new, seconds=old.seconds) for new, old in pairs]
     return _reweighted(params, tuned, "tuned together", run)
-
-
-@emits(EnsembleStep, staged)
-def boost(bench: None, params: EnsembleTuning, run: RunContext) -> Ensemble:
-    """A larger ensemble. Each new member descends on the loss of the sum, with the others fixed.
-
-    That loss has little slope on images that the others already get right.
-    """
-    members, team = list(params.ensemble.members), _team(params, run, learning=False)
-    rng, weights = np.random.default_rng([params.seed, len(members)]), params.ensemble.weights
-    usual = np.full_like(weights[0], np.abs(weights).mean())
-    for number in range(params.new_members):
-        started_s, like = time.perf_counter(), members[rng.integers(len(members))]
-        team.recruit(like, like.design.replace(seed=int(rng.integers(2**32))), usual)
-        task = f"New member {number + 1} of {params.new_members}"
-        _descend(team, params.schedule, run, task, earlier=number * params.schedule.steps)
-        (new,) = team.settle(run)
-        members.append(replace(new, seconds=time.perf_counter() - started_s))
-    return _reweighted(params, members, "boosted", run)
 
 
 def _team(params: EnsembleTuning, run: RunContext, learning: bool) -> Team:

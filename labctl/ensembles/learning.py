@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from labctl.core.options import Schedule
+from labctl.core.options.ensembles import Schedule
 from labctl.models.ensembles.passive import PassiveNetwork, scores_of
 from labctl.models.shot_noise import shaken
 from labctl.optics.bench_optics import power

@@ -7,7 +7,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from labctl.core.options import Schedule, TrainingSettings
+from labctl.core.options.ensembles import Schedule
+from labctl.core.options.training import TrainingSettings
 from labctl.core.settings import Settings, read_toml
 from labctl.models.ensembles.design import Aperture, Design, Encoding
 from labctl.models.ensembles.filters import FourierFilter, ObjectFilter

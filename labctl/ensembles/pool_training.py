@@ -19,13 +19,13 @@ from labctl.training.feasibility import choose_device
 
 @dataclass(frozen=True)
 class PoolTraining:
-    """What `train_pool` needs. `workshop` is the pool with its images.
+    """What `train_pool` needs. `context` is the pool with its images.
 
     Members are stored in `folder`. `workers` of them train at once: by default one for each core,
     or one on a GPU. If `scheduler` is a Dask scheduler's address, they train on its workers.
     """
 
-    workshop: PoolContext
+    context: PoolContext
     folder: Path | str
     workers: int | None = None
     scheduler: str | None = None
@@ -34,12 +34,12 @@ class PoolTraining:
         if self.workers is not None and self.workers < 1:
             raise InputError(f"A pool needs at least 1 worker, not {self.workers}.")
         if self.scheduler is None:
-            choose_device(self.workshop.device)
-        PoolFolder(self.folder).check(self.workshop)
+            choose_device(self.context.device)
+        PoolFolder(self.folder).check(self.context)
 
     def summary(self) -> dict[str, Any]:
         """What the run's record stores about this job."""
-        given = {key: getattr(self.workshop, key) for key in ("pool", "splits", "calibration")}
+        given = {key: getattr(self.context, key) for key in ("pool", "splits", "calibration")}
         return given | {"folder": Path(self.folder).absolute(), "scheduler": self.scheduler}
 
 
@@ -61,27 +61,27 @@ class MemberTrained(Event):
 @emits(MemberTrained)
 def train_pool(bench: None, params: PoolTraining, run: RunContext) -> list[MemberTrained]:
     """Train the members that the folder lacks, and list all of them. It needs no bench."""
-    workshop, folder, found = params.workshop, PoolFolder(params.folder), []
-    folder.begin(workshop)
+    context, folder, found = params.context, PoolFolder(params.folder), []
+    folder.begin(context)
 
     def announce(name: str, member: Member) -> None:
-        validation = member.validation_scores.argmax(1) == workshop.splits.validation.classes
-        test = member.test_scores.argmax(1) == workshop.splits.test.classes
+        validation = member.validation_scores.argmax(1) == context.splits.validation.classes
+        test = member.test_scores.argmax(1) == context.splits.test.classes
         figures = (np.mean(validation), np.mean(test), member.efficiency, member.seconds)
         found.append(MemberTrained(name, member.design.name, *map(float, figures)))
         run.emit(found[-1])
 
-    designs = workshop.pool.designs()
+    designs = context.pool.designs()
     for name in folder.finished():
         announce(name, Member.load(folder.member_path(name)))
         designs.pop(name, None)
     if found:
         run.say(f"{len(found)} members are finished, and {len(designs)} are to train.")
     if params.scheduler is not None:
-        members = on_dask(workshop, designs, run, params.scheduler)
+        members = on_dask(context, designs, run, params.scheduler)
     else:
-        usual = torch.get_num_threads() if choose_device(workshop.device).type == "cpu" else 1
-        members = locally(workshop, designs, run, params.workers or usual)
+        usual = torch.get_num_threads() if choose_device(context.device).type == "cpu" else 1
+        members = locally(context, designs, run, params.workers or usual)
     with closing(members):
         for _ in run.steps(designs, "Training members"):
             name, member = next(members)

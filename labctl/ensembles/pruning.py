@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core.options import EXPOSED_SHARE, PruningSettings
+from labctl.core.options.ensembles import EXPOSED_SHARE, PruningSettings
 from labctl.ensembles.score_table import ScoreTable
 from labctl.ensembles.weights import by_class, fit_weights
 from labctl.runs import Event, RunContext, emits

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from labctl.core.options import Schedule
+from labctl.core.options.ensembles import Schedule
 from labctl.data.splits import Splits
 from labctl.ensembles.learning import Batches, Learner, step_together
 from labctl.ensembles.pool_context import judged, judged_for_the_bench, window_for

@@ -20,14 +20,14 @@ Finished = Generator[tuple[str, Member], None, None]
 
 
 def locally(
-    workshop: PoolContext, designs: Mapping[str, Design], run: RunContext, workers: int
+    context: PoolContext, designs: Mapping[str, Design], run: RunContext, workers: int
 ) -> Finished:
     """A member for each core is quicker than all the cores on each member."""
     stop, threads = threading.Event(), torch.get_num_threads()
     pool = futures.ThreadPoolExecutor(workers, "member")
     try:
         quiet, share = RunContext(cancel=stop), max(threads // min(workers, len(designs)), 1)
-        names = {pool.submit(_train, workshop, d, share, quiet): n for n, d in designs.items()}
+        names = {pool.submit(_train, context, d, share, quiet): n for n, d in designs.items()}
         while names:
             run.check_cancelled()
             for done in futures.wait(names, _POLL_S, futures.FIRST_COMPLETED).done:
@@ -39,14 +39,14 @@ def locally(
 
 
 def on_dask(
-    workshop: PoolContext, designs: Mapping[str, Design], run: RunContext, address: str
+    context: PoolContext, designs: Mapping[str, Design], run: RunContext, address: str
 ) -> Finished:
     """Only this process writes files."""
-    if workshop.calibration is not None:
+    if context.calibration is not None:
         # A Path of Windows cannot be unpickled on Linux, nor the other way round.
-        workshop = replace(workshop, calibration=replace(workshop.calibration, path=None))
+        context = replace(context, calibration=replace(context.calibration, path=None))
     with connected(address, run) as client:
-        images = shared(client, workshop)
+        images = shared(client, context)
         names = {client.submit(_train, images, d, 1, pure=False): n for n, d in designs.items()}
         for name, member, lost in as_finished(names, run):
             if lost:
@@ -58,7 +58,7 @@ def on_dask(
 
 
 def _train(
-    workshop: PoolContext, design: Design, threads: int, run: RunContext | None = None
+    context: PoolContext, design: Design, threads: int, run: RunContext | None = None
 ) -> Member:
     torch.set_num_threads(threads)
-    return workshop.train(design, run)
+    return context.train(design, run)

@@ -40,8 +40,6 @@ class BenchEnsemble(Classifier):
     def logits(self, powers: Tensor) -> Tensor:
         return (self.each_members_scores(powers) * torch.from_numpy(self.weights)).sum(-2)
 
-    scores = logits  # Its released name.
-
     def per_label(self, powers: PowersT) -> PowersT:
         """From the powers (..., detector) to the softmax of the logits (..., label)."""
         found: Any = self.logits(torch.as_tensor(powers)).softmax(-1)

@@ -13,10 +13,11 @@ import h5py
 import numpy as np
 from pydantic import Field
 
-from labctl.core import files
+from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.core.settings import Settings
+from labctl.core.text import now_text
 from labctl.devices import CameraSpec, DeviceKind
 from labctl.devices.operator import Optic
 from labctl.models.curve_tables import is_table, read_curves
@@ -128,14 +129,14 @@ class Calibration:
         if is_table(Path(path)):
             loaded = cls.from_response(read_curves(Path(path)))
         else:
-            with files.reading(path, _KIND, _VERSION) as file:
+            with stamped.reading(path, _KIND, _VERSION) as file:
                 loaded = cls.read_from(file)
         return dataclasses.replace(loaded, path=Path(path).absolute())
 
     def save(self, path: Path | str) -> None:
         """A calibration is never overwritten: models name the one that they were trained on."""
-        files.check_output_file(Path(path), overwrite=False)
-        with files.writing(path, _KIND, _VERSION) as file:
+        destinations.check_output_file(Path(path), overwrite=False)
+        with stamped.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 
     @property
@@ -149,11 +150,11 @@ class Calibration:
             digest.update(learned.tobytes())
         return digest.hexdigest()[:12]
 
-    def after(self, *done: str, outdates: Collection[str] = (), **changes: Any) -> Self:
+    def with_steps(self, *done: str, outdates: Collection[str] = (), **changes: Any) -> Self:
         """A copy with what the steps `done` found, dated now, less the steps that they outdate."""
         if set(done) - {"twin", "cross-check"}:
             outdates = {*outdates, "twin"}
-        steps = self._provenance_without(outdates).steps | dict.fromkeys(done, files.now_text())
+        steps = self._provenance_without(outdates).steps | dict.fromkeys(done, now_text())
         return dataclasses.replace(
             self, provenance=self.provenance.replace(steps=steps), path=None, **changes
         )
@@ -244,8 +245,6 @@ class Calibration:
         ]:
             warnings.append(f"Calibration {self.identity} is stale: {', '.join(stale)}.")
         return warnings
-
-    doubts = warnings_for  # Its released name.
 
     def summary(self) -> dict[str, Any]:
         """What a run's record keeps of it: its identity, file, geometry and provenance."""

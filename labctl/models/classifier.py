@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.core.geometry import Geometry
-from labctl.core.options import InputMode, Propagator
+from labctl.core.options.fields import InputMode, Propagator
 from labctl.data import Dataset, LabelledImages, load_dataset
 from labctl.devices import CameraSpec
 from labctl.models.calibration import Calibration

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.table_options import TableOptions
+from labctl.core.options.tables import TableOptions
 from labctl.data.headings import LIGHTS, PHASES
 from labctl.data.tables import IMPORT, Column, example_names, read_columns
 from labctl.optics.response import GREYS, Response, interpolated

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import files
+from labctl.core import destinations, files, integrity
 from labctl.data.pictures import png_bytes
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
@@ -19,7 +19,7 @@ def export_model(model: Model, folder: Path | str) -> list[Path]:
     Each picture is what a whole panel shows, with all the layers that lie on it. A model with
     a twin also gets `twin.npz`, with what the twin has learned.
     """
-    files.check_output_folder(folder := Path(folder))
+    destinations.check_output_folder(folder := Path(folder))
     calibration = model.calibration
     as_numbers = all(label.isdecimal() and label == str(int(label)) for label in model.labels)
     layout = {
@@ -47,13 +47,13 @@ def export_model(model: Model, folder: Path | str) -> list[Path]:
         np.savez_compressed(packed := io.BytesIO(), **vars(calibration.twin))
         contents["twin.npz"] = packed.getvalue()
     for name in contents:
-        files.check_output_file(folder / name)
+        destinations.check_output_file(folder / name)
     return [files.write_export(folder / name, content) for name, content in contents.items()]
 
 
 def twin_digest(calibration: Calibration) -> str | None:
     """What a layout calls this calibration's twin, if it has one."""
-    return None if calibration.twin is None else files.digest(*vars(calibration.twin).values())
+    return None if calibration.twin is None else integrity.digest(*vars(calibration.twin).values())
 
 
 def _panels(model: Model) -> dict[int, NDArray[np.uint8]]:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
-from labctl.core import files, limits
+from labctl.core import limits
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
-from labctl.core.options import Propagator
+from labctl.core.options.fields import Propagator
 from labctl.core.settings import Settings
+from labctl.core.text import now_text
 from labctl.data.mask_files import read_masks
 from labctl.models.calibration import Calibration, Sensor
 from labctl.models.classifier import sensor_view
@@ -135,7 +136,7 @@ def import_masks(
         detectors,
         calibration,
         given.propagator,
-        history={"imported": files.now_text(), "masks": [path.name for path in masks]},
+        history={"imported": now_text(), "masks": [path.name for path in masks]},
         input_mode=given.input_mode,
         readout=None if given.readout is None else given.readout.built(),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core.options import InputMode
+from labctl.core.options.fields import InputMode
 from labctl.models.calibration import Calibration
 from labctl.optics.response import GREYS
 

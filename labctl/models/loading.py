@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labctl.core import files
+from labctl.core import stamped
 from labctl.models.classifier import Classifier
 from labctl.models.model import Model
 
@@ -12,7 +12,7 @@ def load_classifier(path: Path | str) -> Classifier:
 
     Raises InputError for any other file, and for an ensemble of passive networks.
     """
-    if files.kind_of(Path(path)) != "ensemble":
+    if stamped.kind_of(Path(path)) != "ensemble":
         return Model.load(path)
     # Imported here, so that a plain model does not wait for the ensembles' optics.
     from labctl.models.ensembles.ensemble import Ensemble

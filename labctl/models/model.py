@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from labctl.core import files
+from labctl.core import integrity, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
-from labctl.core.options import InputMode, Propagator
+from labctl.core.options.fields import InputMode, Propagator
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import Classifier, PowersT, WindowedModel, sensor_view, shares
 from labctl.models.linear_readout import LinearReadout
@@ -102,9 +102,9 @@ class Model(Classifier):
         return powers[..., :count] / (powers[..., :count] + powers[..., count:])
 
     def summary(self) -> dict[str, Any]:
-        known = super().summary() | {"name": self.name, "masks": files.digest(self.levels)}
+        known = super().summary() | {"name": self.name, "masks": integrity.digest(self.levels)}
         if self.readout is not None:
-            weights = files.digest(self.readout.weights)
+            weights = integrity.digest(self.readout.weights)
             known["readout"] = {"multiply_adds": self.readout.multiply_adds, "weights": weights}
         return known
 
@@ -143,13 +143,13 @@ class Model(Classifier):
 
     def save(self, path: Path | str) -> None:
         """Write one HDF5 file, which holds the calibration too."""
-        with files.writing(path, _KIND, _VERSION) as file:
+        with stamped.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """Read a model's file. Raises InputError if it is another kind of file, or damaged."""
-        with files.reading(path, _KIND, _VERSION) as file:
+        with stamped.reading(path, _KIND, _VERSION) as file:
             return cls.read_from(file, Path(path).absolute())
 
     def write_to(self, group: h5py.Group) -> None:

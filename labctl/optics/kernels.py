@@ -14,7 +14,7 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from labctl.core.options import Propagator as Propagator
+from labctl.core.options.fields import Propagator as Propagator
 
 
 class Opening(NamedTuple):

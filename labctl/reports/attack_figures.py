@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.reports.canvas import Plate, accuracy_line, grid
+from labctl.reports.canvas import CaptionedFigure, accuracy_line, grid
 from labctl.reports.certificate_figures import bracket
 from labctl.reports.experiment_figures import batch_of
 from labctl.runs import Record
 
 
-def accuracy_curve(record: Record) -> Iterator[Plate]:
+def accuracy_curve(record: Record) -> Iterator[CaptionedFigure]:
     if not (points := record.rows("CurvePoint")):
         return
     figure, axes = grid(1, 1, (6, 3.2))
@@ -29,7 +29,7 @@ def accuracy_curve(record: Record) -> Iterator[Plate]:
     band = bracket(axes[0, 0], record)
     axes[0, 0].legend()
     given = record.header["parameters"]
-    yield Plate(
+    yield CaptionedFigure(
         figure,
         f"Accuracy on {given['images']['images']} test images under the {given['method']} attack, "
         f"with 95 % intervals.{band}",
@@ -37,7 +37,7 @@ def accuracy_curve(record: Record) -> Iterator[Plate]:
     )
 
 
-def flips(record: Record) -> Iterator[Plate]:
+def flips(record: Record) -> Iterator[CaptionedFigure]:
     sets = [r for r in record.rows("Shown", ["condition", "flips"]) if r["condition"] == "attacked"]
     if len(sets) != 1 or not np.ptp(counts := sets[0]["flips"]):
         return
@@ -45,10 +45,10 @@ def flips(record: Record) -> Iterator[Plate]:
     axes[0, 0].hist(counts, bins=30, color="C3")
     axes[0, 0].set(xlabel="Pixels changed", ylabel="Images")
     caption = f"The pixels changed in each image. The median is {np.median(counts):.0f}."
-    yield Plate(figure, caption, "pixels changed")
+    yield CaptionedFigure(figure, caption, "pixels changed")
 
 
-def defence(record: Record) -> Iterator[Plate]:
+def defence(record: Record) -> Iterator[CaptionedFigure]:
     if not (steps := record.rows("DefenceStep")):
         return
     figure, axes = grid(1, 1, (5, 2.6))
@@ -60,4 +60,4 @@ def defence(record: Record) -> Iterator[Plate]:
     axes[0, 0].set(xlabel="Step", ylabel="Accuracy (%)", ylim=(0, 105))
     axes[0, 0].legend()
     caption = "Each step's own training images, before that step, with 95 % intervals."
-    yield Plate(figure, caption, "adversarial training")
+    yield CaptionedFigure(figure, caption, "adversarial training")

@@ -57,13 +57,13 @@ _styling = threading.RLock()
 def styled() -> Iterator[None]:
     """Make and save every figure inside this."""
     with _styling, rc_context(STYLE | {"font.family": _fonts()}), warnings.catch_warnings():
-        # `Plate.notes` says this once, in plain words.
+        # `CaptionedFigure.notes` says this once, in plain words.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 @dataclass(frozen=True)
-class Plate:
+class CaptionedFigure:
     figure: Figure
     caption: str
     # What it shows, in a few words for its file's name.

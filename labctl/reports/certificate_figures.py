@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from labctl.reports.canvas import Plate, accuracy_line, grid
+from labctl.reports.canvas import CaptionedFigure, accuracy_line, grid
 from labctl.runs import Record
 
 _COLOUR = "C2"
@@ -32,7 +32,7 @@ def bracket(axes: Axes, record: Record) -> str:
     )
 
 
-def certified_flips(record: Record) -> Iterator[Plate]:
+def certified_flips(record: Record) -> Iterator[CaptionedFigure]:
     rows, points = record.rows("Certificate"), record.rows("CertifiedPoint")
     if not rows or not points:
         return
@@ -55,4 +55,4 @@ def certified_flips(record: Record) -> Iterator[Plate]:
         )
     plot.set(xlabel="Budget (pixels flipped)", ylabel="Accuracy (%)", ylim=(0, 105))
     plot.legend()
-    yield Plate(figure, caption, "certified accuracy")
+    yield CaptionedFigure(figure, caption, "certified accuracy")

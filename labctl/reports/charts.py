@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.reports.canvas import COLOURS, Plate, cells, fitted, grid, name_ticks, room_in, styled
+from labctl.reports.canvas import (
+    COLOURS,
+    CaptionedFigure,
+    cells,
+    fitted,
+    grid,
+    name_ticks,
+    room_in,
+    styled,
+)
 
 Row = dict[str, Any]
 _DASHES = ("-", "--", "-.")
@@ -33,7 +42,7 @@ class Chart:
     y_label: str
     series: Sequence[Series]
 
-    def plate(self) -> Plate:
+    def plate(self) -> CaptionedFigure:
         groups = list(dict.fromkeys(one.group or one.name for one in self.series))
         names = [one.name for one in self.series if one.name]
         with styled():
@@ -54,7 +63,9 @@ class Chart:
                 beside: Any = "outside right upper"  # Matplotlib's types lack this place.
                 figure.legend(named, list(map(fitted, names)), loc=beside)
         bands = any(one.interval is not None for one in self.series)
-        return Plate(figure, self.name + (", with 95 % intervals." if bands else "."), self.name)
+        return CaptionedFigure(
+            figure, self.name + (", with 95 % intervals." if bands else "."), self.name
+        )
 
     def rows(self) -> list[Row]:
         headings = (self.x_label, self.y_label, "95 % interval from", "95 % interval to")
@@ -74,7 +85,7 @@ class Bars:
     values: Mapping[str, Any]
     intervals: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
 
-    def plate(self) -> Plate:
+    def plate(self) -> CaptionedFigure:
         count, places = len(self.values), np.arange(len(self.labels))
         lines = max(count, *(fitted(label).count("\n") + 1 for label in self.labels))
         with styled():
@@ -94,7 +105,7 @@ class Bars:
             if count > 1:
                 figure.legend(loc="outside right upper")
         ending = ", with 95 % intervals." if self.intervals else "."
-        return Plate(figure, self.name + ending, self.name)
+        return CaptionedFigure(figure, self.name + ending, self.name)
 
     def rows(self) -> list[Row]:
         headings = (self.value_label, "95 % interval from", "95 % interval to")
@@ -121,7 +132,7 @@ class Matrix:
     y_label: str = "Row (px)"
     labels: Sequence[str] = ()
 
-    def plate(self) -> Plate:
+    def plate(self) -> CaptionedFigure:
         with styled():
             side_in = 3.4 + 0.2 * len(self.labels) + room_in(self.labels)
             figure, axes = grid(1, 1, (side_in + 1, side_in))
@@ -135,7 +146,7 @@ class Matrix:
             if self.values.ndim == 2:
                 figure.colorbar(shown, label=self.value_label).solids.set_rasterized(False)  # type: ignore[union-attr]
             axis.set(xlabel=self.x_label, ylabel=self.y_label)
-        return Plate(figure, f"{self.name}.", self.name)
+        return CaptionedFigure(figure, f"{self.name}.", self.name)
 
     def rows(self) -> list[Row]:
         if self.labels:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from labctl.core import files
+from labctl.core.text import slug
 from labctl.reports.charts import Drawing, Row
-from labctl.reports.exporting import save_plates
+from labctl.reports.saving import save_figures
+from labctl.runs.contents import flattened
 from labctl.runs.csv_export import write_table
-from labctl.runs.summaries import flattened
 
 _ABSENT = "not set"
 
@@ -39,12 +40,10 @@ class Contrast:
         """Each table, each figure with its numbers, and a text that says what was compared."""
         tables = self.tables | self.details | {one.name: one.rows() for one in self.drawings}
         written = [
-            write_table(folder / f"{files.slug(name)}.csv", rows)
-            for name, rows in tables.items()
-            if rows
+            write_table(folder / f"{slug(name)}.csv", rows) for name, rows in tables.items() if rows
         ]
         plates = (one.plate() for one in self.drawings)
-        figures = save_plates(plates, folder, "", form, "; ".join(self.sources))
+        figures = save_figures(plates, folder, "", form, "; ".join(self.sources))
         captions = (f"{path.name}: {caption}" for path, caption in figures.items())
         about = "\n".join([*self.sources, "", *self.remarks, *captions, ""])
         text = files.write_export(folder / "about.txt", about.encode(errors="backslashreplace"))

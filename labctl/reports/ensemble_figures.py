@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
 from labctl.reports.canvas import (
-    Plate,
+    CaptionedFigure,
     accuracy_line,
     cells,
     grid,
@@ -19,14 +19,14 @@ from labctl.reports.canvas import (
 )
 from labctl.reports.experiment_figures import batch_of
 from labctl.runs import Record
-from labctl.runs.summaries import labels_of
+from labctl.runs.contents import labels_of
 
 _MOST_FILTERS, _COLUMNS = 42, 7
 _PAPERS_POOL = 1252
 _LIGHT = "Light on the detectors (%)"
 
 
-def pool(record: Record) -> Iterator[Plate]:
+def pool(record: Record) -> Iterator[CaptionedFigure]:
     if not (members := record.rows("MemberTrained")):
         return
     figure, axes = grid(1, 2, (4.4, 3))
@@ -47,10 +47,10 @@ def pool(record: Record) -> Iterator[Plate]:
     axes[0, 1].set(xscale="log", xlabel=_LIGHT, ylabel="Validation accuracy (%)")
     _plain_logarithms(axes[0, 1])
     caption = f"Each of the pool's {len(members)} members alone, by its filter"
-    yield Plate(figure, f"{caption}, with 95 % intervals.", "pool accuracies")
+    yield CaptionedFigure(figure, f"{caption}, with 95 % intervals.", "pool accuracies")
 
 
-def pruning(record: Record) -> Iterator[Plate]:
+def pruning(record: Record) -> Iterator[CaptionedFigure]:
     if not (rounds := record.rows("PruningRound")):
         return
     lit = not math.isnan(rounds[0]["efficiency"])
@@ -72,10 +72,10 @@ def pruning(record: Record) -> Iterator[Plate]:
         axes[0, 1].set(xlabel=_LIGHT, ylabel="Test accuracy (%)")
         figure.colorbar(dots, label="Members")
     caption = "Each round of pruning, with 95 % intervals. The weights are fitted on validation."
-    yield Plate(figure, caption, "accuracy against members")
+    yield CaptionedFigure(figure, caption, "accuracy against members")
 
 
-def pool_sizes(record: Record) -> Iterator[Plate]:
+def pool_sizes(record: Record) -> Iterator[CaptionedFigure]:
     if not (tried := record.rows("PoolSizeTried")):
         return
     figure, axes = grid(1, 1, (4.4, 3))
@@ -99,10 +99,10 @@ def pool_sizes(record: Record) -> Iterator[Plate]:
     axes[0, 0].set(xscale="log", xlabel="Members in the pool", ylabel="Test accuracy (%)")
     axes[0, 0].legend()
     _plain_logarithms(axes[0, 0])
-    yield Plate(figure, caption, "accuracy against pool size")
+    yield CaptionedFigure(figure, caption, "accuracy against pool size")
 
 
-def descent(record: Record) -> Iterator[Plate]:
+def descent(record: Record) -> Iterator[CaptionedFigure]:
     if steps := record.rows("EnsembleStep"):
         figure, axes = grid(1, 2, (4, 2.4))
         x, losses, shares = ([row[key] for row in steps] for key in ("step", "loss", "accuracy"))
@@ -111,10 +111,10 @@ def descent(record: Record) -> Iterator[Plate]:
         axes[0, 0].set(xlabel="Step", ylabel="Loss")
         axes[0, 1].set(xlabel="Step", ylabel="Accuracy (%)")
         caption = "The whole ensemble, on each step's own training images, with 95 % intervals."
-        yield Plate(figure, caption, "ensemble training")
+        yield CaptionedFigure(figure, caption, "ensemble training")
 
 
-def filters(record: Record) -> Iterator[Plate]:
+def filters(record: Record) -> Iterator[CaptionedFigure]:
     if not (members := record.rows("MemberChosen")[:_MOST_FILTERS]):
         return
     columns = min(len(members), _COLUMNS)
@@ -125,12 +125,12 @@ def filters(record: Record) -> Iterator[Plate]:
         title = f"{index}: {row['design']}".replace(", ", "\n")
         cmap = "cividis" if row["fourier"] else "gray"
         picture(axis, row["filter"], title, cmap=cmap, vmin=0, vmax=1)
-    yield Plate(
+    yield CaptionedFigure(
         figure, "Filters: grey on the object, and in colour in the Fourier plane.", "filters"
     )
 
 
-def members(record: Record) -> Iterator[Plate]:
+def members(record: Record) -> Iterator[CaptionedFigure]:
     if not (chosen := record.rows("MemberChosen")) or not (stages := record.rows("EnsembleJudged")):
         return
     labels, images = labels_of(record), _images(record, "test")
@@ -167,7 +167,9 @@ def members(record: Record) -> Iterator[Plate]:
     history.set(xlabel="Test accuracy (%)")
     history.invert_yaxis()
     caption = "The members and their sum, with 95 % intervals."
-    yield Plate(figure, f"{caption} Stages after “pruned” are not the paper's.", "members")
+    yield CaptionedFigure(
+        figure, f"{caption} Stages after “pruned” are not the paper's.", "members"
+    )
 
 
 def _images(record: Record, split: str) -> int:

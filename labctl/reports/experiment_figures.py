@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from labctl.core.intervals import accuracy_text
 from labctl.models.scores import Comparison, Scores
 from labctl.reports.canvas import (
-    Plate,
+    CaptionedFigure,
     accuracy_line,
     cells,
     fitted,
@@ -22,13 +22,13 @@ from labctl.reports.canvas import (
     whiskers,
 )
 from labctl.runs import Record
-from labctl.runs.summaries import labels_of
+from labctl.runs.contents import labels_of
 
 Row = dict[str, Any]
 _MOST_EXAMPLES = 4
 
 
-def training(record: Record) -> Iterator[Plate]:
+def training(record: Record) -> Iterator[CaptionedFigure]:
     if steps := record.rows("TrainingStep"):
         figure, axes = grid(1, 2, (4, 2.4))
         for exact, label in ((False, "On the basis"), (True, "Exact")):
@@ -42,15 +42,17 @@ def training(record: Record) -> Iterator[Plate]:
         axes[0, 0].set(xlabel="Step", ylabel="Loss")
         axes[0, 1].set(xlabel="Step", ylabel="Accuracy (%)")
         axes[0, 0].legend()
-        yield Plate(figure, "Progress on each step's own training images.", "training progress")
+        yield CaptionedFigure(
+            figure, "Progress on each step's own training images.", "training progress"
+        )
     if masks := record.rows("MasksUpdated"):
         figure, axes = grid(1, len(masks[-1]["levels"]), (3, 3.1))
         for layer, (axis, mask) in enumerate(zip(axes[0], masks[-1]["levels"], strict=True), 1):
             picture(axis, mask, f"Layer {layer}", vmin=0, vmax=255)
-        yield Plate(figure, "The masks, from grey 0 in black to 255 in white.", "masks")
+        yield CaptionedFigure(figure, "The masks, from grey 0 in black to 255 in white.", "masks")
 
 
-def fine_tuning(record: Record) -> Iterator[Plate]:
+def fine_tuning(record: Record) -> Iterator[CaptionedFigure]:
     if steps := record.rows("FineTuningStep"):
         figure, axes = grid(1, 1, (4.5, 2.4))
         for place in ("model", "bench"):
@@ -58,7 +60,7 @@ def fine_tuning(record: Record) -> Iterator[Plate]:
             axes[0, 0].plot([row["step"] for row in steps], losses, ".-", label=place.capitalize())
         axes[0, 0].set(xlabel="Step", ylabel="Loss")
         axes[0, 0].legend()
-        yield Plate(
+        yield CaptionedFigure(
             figure,
             "The loss of each step's own few images, predicted and measured.",
             "fine-tuning loss",
@@ -73,7 +75,7 @@ def batch_of(record: Record) -> int | None:
 
 
 @styled()
-def corrections(stages: Mapping[str, Comparison]) -> Plate:
+def corrections(stages: Mapping[str, Comparison]) -> CaptionedFigure:
     """Accuracy on the same images after each stage."""
     figure, axes = grid(1, 1, (7.5, 2.8))
     axis, places = axes[0, 0], np.arange(len(stages))
@@ -88,7 +90,9 @@ def corrections(stages: Mapping[str, Comparison]) -> Plate:
     axis.set(ylabel="Accuracy (%)", ylim=(0, 110))
     figure.legend(loc="outside right upper")
     caption = f"Accuracy after each correction, on the first {count} test images"
-    return Plate(figure, f"{caption}, with 95 % intervals.", "accuracy after each correction")
+    return CaptionedFigure(
+        figure, f"{caption}, with 95 % intervals.", "accuracy after each correction"
+    )
 
 
 def scores_in(record: Record) -> dict[tuple[str, str], Scores]:
@@ -107,7 +111,7 @@ def scores_in(record: Record) -> dict[tuple[str, str], Scores]:
     return found
 
 
-def confusions(record: Record) -> Iterator[Plate]:
+def confusions(record: Record) -> Iterator[CaptionedFigure]:
     if not (scores := scores_in(record)):
         return
     labels = labels_of(record)
@@ -130,10 +134,10 @@ def confusions(record: Record) -> Iterator[Plate]:
     for axis in axes.flat:
         axis.set_visible(axis.has_data())
     caption = "Confusion matrices, in numbers of images, and accuracies with 95 % intervals."
-    yield Plate(figure, caption, "confusion matrices")
+    yield CaptionedFigure(figure, caption, "confusion matrices")
 
 
-def patterns(record: Record) -> Iterator[Plate]:
+def patterns(record: Record) -> Iterator[CaptionedFigure]:
     examples, scores = record.rows("Example"), scores_in(record)
     if not examples:
         return
@@ -164,10 +168,10 @@ def patterns(record: Record) -> Iterator[Plate]:
         figure.legend(*axes[0, -1].get_legend_handles_labels(), loc="outside lower right", ncols=2)
         flipped = " Flipped pixels are orange." if clean and condition != "clean" else ""
         caption = f"{condition.capitalize()}: the first image of each class.{flipped}"
-        yield Plate(figure, caption, f"examples {condition}")
+        yield CaptionedFigure(figure, caption, f"examples {condition}")
 
 
-def raw_frames(record: Record) -> Iterator[Plate]:
+def raw_frames(record: Record) -> Iterator[CaptionedFigure]:
     frames, deployed = record.rows("RawFrame"), record.rows("Deployed")
     if not frames:
         return
@@ -178,7 +182,7 @@ def raw_frames(record: Record) -> Iterator[Plate]:
             axis, row["counts"], title, cmap="inferno", vmax=np.percentile(row["counts"], 99.95)
         )
         _boxes(axis, deployed[-1]["detectors_on_sensor"].reshape(-1, 4))
-    yield Plate(
+    yield CaptionedFigure(
         figure, "The camera's own frame for the first image, with the detectors.", "camera frames"
     )
 

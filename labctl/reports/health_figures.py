@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labctl.reports.canvas import COLOURS, Plate, grid
+from labctl.reports.canvas import COLOURS, CaptionedFigure, grid
 from labctl.runs import Record
 
 _GOOD, _BAD = COLOURS[2], COLOURS[3]
 
 
-def health(record: Record) -> Iterator[Plate]:
+def health(record: Record) -> Iterator[CaptionedFigure]:
     if not (checks := record.rows("HealthChecked")):
         return
     readings, good, change, tolerance, light = (
@@ -39,4 +39,4 @@ def health(record: Record) -> Iterator[Plate]:
     caption = f"The bench's health: {len(checks) - failed} of {len(checks)} checks were good."
     if suspects:
         caption += f" Suspect readings, {suspects} in all, are in no figure."
-    yield Plate(figure, caption, "bench-health")
+    yield CaptionedFigure(figure, caption, "bench-health")

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from labctl.reports.canvas import Plate, fitted, grid, picture, styled
+from labctl.reports.canvas import CaptionedFigure, fitted, grid, picture, styled
 from labctl.runs import Record
 from labctl.runs.events import InputShown
 
 
-def first_inputs(record: Record) -> Iterator[Plate]:
+def first_inputs(record: Record) -> Iterator[CaptionedFigure]:
     if rows := record.rows(InputShown):
-        yield inputs_plate(rows)
+        yield inputs_figure(rows)
 
 
-def inputs_plate(rows: Sequence[Mapping[str, Any]]) -> Plate:
+def inputs_figure(rows: Sequence[Mapping[str, Any]]) -> CaptionedFigure:
     with styled():
         figure, (row_of_axes,) = grid(1, len(rows), (1.0, 1.3))
         for axes, row in zip(row_of_axes, rows, strict=True):
@@ -23,4 +23,4 @@ def inputs_plate(rows: Sequence[Mapping[str, Any]]) -> Plate:
             axes.set(xticks=[], yticks=[])
             axes.spines[:].set_visible(True)
     caption = "The first inputs as the input SLM shows them, under their labels. White is lit."
-    return Plate(figure, caption, name="first-inputs")
+    return CaptionedFigure(figure, caption, name="first-inputs")

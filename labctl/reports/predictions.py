@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from labctl.runs import Record
-from labctl.runs.summaries import labels_of, model_in
+from labctl.runs.contents import labels_of, model_in
 
 Row = dict[str, Any]
 _UNITS = {"model": "share_of_laser", "bench": "counts_per_s"}

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from labctl.reports.canvas import Plate, grid
+from labctl.reports.canvas import CaptionedFigure, grid
 from labctl.runs import Record
 
 
-def readout(record: Record) -> Iterator[Plate]:
+def readout(record: Record) -> Iterator[CaptionedFigure]:
     parameters = record.header["parameters"]
     model = parameters.get("model") if isinstance(parameters, dict) else None
     if not isinstance(model, dict) or "readout" not in model:
@@ -31,4 +31,4 @@ def readout(record: Record) -> Iterator[Plate]:
         f"light of {len(model['detectors'])} detectors. The same read-out behind blank masks shows "
         "what it can do without trained optics."
     )
-    yield Plate(figure, caption, "read-out")
+    yield CaptionedFigure(figure, caption, "read-out")

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from labctl.core.intervals import accuracy_text
-from labctl.reports.canvas import Plate, cells, grid, name_ticks, picture, room_in
+from labctl.reports.canvas import CaptionedFigure, cells, grid, name_ticks, picture, room_in
 from labctl.runs import Record
 
 _NETWORKS = {"optical": "Optical", "MLP": "MLP", "CNN": "CNN"}
 _SOURCES = {"clean": "No attack", **_NETWORKS, "random": "Random"}
 
 
-def label_distributions(record: Record) -> Iterator[Plate]:
+def label_distributions(record: Record) -> Iterator[CaptionedFigure]:
     if not (found := _finished(record)):
         return
     labels, most = record.header["parameters"]["model"]["labels"], max(key[1] for key in found)
@@ -29,14 +29,14 @@ def label_distributions(record: Record) -> Iterator[Plate]:
         name_ticks(axis, "x", labels)
         axis.set(title=title, xlabel="Answer", ylabel="Share of the images (%)", ylim=(0, 100))
     axes[0, 0].legend()
-    yield Plate(
+    yield CaptionedFigure(
         figure,
         "Each network's answers, before and after its own attack without a budget.",
         "answers by network",
     )
 
 
-def transfer(record: Record) -> Iterator[Plate]:
+def transfer(record: Record) -> Iterator[CaptionedFigure]:
     if not (found := _finished(record)):
         return
     budgets = sorted({key[1] for key in found} - {0})
@@ -51,12 +51,12 @@ def transfer(record: Record) -> Iterator[Plate]:
         axis.set_yticks(range(len(_SOURCES)), _SOURCES.values())
         title = "No budget" if budget == budgets[-1] else f"{budget} flips"
         axis.set(title=title, xlabel="Classified by", ylabel="Attack made on")
-    yield Plate(
+    yield CaptionedFigure(
         figure, "How the attacks transfer: accuracy and its 95 % interval.", "attack transfer"
     )
 
 
-def examples(record: Record) -> Iterator[Plate]:
+def examples(record: Record) -> Iterator[CaptionedFigure]:
     if not _finished(record):
         return
     sets = record.rows("Crafted")
@@ -66,7 +66,7 @@ def examples(record: Record) -> Iterator[Plate]:
     for line, index in zip(axes, firsts, strict=True):
         for axis, row in zip(line, chosen, strict=True):
             picture(axis, row["images"][index], _SOURCES[row["source"]])
-    yield Plate(
+    yield CaptionedFigure(
         figure,
         "The first image of each class, under each attack without a budget.",
         "attacked examples",

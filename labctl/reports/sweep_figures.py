@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from labctl.reports.canvas import Plate, fitted, grid, name_ticks, room_in, styled
+from labctl.reports.canvas import CaptionedFigure, fitted, grid, name_ticks, room_in, styled
 from labctl.runs.sweep_lines import SweepLines
 
 _MARKERS = "osD^vP<X"
 _MOST_TICKS = 12
 
 
-def sweep_plate(means: Sequence[Mapping[str, Any]], rows: Sequence[Mapping[str, Any]]) -> Plate:
+def sweep_figure(
+    means: Sequence[Mapping[str, Any]], rows: Sequence[Mapping[str, Any]]
+) -> CaptionedFigure:
     """`means` are the summary's rows for one figure. `rows` are the single runs behind them."""
     drawn = SweepLines(means, rows)
     with styled():
@@ -40,4 +42,4 @@ def sweep_plate(means: Sequence[Mapping[str, Any]], rows: Sequence[Mapping[str, 
     places = sorted({row["measured_in"] for row in rows if row.get("measured_in")})
     where = f" Measured in the {' and the '.join(places)}." * bool(places)
     caption = f"{drawn.y_title} against {drawn.x_title.lower()}.{bars_are}{where}"
-    return Plate(figure, caption, name="sweep")
+    return CaptionedFigure(figure, caption, name="sweep")

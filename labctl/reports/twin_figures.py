@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from labctl.reports.canvas import Plate, cells, grid, picture
+from labctl.reports.canvas import CaptionedFigure, cells, grid, picture
 from labctl.runs import Record
 
 # Each map's title, and its value where there is nothing to correct.
@@ -19,13 +19,13 @@ _MAPS = {
 }
 
 
-def passes(record: Record) -> Iterator[Plate]:
+def passes(record: Record) -> Iterator[CaptionedFigure]:
     for row in record.rows("TwinExample"):
         figure, axes = grid(1, 3, (3.2, 2.5))
         titles = {"measured": "Camera", "before": "Model before", "after": "Model with the twin"}
         for axis, (name, title) in zip(axes[0], titles.items(), strict=True):
             picture(axis, np.sqrt(np.maximum(row[name], 0)), title, cmap="inferno")
-        yield Plate(figure, "A frame that the twin did not learn from.", "frame and twin")
+        yield CaptionedFigure(figure, "A frame that the twin did not learn from.", "frame and twin")
     if rows := record.rows("TwinJudged"):
         figure, axes = grid(1, 1, (6.5, 0.8 + 0.25 * len(rows)))
         axis, places = axes[0, 0], range(len(rows))
@@ -36,14 +36,14 @@ def passes(record: Record) -> Iterator[Plate]:
         axis.invert_yaxis()
         axis.margins(x=0.12)
         axis.set_xlabel("Mismatch on held-out frames")
-        yield Plate(
+        yield CaptionedFigure(
             figure,
             "Each bar is one pass over the frames. A grey one gained too little, and was undone.",
             "mismatch as the twin learns",
         )
 
 
-def maps(record: Record) -> Iterator[Plate]:
+def maps(record: Record) -> Iterator[CaptionedFigure]:
     found = {(row["part"], row["quantity"]): row["values"] for row in record.rows("TwinMap")}
     if not found:
         return
@@ -60,7 +60,7 @@ def maps(record: Record) -> Iterator[Plate]:
         cells(line[3], shares, texts, cmap="Blues", vmin=0, vmax=max(shares.max(), 1))
         line[3].set_title(f"{plane}: crosstalk (%)")
         line[3].set_axis_off()
-    yield Plate(
+    yield CaptionedFigure(
         figure,
         "What the twin has learned, as the light meets it. Dust and dead pixels are blue spots in "
         "a plane's amplitude. Only the lit part of a plane can be learned, and a smooth pattern "

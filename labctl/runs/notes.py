@@ -17,7 +17,7 @@ def read_note(record: Path, kind: str = "note") -> str:
 def write_note(record: Path, text: str, kind: str = "note") -> None:
     """An empty note removes the file."""
     if not text.strip():
-        files.patiently(note_path(record, kind).unlink, True)
+        files.retry_while_locked(note_path(record, kind).unlink, True)
         return
     with files.replacing(note_path(record, kind)) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")

@@ -8,7 +8,7 @@ from typing import Any
 
 import h5py
 
-from labctl.core import files, integrity, locks
+from labctl.core import integrity, locks, stamped
 
 KIND, VERSION = "record", 2
 # The digest leaves these groups out. Each of their rows has its own checksums.
@@ -33,7 +33,7 @@ def is_being_written(record: Path) -> bool:
 
 @contextmanager
 def reading(record: Path) -> Iterator[h5py.File]:
-    with files.reading(record, KIND, VERSION, _open, GROWING) as file:
+    with stamped.reading(record, KIND, VERSION, _open, GROWING) as file:
         yield file
 
 
@@ -45,7 +45,7 @@ def _open(path: Path) -> Iterator[h5py.File]:
             try:
                 file = stack.enter_context(integrity.opened(path))
                 whole = "events" not in file or _has_outcome(file)
-            except files.UNREADABLE:
+            except stamped.UNREADABLE:
                 whole = False
             if whole:
                 yield file

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from labctl.bench import Bench
-from labctl.core import files
 from labctl.core.desktop import kept_awake
 from labctl.core.errors import Cancelled, InputError
+from labctl.core.text import now_text
 from labctl.devices import Camera, Device, Shutter, Slm
 from labctl.runs.context import RunContext
 from labctl.runs.events import (
@@ -115,7 +115,7 @@ class Runner:
         run = RunContext(self.sinks, self.cancel, record.append, earlier)
         try:
             if earlier is not None:
-                run.say(f"Resumed at {files.now_text()}.")
+                run.say(f"Resumed at {now_text()}.")
             else:
                 for event in self.preface:
                     record.append(event)

@@ -14,8 +14,9 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from labctl.core import files, integrity, locks
+from labctl.core import files, integrity, locks, stamped
 from labctl.core.errors import InputError, LabctlError
+from labctl.core.text import now_text, slug
 from labctl.runs.events import Event
 from labctl.runs.opening import GROWING, KIND, VERSION, lock_path, reading
 from labctl.runs.record import Outcome, Record, name_in, to_json
@@ -53,7 +54,7 @@ class RecordWriter:
                 access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
                 flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
                 self._file = h5py.File(
-                    files.patiently(h5py.h5f.open, os.fsencode(path), flags, access)
+                    files.retry_while_locked(h5py.h5f.open, os.fsencode(path), flags, access)
                 )
             except (OSError, RuntimeError) as error:
                 raise self._unwritable() from error
@@ -66,7 +67,7 @@ class RecordWriter:
     ) -> Self:
         folder.mkdir(parents=True, exist_ok=True)
         started = datetime.now().strftime("%Y%m%d-%H%M%S")
-        parts = (started, re.sub(r"\W", "", routine), files.slug(name_in(header)))
+        parts = (started, re.sub(r"\W", "", routine), slug(name_in(header)))
         stem = "-".join(filter(None, (*parts, secrets.token_hex(2))))
         return cls(folder / f"{stem}.h5", routine, header, kinds)
 
@@ -98,7 +99,7 @@ class RecordWriter:
     def _make_sure_of(self, path: Path, room_bytes: int) -> None:
         """HDF5 can crash after a failed write, so the room is tried first."""
         try:
-            with files.patiently(path.open, "ab") as file:
+            with files.retry_while_locked(path.open, "ab") as file:
                 # Growing the file meets any limit on its size, as on FAT32.
                 size_bytes = file.tell()
                 file.truncate(size_bytes + room_bytes)
@@ -120,11 +121,11 @@ class RecordWriter:
             carried_bytes = self.path.stat().st_size if earlier else 0
             self._make_sure_of(scratch, carried_bytes + 4 * _SPARE_BYTES)
             with h5py.File(scratch, "w", libver=integrity.LIBRARY) as file:
-                files.stamp(file, KIND, VERSION)
-                started = earlier.started if earlier else files.now_text()
+                stamped.stamp(file, KIND, VERSION)
+                started = earlier.started if earlier else now_text()
                 file.attrs.update(routine=routine, started=started)
                 file["header"] = np.bytes_(to_json(earlier.header if earlier else header))
-                files.seal(file, GROWING)
+                stamped.seal(file, GROWING)
                 events = file.create_group("events")
                 for kind in kinds:
                     create_table(events, kind)

@@ -1,6 +1,6 @@
 """Training grey levels on a bench's measured curves."""
 
-from labctl.core.options import TrainingSettings
+from labctl.core.options.training import TrainingSettings
 from labctl.training.job import Training
 from labctl.training.routine import train
 from labctl.training.trainer import MasksUpdated, TrainingStep

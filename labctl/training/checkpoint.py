@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from labctl.core import files
+from labctl.core import destinations, files, stamped
 from labctl.core.errors import InputError
 
 _KIND, _VERSION = "checkpoint", 2
@@ -31,10 +31,10 @@ class Checkpoint:
 
     def check(self) -> None:
         """Refuse a file that is in the way, or another job's."""
-        files.check_output_file(self.path, replaces=_KIND)
+        destinations.check_output_file(self.path, replaces=_KIND)
         if not self._is_written():
             return
-        with files.reading(self.path, _KIND, _VERSION) as file:
+        with stamped.reading(self.path, _KIND, _VERSION) as file:
             theirs = json.loads(file.attrs["job"])
         if other := [key for key, value in self.job.items() if theirs.get(key) != value]:
             raise InputError(
@@ -59,7 +59,7 @@ class Checkpoint:
         """Fill `state`, and return the steps done. They are 0 if nothing has been saved yet."""
         if not self._is_written():
             return 0
-        with files.reading(self._newest(), _KIND, _VERSION) as file:
+        with stamped.reading(self._newest(), _KIND, _VERSION) as file:
             for name, value in state.items():
                 if isinstance(value, np.random.Generator):
                     value.bit_generator.state = json.loads(file.attrs[name])
@@ -75,15 +75,15 @@ class Checkpoint:
 
     def _newest(self) -> Path:
         """The spare, if it is this job's and is further on."""
-        with suppress(InputError), files.reading(self._spare, _KIND, _VERSION) as spare:
-            with files.reading(self.path, _KIND, _VERSION) as own:
+        with suppress(InputError), stamped.reading(self._spare, _KIND, _VERSION) as spare:
+            with stamped.reading(self.path, _KIND, _VERSION) as own:
                 job, steps_done = own.attrs["job"], own.attrs["steps_done"]
             if spare.attrs["job"] == job and spare.attrs["steps_done"] > steps_done:
                 return self._spare
         return self.path
 
     def _write(self, state: State, steps_done: int) -> None:
-        with files.writing(self.path, _KIND, _VERSION) as file:
+        with stamped.writing(self.path, _KIND, _VERSION) as file:
             file.attrs.update(job=json.dumps(self.job), steps_done=steps_done)
             for name, value in state.items():
                 if isinstance(value, np.random.Generator):
@@ -93,10 +93,3 @@ class Checkpoint:
 
     def _is_written(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0
-
-
-def stored_job(path: Path | str) -> dict[str, Any]:
-    """What a checkpoint's job depends on, or nothing if there is no such checkpoint."""
-    with suppress(InputError), files.reading(Path(path), _KIND, _VERSION) as file:
-        return dict(json.loads(file.attrs["job"]))
-    return {}

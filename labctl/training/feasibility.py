@@ -5,7 +5,7 @@ import math
 import torch
 
 from labctl.core.errors import InputError
-from labctl.core.options import Plan, TrainingSettings
+from labctl.core.options.training import Plan, TrainingSettings
 from labctl.models.feasibility import cell_count, memory_to_predict, require_memory
 from labctl.models.model import Model
 from labctl.training.input_basis import WARPED_COMPONENTS

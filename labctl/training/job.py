@@ -1,30 +1,30 @@
 """The images, calibration and settings for `train`."""
 
 import threading
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from labctl.core.errors import InputError
-from labctl.core.files import digest
-from labctl.core.options import Plan, TrainingSettings
+from labctl.core.integrity import digest
+from labctl.core.options.training import Plan, TrainingSettings
 from labctl.data import LabelledImages
 from labctl.models.calibration import Calibration
 from labctl.models.feasibility import check_phase_range, check_runnable
 from labctl.models.model import Model
 from labctl.training import feasibility
-from labctl.training.checkpoint import Checkpoint, stored_job
+from labctl.training.checkpoint import Checkpoint
 from labctl.training.start import untrained_model
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Training:
     """What `train` needs. Raises InputError if the parts do not fit together.
 
     `images` are training images only, and a tenth of them is kept back for validation. Setting the
-    event `stop_early`, from any thread, ends the descent and keeps the best masks so far; `enough`
-    is another name for it. `start` is a model whose masks to start from. `checkpoint` is a file to
-    which progress is saved, and from which the same job resumes.
+    event `stop_early`, from any thread, ends the descent and keeps the best masks so far. `start`
+    is a model whose masks to start from. `checkpoint` is a file to which progress is saved, and
+    from which the same job resumes.
     """
 
     images: LabelledImages
@@ -33,24 +33,6 @@ class Training:
     stop_early: threading.Event = field(default_factory=threading.Event)
     start: Model | None = None
     checkpoint: Path | str | None = None
-
-    def __init__(
-        self,
-        images: LabelledImages,
-        calibration: Calibration,
-        settings: TrainingSettings = TrainingSettings(),  # noqa: B008 - it is frozen
-        enough: threading.Event | None = None,
-        start: Model | None = None,
-        checkpoint: Path | str | None = None,
-        *,
-        stop_early: threading.Event | None = None,
-    ) -> None:
-        # `dataclasses.replace` always passes the old `stop_early`, so a given `enough` must win.
-        event = enough or stop_early or threading.Event()
-        values = (images, calibration, settings, event, start, checkpoint)
-        for one, value in zip(fields(Training), values, strict=True):
-            object.__setattr__(self, one.name, value)
-        self.__post_init__()
 
     def __post_init__(self) -> None:
         if len(self.images) < 4:
@@ -73,20 +55,10 @@ class Training:
         if self.checkpoint_file is not None:
             self.checkpoint_file.check()
 
-    @property
-    def enough(self) -> threading.Event:
-        """Another name for `stop_early`."""
-        return self.stop_early
-
     @cached_property
     def plan(self) -> Plan:
         """The steps, components and learning rate, with the defaults filled in."""
-        labels, warm = len(self.images.labels), self.start is not None
-        # A training that was begun with the defaults of version 1 goes on with them.
-        earlier = self.settings._unwhitened_plan(labels, warm)
-        if self.checkpoint and earlier._asdict().items() <= stored_job(self.checkpoint).items():
-            return earlier
-        return self.settings.plan(labels, warm)
+        return self.settings.plan(len(self.images.labels), warm=self.start is not None)
 
     @cached_property
     def untrained(self) -> Model:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from labctl.core import files
+from labctl.core.text import now_text
 from labctl.data import LabelledImages
 from labctl.data.input_checks import looks_of
 from labctl.data.splits import held_back
@@ -45,7 +45,7 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
     for warning in scores.chance_warnings("In validation"):
         run.warn(f"{warning} Check the images and their labels, the curves and the learning rate.")
     history = {
-        "trained": files.now_text(),
+        "trained": now_text(),
         "data": params.images.summary() | {"looks": looks_of(params.images)},
         "settings": settings.model_dump() | params.plan._asdict(),
         "validation_accuracy": scores.accuracy,

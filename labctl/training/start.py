@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from labctl.core.errors import InputError
-from labctl.core.options import TrainingSettings
+from labctl.core.options.training import TrainingSettings
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import sensor_view
 from labctl.models.model import Model, lay_out_detectors, levels_shape

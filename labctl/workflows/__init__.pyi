@@ -10,7 +10,6 @@ from .classifying import deploy as deploy, evaluate as evaluate
 from .comparing import compare as compare
 from .demo import run_demo as run_demo
 from .ensembles import (
-    boost_ensemble as boost_ensemble,
     evaluate_ensemble as evaluate_ensemble,
     prune_ensemble as prune_ensemble,
     train_pool as train_pool,
@@ -50,7 +49,6 @@ from .specs.benches import (
     SetUpBench as SetUpBench,
 )
 from .specs.ensembles import (
-    BoostEnsemble as BoostEnsemble,
     EvaluateEnsemble as EvaluateEnsemble,
     PruneEnsemble as PruneEnsemble,
     TrainPool as TrainPool,
@@ -61,10 +59,8 @@ from .specs.models import (
     Deploy as Deploy,
     Evaluate as Evaluate,
     ExportModel as ExportModel,
-    FineTune as FineTune,
     ImportMasks as ImportMasks,
     Prepare as Prepare,
-    RefitReadout as RefitReadout,
     ShowInputs as ShowInputs,
     Train as Train,
 )
@@ -76,4 +72,4 @@ from .specs.reports import (
 )
 from .specs.series import RunQueue as RunQueue, RunSweep as RunSweep
 from .study import run_study as run_study
-from .training import fine_tune as fine_tune, refit_readout as refit_readout, train as train
+from .training import train as train

@@ -10,7 +10,7 @@ from labctl import attacks
 from labctl.attacks.job import read_mask
 from labctl.attacks.replay import Replay, recorded_model, replay
 from labctl.core.errors import InputError
-from labctl.core.options import DefenceSettings
+from labctl.core.options.defence import DefenceSettings
 from labctl.data import LabelledImages
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.classifier import Classifier

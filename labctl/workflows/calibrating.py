@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from calibration import CalibrationInputs, Sweep, blank_calibration, drift, steps
+from calibration import CalibrationInputs, GreyLevelSampling, blank_calibration, drift, steps
 from labctl.core import files
 from labctl.models.calibration import Calibration
 from labctl.workflows.bench_use import place_of, using_bench
@@ -60,9 +60,9 @@ def calibrate(spec: Calibrate, lab: Lab) -> Figures:
             names = steps.steps_left(known.provenance.steps if measured else (), order)
             if skipped := [name for name in order if name not in names]:
                 display.say(f"Finished already, and not measured again: {', '.join(skipped)}.")
-            known = replace(known.after(outdates=names), path=known.path)
+            known = replace(known.with_steps(outdates=names), path=known.path)
         display.display(StepsChosen(tuple(names)))
-        inputs = CalibrationInputs(known, part_of(spec, Sweep), spec.seed)
+        inputs = CalibrationInputs(known, part_of(spec, GreyLevelSampling), spec.seed)
         try:
             calibration = steps.calibrate(bench, inputs, runner, names, keep)
         except BaseException:

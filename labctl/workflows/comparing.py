@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from labctl.core import files
+from labctl.core import stamped
 from labctl.core.errors import InputError, LabctlError
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import Classifier
@@ -11,10 +11,10 @@ from labctl.models.loading import load_classifier
 from labctl.reports.canvas import figure_format
 from labctl.reports.contrast import Contrast
 from labctl.reports.file_contrast import compare_calibrations, compare_models
-from labctl.reports.run_contrast import compare_runs
 from labctl.runs import Record
 from labctl.workflows.inputs import check_inputs
 from labctl.workflows.lab import Figures, Lab, workflow
+from labctl.workflows.records.run_contrast import compare_runs
 from labctl.workflows.specs.reports import Compare
 
 
@@ -49,7 +49,7 @@ def _sorted_by_kind(
     for path in paths:
         if not path.is_file():
             raise InputError(f"There is no file at {path}.")
-        kind = files.kind_of(path)
+        kind = stamped.kind_of(path)
         if kind in ("model", "ensemble") or (kind is None and path.suffix == ".model"):
             models.append(load_classifier(path))
         elif kind == "record" or (kind is None and path.suffix == ".h5"):

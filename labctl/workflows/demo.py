@@ -14,7 +14,6 @@ from labctl.data import Dataset, load_dataset
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.model import Model
 from labctl.models.scores import Comparison
-from labctl.reports import write_report
 from labctl.reports.experiment_figures import corrections
 from labctl.runs import Runner
 from labctl.training import Training, TrainingSettings, train
@@ -22,6 +21,7 @@ from labctl.workflows.bench_use import config_of, place_of, using_bench
 from labctl.workflows.inputs import check_data
 from labctl.workflows.lab import Figures, Lab, workflow
 from labctl.workflows.preparing.loop import Loop
+from labctl.workflows.records.report import write_report
 from labctl.workflows.specs.reports import RunDemo
 
 _IMAGES_IF_ALIGNED, _IMAGES = 200, 500

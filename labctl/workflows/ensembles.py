@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from labctl import ensembles
-from labctl.core import files, options
+from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.options import PruningSettings, Schedule
+from labctl.core.options.ensembles import BENCH_TUNING, TUNING, PruningSettings, Schedule
 from labctl.data import load_dataset
 from labctl.ensembles import Ensemble
 from labctl.ensembles.pool import PRESETS, preset_path
@@ -15,7 +15,6 @@ from labctl.workflows.inputs import check_data, check_inputs
 from labctl.workflows.lab import Figures, Lab, workflow
 from labctl.workflows.specs.base import part_of
 from labctl.workflows.specs.ensembles import (
-    BoostEnsemble,
     EvaluateEnsemble,
     PruneEnsemble,
     TrainPool,
@@ -77,21 +76,13 @@ def prune_ensemble(spec: PruneEnsemble, lab: Lab) -> Figures:
 
 
 @workflow
-def boost_ensemble(spec: BoostEnsemble, lab: Lab) -> Figures:
-    """Write the `ensemble`, and give its `validation_accuracy` and `test_accuracy`."""
-    return _train(
-        spec, lab, ensembles.boost, (options.BOOSTING, options.BENCH_BOOSTING), new_members=spec.add
-    )
-
-
-@workflow
 def tune_ensemble(spec: TuneEnsemble, lab: Lab) -> Figures:
     """Write the `ensemble`, and give its `validation_accuracy` and `test_accuracy`."""
     return _train(
         spec,
         lab,
         ensembles.tune_together,
-        (options.TUNING, options.BENCH_TUNING),
+        (TUNING, BENCH_TUNING),
         checkpoint=spec.checkpoint,
     )
 
@@ -118,7 +109,7 @@ def evaluate_ensemble(spec: EvaluateEnsemble, lab: Lab) -> Figures:
 
 
 def _train(
-    spec: BoostEnsemble | TuneEnsemble,
+    spec: TuneEnsemble,
     lab: Lab,
     routine: Callable[..., Ensemble],
     usual: tuple[Schedule, Schedule],

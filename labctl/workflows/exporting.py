@@ -2,11 +2,12 @@
 
 from labctl.models import export
 from labctl.models.model import Model
-from labctl.reports import exporting, write_report
 from labctl.reports.canvas import figure_format
 from labctl.runs import Record
 from labctl.runs.notes import read_note
 from labctl.workflows.lab import Figures, Lab, workflow
+from labctl.workflows.records import exporting
+from labctl.workflows.records.report import write_report
 from labctl.workflows.specs.models import ExportModel
 from labctl.workflows.specs.reports import ExportRecord
 

@@ -5,7 +5,7 @@ import numpy as np
 from calibration.fringe_folder import parse_span, read_frames, read_stack
 from calibration.fringe_levels import PLOT_ENDING, levels_in
 from calibration.fringe_sweep import fit_sweep
-from labctl.core import files
+from labctl.core import destinations
 from labctl.core.errors import InputError
 from labctl.reports.calibration_figures import fringe_curve
 from labctl.workflows.lab import Figures, Lab, display_of, workflow
@@ -20,7 +20,7 @@ def fit_fringes(spec: FitFringes, lab: Lab) -> Figures:
     if len(rows) == 2 and max(r.start for r in rows.values()) < min(r.stop for r in rows.values()):
         raise InputError("--signal and --reference overlap. Each needs rows of its own.")
     across = None if spec.columns is None else parse_span(spec.columns, "--columns")
-    files.check_output_file(plot := spec.out.with_name(f"{spec.out.stem}{PLOT_ENDING}"))
+    destinations.check_output_file(plot := spec.out.with_name(f"{spec.out.stem}{PLOT_ENDING}"))
 
     warn = display_of(lab).warn
     if spec.folder.is_file():

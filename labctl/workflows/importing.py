@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from labctl.core import files
+from labctl.core import stamped
 from labctl.core.errors import InputError
-from labctl.core.table_options import TableOptions
+from labctl.core.options.tables import TableOptions
 from labctl.models import curve_tables, importing
 from labctl.models.feasibility import phase_range_warnings
 from labctl.workflows.bench_use import config_of
@@ -20,7 +20,7 @@ from labctl.workflows.specs.models import ImportMasks
 @workflow
 def import_curves(spec: ImportCurves, lab: Lab) -> Figures:
     """Write the `table`. Give its `least_amplitude` and `phase_range_rad`."""
-    if files.kind_of(spec.out) or spec.out.resolve() in [one.resolve() for one in spec.tables]:
+    if stamped.kind_of(spec.out) or spec.out.resolve() in [one.resolve() for one in spec.tables]:
         raise InputError(f"{spec.out} would be lost. Choose another name for the new table.")
     found = curve_tables.import_curves(spec.tables, part_of(spec, TableOptions))
     _tell(lab, found.taken, found.warnings)

@@ -7,7 +7,7 @@ import numpy as np
 
 from labctl.core.errors import InputError, LabctlError
 from labctl.core.geometry import Geometry
-from labctl.core.options import InputMode
+from labctl.core.options.fields import InputMode
 from labctl.data import LabelledImages, load_dataset
 from labctl.data.input_checks import Looks, blank_warnings, looks_of, unlike_warnings
 from labctl.data.named import needs_fetching
@@ -47,7 +47,7 @@ def check_data(
 @workflow
 def show_inputs(spec: ShowInputs, lab: Lab) -> Figures:
     """Write the `figure`, and give any `warnings`. Images that cannot work are drawn too."""
-    from labctl.reports.input_figures import inputs_plate  # Matplotlib takes a second to load.
+    from labctl.reports.input_figures import inputs_figure  # Matplotlib takes a second to load.
 
     looks: Looks | None
     if spec.model is not None:
@@ -65,7 +65,7 @@ def show_inputs(spec: ShowInputs, lab: Lab) -> Figures:
         warnings = [str(error).removesuffix(" `labctl inputs` shows them.")]
     warnings += unlike_warnings(images, looks) if looks else []
     _announce(lab, shown := _first(images, size_px, mode), warnings)
-    figure = inputs_plate([vars(one) for one in shown]).save(spec.out)
+    figure = inputs_figure([vars(one) for one in shown]).save(spec.out)
     return {"figure": figure, "images": len(images), "warnings": warnings}
 
 

@@ -62,7 +62,7 @@ def workflow(job: Callable[[SpecT, Lab], Figures]) -> Workflow[SpecT]:
         finally:
             runner.records, runner.job, runner.preface = before
         if (report := getattr(spec, "report", None)) and runner.written[first:]:
-            from labctl.reports import write_report  # Matplotlib takes a second to load.
+            from labctl.workflows.records.report import write_report
 
             titles = {"measured_in": "Measured in the", "identity": "Calibration"}
             headline = {title: figures[key] for key, title in titles.items() if key in figures}

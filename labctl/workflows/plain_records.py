@@ -21,7 +21,6 @@ _SPECS: dict[str, type[Spec]] = {
     "evaluate": models.Evaluate,
     "deploy": models.Deploy,
     "train": models.Train,
-    "fine_tune": models.FineTune,
     "attack": attacks.AttackModel,
     "attack_curve": attacks.MeasureRobustness,
     "replay": attacks.ReplayAttack,

@@ -12,16 +12,16 @@ from labctl.attacks.study.comparison import NetworkComparison, compare_networks
 from labctl.attacks.study.ledger import Ledger
 from labctl.attacks.study.tasks import FASHION, MNIST, TASKS, Task
 from labctl.bench import Bench, build_bench, simulated_config
-from labctl.core.files import digest
+from labctl.core.integrity import digest
 from labctl.data import Dataset, load_dataset
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
-from labctl.reports import write_report
 from labctl.runs import Record
 from labctl.training import Training, TrainingSettings, train
 from labctl.workflows.bench_use import config_of, place_of, using_bench
 from labctl.workflows.inputs import check_data
 from labctl.workflows.lab import Figures, Lab, measure, workflow
+from labctl.workflows.records.report import write_report
 from labctl.workflows.specs.reports import RunStudy
 
 _REMARKS = (

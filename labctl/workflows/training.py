@@ -8,20 +8,19 @@ from pathlib import Path
 from labctl import training
 from labctl.bench import BenchConfig, build_bench
 from labctl.core.errors import InputError
-from labctl.core.options import FineTuningSettings, TrainingSettings
+from labctl.core.options.training import TrainingSettings
 from labctl.data import load_dataset
 from labctl.devices import Camera, CameraSpec
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
-from labctl.training import fine_tuning, readout_refit
-from labctl.workflows.bench_use import config_of, using_bench
+from labctl.workflows.bench_use import config_of
 from labctl.workflows.classifying import readout_figures
 from labctl.workflows.importing import tell_how_read
-from labctl.workflows.inputs import check_data, check_inputs
+from labctl.workflows.inputs import check_data
 from labctl.workflows.lab import Figures, Lab, display_of, workflow
 from labctl.workflows.specs.base import BenchSource, part_of
-from labctl.workflows.specs.models import FineTune, RefitReadout, Train
+from labctl.workflows.specs.models import Train
 
 
 @workflow
@@ -55,32 +54,6 @@ def train(spec: Train, lab: Lab) -> Figures:
         "seconds": time.perf_counter() - started_s,
         "model": spec.out,
     }
-
-
-@workflow
-def fine_tune(spec: FineTune, lab: Lab) -> Figures:
-    """Write the `model`, and say whether it `improved`. If not, it is a copy of the one given."""
-    start = Model.load(spec.model)
-    images, settings = start.dataset(spec.data).training, part_of(spec, FineTuningSettings)
-    check_inputs(lab, images, start)
-    params = fine_tuning.FineTuning(start, images, settings)
-    with using_bench(lab, spec.bench, start.calibration, spec.check_drift) as bench:
-        tuned = lab.runner.run(fine_tuning.fine_tune, bench, params)
-        replace(tuned, name=spec.name).save(spec.out)
-    return {"improved": tuned is not start, "model": spec.out}
-
-
-@workflow
-def refit_readout(spec: RefitReadout, lab: Lab) -> Figures:
-    """Write the `model`, and say whether it `improved`. If not, it is a copy of the one given."""
-    start = Model.load(spec.model)
-    images = start.dataset(spec.data).training
-    params = readout_refit.ReadoutRefitting(start, images, spec.frames)
-    check_inputs(lab, images, start)
-    with using_bench(lab, spec.bench, start.calibration, spec.check_drift) as bench:
-        refitted = lab.runner.run(readout_refit.refit_readout, bench, params)
-        replace(refitted, name=spec.name).save(spec.out)
-    return {"improved": refitted is not start, "model": spec.out}
 
 
 def calibration_for(curves: Path, bench: BenchSource | None, lab: Lab) -> Calibration:

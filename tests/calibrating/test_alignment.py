@@ -10,7 +10,7 @@ from calibration.drift import check_drift
 from calibration.fitting import fit_model
 from calibration.fitting.routine import FitJudged
 from calibration.in_place import calibrate_in_place
-from calibration.sweeps import CalibrationInputs, DeadPanel, Sweep, blank_calibration
+from calibration.sweeps import CalibrationInputs, DeadPanel, GreyLevelSampling, blank_calibration
 from labctl.bench import open_bench, simulated_config
 from labctl.core.errors import MeasurementError
 from labctl.core.geometry import Geometry
@@ -149,7 +149,7 @@ def test_a_fifth_of_the_drive_from_one_side_spoils_neither_curves_nor_alignment(
     with tiny_bench("typical", 5) as bench:
         for slm in bench.slms:
             send_through(slm, lambda levels: np.rint(0.8 * levels + 0.2 * np.roll(levels, 1, 1)))
-        start = CalibrationInputs(blank_calibration(bench), Sweep(levels=24))
+        start = CalibrationInputs(blank_calibration(bench), GreyLevelSampling(levels=24))
         found = align(bench, CalibrationInputs(calibrate_in_place(bench, start, run)), run)
         for ours, true in zip(found.responses[1:], true_responses(bench)[1:], strict=True):
             assert np.std(ours.phase_rad - true.phase_rad) < 0.08
@@ -181,7 +181,7 @@ def test_panels_in_the_wrong_order_are_named(run):
     with tiny_bench("typical", 1, TWO_LAYERS) as bench:
         known, (first, second, third) = true_curves(bench), bench.slms
         bench.slms = first, third, second
-        swapped = known.after(responses=tuple(known.responses[i] for i in (0, 2, 1)))
+        swapped = known.with_steps(responses=tuple(known.responses[i] for i in (0, 2, 1)))
         with pytest.raises(MeasurementError, match="SLM2 comes before SLM1"):
             align(bench, CalibrationInputs(swapped), run)
 
@@ -192,7 +192,7 @@ def test_a_curve_with_the_wrong_sign_is_named(run):
         *others, last = known.responses
         mirrored = (*others, dataclasses.replace(last, phase_rad=-last.phase_rad))
         with pytest.raises(MeasurementError, match="SLM2 runs the other way"):
-            align(bench, CalibrationInputs(known.after(responses=mirrored)), run)
+            align(bench, CalibrationInputs(known.with_steps(responses=mirrored)), run)
 
 
 def test_a_blocked_beam_is_named(run):

@@ -10,7 +10,7 @@ from calibration.input_phase import calibrate_input_phase
 from calibration.phase import calibrate_phase
 from calibration.quality import judge
 from calibration.smoothing import smooth_curve
-from calibration.sweeps import CalibrationInputs, DeadPanel, Sweep, blank_calibration
+from calibration.sweeps import CalibrationInputs, DeadPanel, GreyLevelSampling, blank_calibration
 from labctl.bench import open_bench, simulated_config
 from labctl.measurement.photometer import NoLight
 from labctl.models.input_modes import input_table
@@ -26,7 +26,7 @@ from tests.support import (
     true_responses,
 )
 
-SPARSE = Sweep(levels=17, readings=2)
+SPARSE = GreyLevelSampling(levels=17, readings=2)
 
 
 def assert_close_to_truth(calibration, bench):
@@ -53,7 +53,9 @@ def test_curves_measured_in_place_need_no_rearranging_and_no_earlier_curves(run,
         bench.observer = requests.append
         earlier = true_curves(bench)
         blank = blank_calibration(bench).responses
-        found = calibrate_in_place(bench, CalibrationInputs(earlier.after(responses=blank)), run)
+        found = calibrate_in_place(
+            bench, CalibrationInputs(earlier.with_steps(responses=blank)), run
+        )
         assert_close_to_truth(found, bench)
     assert {type(request).__name__ for request in requests} <= {"BlockBeam", "FitFilter"}
     assert [compared.phase_rad > 1 for compared in of_type(events, CurvesCompared)[1:]] == [
@@ -64,7 +66,7 @@ def test_curves_measured_in_place_need_no_rearranging_and_no_earlier_curves(run,
 def test_ripple_does_not_bend_the_phase_that_is_measured_in_place(run):
     # Without the swapped stripes, the first layer of this bench is out by 0.36 rad rms.
     with tiny_bench("rough", 1, TINY.replace(gaps_m=(0.08,) * 3)) as bench:
-        inputs = CalibrationInputs(blank_calibration(bench), Sweep(levels=24))
+        inputs = CalibrationInputs(blank_calibration(bench), GreyLevelSampling(levels=24))
         found, truths = calibrate_in_place(bench, inputs, run).responses, true_responses(bench)
     for ours, truth in zip(found[1:], truths[1:], strict=True):
         assert np.std(ours.phase_rad - truth.phase_rad) < 0.1
@@ -75,7 +77,7 @@ def test_slm0s_phase_lies_in_the_range_that_fits(run, preset, seed):
     with open_bench(simulated_config(preset, seed)) as bench:
         known = true_curves(bench)
         flat = Response(known.responses[0].amplitude, np.zeros(256))
-        start = known.after(
+        start = known.with_steps(
             encoding=known.encoding.replace(phase_rad=0), responses=(flat, *known.responses[1:])
         )
         found = calibrate_input_phase(bench, CalibrationInputs(start), run)
@@ -133,4 +135,4 @@ def test_a_blocked_beam_stops_the_routine(run, step):
 @pytest.mark.parametrize(("step", "slm"), [(calibrate_amplitude, 0), (calibrate_phase, 1)])
 def test_a_dead_panel_is_named(run, step, slm):
     with small_bench(dead_slms=[slm]) as bench, pytest.raises(DeadPanel, match=f"SLM{slm} "):
-        step(bench, CalibrationInputs(true_curves(bench), Sweep(levels=8)), run)
+        step(bench, CalibrationInputs(true_curves(bench), GreyLevelSampling(levels=8)), run)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from calibration import CalibrationInputs, Sweep, blank_calibration
+from calibration import CalibrationInputs, GreyLevelSampling, blank_calibration
 from calibration.amplitude import PowerSample, calibrate_amplitude
 from calibration.angles import search_angles
 from calibration.guard import guarded, under_guard
@@ -62,7 +62,7 @@ def test_after_a_fault_that_passes_the_step_measures_again(step, mishap):
 
 
 def test_readings_of_a_broken_bench_stay_out_of_the_record():
-    stored, sweep = [], Sweep(levels=9, readings=2)
+    stored, sweep = [], GreyLevelSampling(levels=9, readings=2)
     dim = [{"kind": "laser-dim", "at": 24, "lasts": 14}]
     with tiny_bench("typical", 0, geometry_for("amplitude"), mishaps=dim) as bench:
         params = CalibrationInputs(blank_calibration(bench), sweep)
@@ -103,7 +103,7 @@ def test_a_noisy_meter_raises_no_false_alarm(metered, run, events, monkeypatch):
 
 @pytest.mark.parametrize("spoilt", [0, 1, 2, 15, 32, 33, 34])
 def test_a_sweep_mends_a_fault_that_is_too_short_for_the_guard(spoilt):
-    greys, count = Sweep(levels=17).greys, iter(range(100))
+    greys, count = GreyLevelSampling(levels=17).greys, iter(range(100))
 
     def read(grey, _):
         return (1 + grey / 255) * (0.3 if next(count) == spoilt else 1)
@@ -123,7 +123,9 @@ def test_the_meter_and_the_slits_serve_a_dmd_and_a_reflective_panel(run):
         with pytest.raises(InputError, match="no angles"):
             search_angles(bench, CalibrationInputs(found), run)
         for step in (calibrate_amplitude, calibrate_phase):
-            found = step(bench, CalibrationInputs(found, Sweep(levels=17, readings=2)), run)
+            found = step(
+                bench, CalibrationInputs(found, GreyLevelSampling(levels=17, readings=2)), run
+            )
         for ours, true in zip(found.responses, true_responses(bench), strict=True):
             assert ours.amplitude == pytest.approx(true.amplitude, abs=0.03)
         assert ours.phase_rad == pytest.approx(true.phase_rad, abs=0.1)

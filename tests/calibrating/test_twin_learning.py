@@ -14,7 +14,7 @@ from labctl.models.calibration import Calibration
 from labctl.optics.twin import Twin
 from tests.support import TINY_FOLDED, sigmoid_response
 
-FITTED = Calibration.from_response(sigmoid_response(), TINY_FOLDED).after("align", "fit")
+FITTED = Calibration.from_response(sigmoid_response(), TINY_FOLDED).with_steps("align", "fit")
 BLANK = Twin.blank(TINY_FOLDED, FITTED.alignment, cells_seen(FITTED)[2:])
 
 
@@ -25,7 +25,7 @@ def briefly(monkeypatch):
 
 
 def learned_from(twin, run):
-    rng, truth = np.random.default_rng(0), TwinModel(FITTED.after("twin", twin=twin))
+    rng, truth = np.random.default_rng(0), TwinModel(FITTED.with_steps("twin", twin=twin))
     scenes = list(random_scenes(FITTED, 64, rng))
     with torch.no_grad():
         frames = np.array([truth.predict(truth.start(), scene)[0].numpy() for scene in scenes])

@@ -17,9 +17,8 @@ def test_from_a_pool_to_a_tuned_ensemble(labctl):
     pruned = as_json(labctl("ensemble", "prune", "p", *pruning))
     assert len(pruned["members"]) == len(pruned["weights"]) <= 2 and len(pruned["baselines"]) == 3
     brief = ("--steps", 3, "--components", 16, "--json")
-    boosted = as_json(labctl("ensemble", "boost", "a", "--out", "b", *brief))
-    tuned = as_json(labctl("ensemble", "tune", "b", "--out", "c", "--report", "c.html", *brief))
-    assert boosted["size"] == tuned["size"] == pruned["size"] + 1
+    tuned = as_json(labctl("ensemble", "tune", "a", "--out", "c", "--report", "c.html", *brief))
+    assert tuned["size"] == pruned["size"]
     assert (
         as_json(labctl("ensemble", "evaluate", "c", "--json"))["accuracy"] == tuned["test_accuracy"]
     )

@@ -82,7 +82,7 @@ def test_a_failed_calibration_is_put_back_and_goes_on(labctl, monkeypatch, way):
             bench.arrange(MeterBehind(0))
             if taken == ["amplitude", "slm0-phase", "phase"]:
                 raise DeadPanel(1)
-            return params.calibration.after(name)
+            return params.calibration.with_steps(name)
 
         return step
 

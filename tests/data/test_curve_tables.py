@@ -5,7 +5,7 @@ import pytest
 from scipy.io import savemat
 
 from labctl.core.errors import InputError
-from labctl.core.table_options import TableOptions
+from labctl.core.options.tables import TableOptions
 from labctl.models.calibration import Calibration
 from labctl.models.curve_tables import import_curves
 

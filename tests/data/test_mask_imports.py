@@ -19,13 +19,13 @@ LEVELS = np.random.default_rng(0).integers(0, 256, (3, 56, 56), np.uint8)
 @pytest.mark.parametrize("bench", ["lab", None])
 def test_an_exported_twin_comes_back_with_its_calibration_or_is_missed_aloud(tmp_path, bench):
     plain = Calibration.from_response(sigmoid_response(), TINY)
-    plain = replace(plain, provenance=Provenance(bench=bench)).after("align", "fit")
+    plain = replace(plain, provenance=Provenance(bench=bench)).with_steps("align", "fit")
     blank = Twin.blank(TINY, plain.alignment, (40, 40))
-    own = plain.after("twin", twin=replace(blank, screens=blank.screens + 0.1j))
+    own = plain.with_steps("twin", twin=replace(blank, screens=blank.screens + 0.1j))
     model = Model(LEVELS, ("1", "2"), lay_out_detectors(2, own), own)
     *masks, layout, _ = export_model(model, tmp_path / "out")
     own.save(tmp_path / "own")
-    plain.after("twin", twin=blank).save(tmp_path / "other")
+    plain.with_steps("twin", twin=blank).save(tmp_path / "other")
     write_curves(sigmoid_response(), tmp_path / "table.csv")
 
     def imported(curves):

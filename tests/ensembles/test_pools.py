@@ -45,8 +45,8 @@ def pruned(serial):
 def on_slms(splits, small_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
     (folder / "pool.toml").write_text(BENCH)
-    workshop = PoolContext(Pool.load(folder / "pool.toml"), splits, small_model.calibration)
-    train_pool(None, PoolTraining(workshop, folder), RunContext())
+    context = PoolContext(Pool.load(folder / "pool.toml"), splits, small_model.calibration)
+    train_pool(None, PoolTraining(context, folder), RunContext())
     ensembles.prune_pool(None, ensembles.PoolPruning(folder), RunContext()).save(folder / "e")
     return Ensemble.load(folder / "e")
 
@@ -66,14 +66,14 @@ def test_a_stopped_pool_resumes_and_grows_to_the_same_members(serial, splits, tm
         train_pool(None, job, cancelling_at(lambda event: isinstance(event, MemberTrained)))
     (first,) = (tmp_path / "members").iterdir()
     content = first.read_bytes()
-    found = train_pool(None, dataclasses.replace(job, workshop=serial.workshop), run)
+    found = train_pool(None, dataclasses.replace(job, context=serial.context), run)
     assert first.read_bytes() == content and len(found) == 4
     assert scores_in(tmp_path) == pytest.approx(scores_in(serial.folder), abs=0.02)
 
 
 @pytest.mark.parametrize("change", ["training", "seed", "members", "images"])
 def test_a_pool_is_not_resumed_with_other_settings(serial, splits, change):
-    pool, before = serial.workshop.pool, sorted(serial.folder.rglob("*"))
+    pool, before = serial.context.pool, sorted(serial.folder.rglob("*"))
     if change == "images":
         splits = dataclasses.replace(splits, test=splits.test[1:])
     else:
@@ -97,7 +97,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result(serial, tmp_
                 killed.append(busy[0].pid)
                 psutil.Process(busy[0].pid).kill()
 
-        job = PoolTraining(serial.workshop, tmp_path, scheduler=cluster.scheduler_address)
+        job = PoolTraining(serial.context, tmp_path, scheduler=cluster.scheduler_address)
         train_pool(None, job, RunContext([kill_a_busy_worker]))
     assert killed
     assert scores_in(tmp_path) == pytest.approx(scores_in(serial.folder), abs=0.02)
@@ -118,11 +118,10 @@ def training_loss(ensemble, splits):
     return np.mean(np.log(np.exp(scores).sum(1)) - true)
 
 
-@pytest.mark.parametrize(("routine", "added"), [(ensembles.boost, 1), (ensembles.tune_together, 0)])
-def test_going_past_the_paper_lowers_the_loss(pruned, splits, run, routine, added):
+def test_going_past_the_paper_lowers_the_loss(pruned, splits, run):
     schedule = Schedule(steps=60, batch=256, components=24, mirror=False, learning_rate=0.2)
-    found = routine(None, ensembles.EnsembleTuning(pruned, splits, schedule), run)
-    assert len(found.members) == len(pruned.members) + added
+    found = ensembles.tune_together(None, ensembles.EnsembleTuning(pruned, splits, schedule), run)
+    assert len(found.members) == len(pruned.members)
     assert training_loss(found, splits) < 0.8 * training_loss(pruned, splits)
     assert found.history["stages"][0] == pruned.history["stages"][0] != found.history["stages"][1]
 
@@ -140,11 +139,10 @@ def test_tuning_resumes_as_if_it_had_never_stopped(request, kind, splits, tmp_pa
     assert np.allclose(resumed.members[0].test_scores, whole.members[0].test_scores, atol=1e-3)
 
 
-@pytest.mark.parametrize(("routine", "added"), [(ensembles.boost, 1), (ensembles.tune_together, 0)])
-def test_members_for_the_bench_go_past_the_paper_too(on_slms, splits, run, routine, added):
+def test_members_for_the_bench_go_past_the_paper_too(on_slms, splits, run):
     schedule = Schedule(steps=18, components=16, learning_rate=0.4, whitening=0.7)
-    found = routine(None, ensembles.EnsembleTuning(on_slms, splits, schedule), run)
-    assert found.is_for_the_bench and len(found.members) == len(on_slms.members) + added
+    found = ensembles.tune_together(None, ensembles.EnsembleTuning(on_slms, splits, schedule), run)
+    assert found.is_for_the_bench and len(found.members) == len(on_slms.members)
     assert training_loss(found, splits) < 0.9 * training_loss(on_slms, splits)
 
 
@@ -164,7 +162,7 @@ def test_shot_noise_has_the_variance_of_a_count(noisy):
 
 
 def test_training_with_few_photons_brings_more_light_to_the_detectors(serial, splits):
-    pool, light = serial.workshop.pool, []
+    pool, light = serial.context.pool, []
     for photons in (None, 300):
         schedule = pool.training.replace(steps=30, photons=photons)
         context = PoolContext(pool.replace(training=schedule), splits)

@@ -1,6 +1,5 @@
 """A grid of detectors with one trained layer behind it, wherever a model goes."""
 
-import dataclasses
 import json
 import threading
 
@@ -20,9 +19,8 @@ from labctl import (
 )
 from labctl.training import Training, TrainingSettings, train
 from labctl.training.basis import detector_powers, quadratic_forms
-from labctl.training.fine_tuning import FineTuning, FineTuningSettings, FineTuningStep, fine_tune
 from labctl.training.input_basis import InputBasis
-from tests.support import TINY, of_type, sigmoid_response, tiny_bench, tiny_config, true_curves
+from tests.support import TINY, sigmoid_response, tiny_bench, tiny_config, true_curves
 
 CURVES = Calibration.from_response(sigmoid_response(), TINY)
 QUICK = {"readout": "linear", "readout_detectors": 16, "basis_steps": 12, "components": 24}
@@ -84,32 +82,6 @@ def test_it_can_be_attacked(model, lab, method):
     assert found["attacked_accuracy"] < 0.5 < found["clean_accuracy"]
 
 
-def test_a_refit_wins_back_what_a_misplaced_camera_costs(model, folder, lab):
-    alignment = model.calibration.alignment
-    alignment = alignment.replace(camera=alignment.camera.replace(axis_m=(54e-6, 54e-6)))
-    misled = dataclasses.replace(model, calibration=model.calibration.after(alignment=alignment))
-    misled.save(folder / "misled")
-    given = {"model": folder / "misled", "bench": tiny_config(), "out": folder / "better"}
-
-    def on_the_bench(name):
-        # Fewer images leave a sampling error as large as the margin above the threshold.
-        spec = workflows.Evaluate(model=folder / name, bench=tiny_config(), limit=400)
-        return workflows.evaluate(spec, lab)["accuracy"]
-
-    assert workflows.refit_readout(workflows.RefitReadout(frames=80, **given), lab)["improved"]
-    assert on_the_bench("misled") + 0.05 < on_the_bench("better") > 0.85
-    assert np.array_equal(Model.load(folder / "better").levels, model.levels)
-
-
-def test_its_masks_can_be_fine_tuned(model, digits, run, events):
-    settings = FineTuningSettings(steps=2, batch=6, validation_images=6)
-    with tiny_bench() as bench:
-        tuned = fine_tune(bench, FineTuning(model, digits.training, settings), run)
-    steps = of_type(events, FineTuningStep)
-    assert len(steps) == 2 and tuned.readout is model.readout
-    assert steps[0].bench_loss == pytest.approx(steps[0].model_loss, abs=0.15)
-
-
 def test_it_survives_export_and_import(model, folder, lab):
     out = folder / "out"
     workflows.export_model(workflows.ExportModel(model=model.path, out=out), lab)
@@ -148,9 +120,3 @@ def test_settings_that_do_not_go_together_are_refused(model, digits):
         Training(digits.training, CURVES, TrainingSettings(readout="linear", differential=True))
     with pytest.raises(InputError, match="has readout = linear, but this training has none"):
         Training(digits.training, model.calibration, start=model)
-
-
-def test_settings_without_one_are_stored_as_they_were_released():
-    assert not {"readout", "readout_detectors"} & TrainingSettings().model_dump().keys()
-    settings = TrainingSettings(**QUICK)
-    assert TrainingSettings(**settings.model_dump()) == settings

@@ -9,8 +9,8 @@ from labctl.measurement.deployment import Deployment
 from labctl.measurement.photometer import NoLight, Photometer
 from labctl.models.prediction import Predictor
 from labctl.optics.alignment import Region
-from labctl.reports import write_report
 from labctl.runs import Notice, Runner
+from labctl.workflows.records.report import write_report
 from tests.support import of_type, small_bench, world_of
 
 

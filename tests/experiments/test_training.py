@@ -15,10 +15,9 @@ from labctl.runs import RunContext
 from labctl.training import Training, TrainingSettings, TrainingStep, train
 from labctl.training.adam import adam_step
 from labctl.training.basis import Basis, detector_powers, quadratic_forms
-from labctl.training.fine_tuning import FineTuning, FineTuningSettings, FineTuningStep, fine_tune
 from labctl.training.input_basis import InputBasis
 from labctl.training.masks import GumbelLogits, SnappedPhases
-from tests.support import SMALL, of_type, sigmoid_response, small_bench
+from tests.support import SMALL, of_type, sigmoid_response
 
 RAMP = np.linspace(0, 1, 256)
 CURVES = {
@@ -70,20 +69,6 @@ def test_stopping_early_keeps_what_was_learnt(digits, events):
     model = trained(digits, sigmoid_response(), run, stop_early, basis_steps=100, exact_steps=5)
     assert len(of_type(events, TrainingStep)) == 10
     assert accuracy(model, digits) > 0.85
-
-
-def test_stop_early_also_answers_to_its_released_name(digits):
-    given = (digits.training, Calibration.from_response(sigmoid_response(), SMALL))
-    event, other = threading.Event(), Training(*given)
-    for job in (
-        Training(*given, TrainingSettings(), event),
-        Training(*given, enough=event),
-        Training(*given, stop_early=event),
-        dataclasses.replace(other, enough=event),
-        dataclasses.replace(other, stop_early=event),
-        dataclasses.replace(Training(*given, enough=event), settings=TrainingSettings(seed=1)),
-    ):
-        assert job.stop_early is job.enough is event
 
 
 def test_the_in_place_gumbel_gradient_equals_autograds():
@@ -156,20 +141,3 @@ def test_phases_can_resume_from_grey_levels(small_model):
     responses, rng = small_model.calibration.responses[1:], np.random.default_rng(0)
     resumed = SnappedPhases.showing(responses, small_model.levels, rng)
     assert np.array_equal(resumed.levels(), small_model.levels)
-
-
-def test_fine_tuning_wins_back_margin_that_the_model_does_not_know_it_lost(
-    small_model, digits, run, events
-):
-    # The camera is taken to be two SLM pixels from where it is.
-    alignment = small_model.calibration.alignment
-    alignment = alignment.replace(camera=alignment.camera.replace(axis_m=(0, 72e-6)))
-    model = dataclasses.replace(
-        small_model, calibration=small_model.calibration.after(alignment=alignment)
-    )
-    settings = FineTuningSettings(steps=6, batch=12, validation_images=24, learning_rate=0.1)
-    with small_bench() as bench:
-        tuned = fine_tune(bench, FineTuning(model, digits.training, settings), run)
-    first = of_type(events, FineTuningStep)[0]
-    assert first.bench_loss > first.model_loss
-    assert "fine_tuned" in tuned.history and not np.array_equal(tuned.levels, model.levels)

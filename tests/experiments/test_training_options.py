@@ -53,7 +53,7 @@ def test_a_warm_start_carries_over_to_reversed_curves_and_new_wavefronts(small_m
     old = small_model.calibration
     reversed_curves = tuple(Response(r.amplitude[::-1], r.phase_rad[::-1]) for r in old.responses)
     panels = [pose.replace(wavefront_rad=(0, 0, 4, -4)) for pose in old.alignment.panels[1:]]
-    new = old.after(
+    new = old.with_steps(
         responses=(old.responses[0], *reversed_curves[1:]),
         alignment=old.alignment.replace(panels=(old.alignment.panels[0], *panels)),
     )

@@ -20,7 +20,7 @@ from typing import get_args
 
 import numpy as np
 
-from calibration import CalibrationInputs, Sweep
+from calibration import CalibrationInputs, GreyLevelSampling
 from calibration.drift import check_drift_under_guard
 from calibration.fitting import routine as fitting
 from calibration.steps import STEPS
@@ -34,7 +34,7 @@ from tests.support import TINY, tiny_bench, true_curves, true_responses, world_o
 ROUTINES = {**STEPS, "drift": check_drift_under_guard}
 ALL_STEPS = ("angles", "amplitude", "slm0-phase", "phase", "in-place", "align", "fit", "drift")
 KINDS = get_args(MishapKind)
-SWEEP = Sweep(levels=21, readings=2)
+SWEEP = GreyLevelSampling(levels=21, readings=2)
 AMPLITUDE, PHASE_RAD = 0.05, 0.1
 # It stands in for two points of accuracy, and is less than the drift check calls a move.
 PLACE_PX = 0.5

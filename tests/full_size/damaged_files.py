@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from labctl import Calibration, Event, Image, InputError, Model, Record, Runner, Vector, emits
-from labctl.reports.exporting import export_tables
+from labctl.workflows.records.exporting import export_tables
 from tests.support import random_model
 
 

@@ -17,8 +17,8 @@ import numpy as np
 import labctl
 from labctl import workflows as w
 from labctl.attacks.study.comparison import NetworkComparison, compare_networks
-from labctl.reports.exporting import export_record, export_tables
-from labctl.runs.headlines import headline_of
+from labctl.workflows.records.exporting import export_record, export_tables
+from labctl.workflows.records.headlines import headline_of
 from tests.ensembles.tiny import write_pool
 from tests.support import tiny_bench, tiny_config, true_curves
 
@@ -77,11 +77,10 @@ RECOUNTS = {
     "compare_networks": _transferred,
     **dict.fromkeys(("train", "defend"), lambda t: t.accuracy("Answered", split="validation")),
     **dict.fromkeys(
-        ("prune_pool", "boost", "tune_together"), lambda t: t.accuracy("Answered", split="test")
+        ("prune_pool", "tune_together"), lambda t: t.accuracy("Answered", split="test")
     ),
     "prune": lambda t: t.numbers("PruningRound", "test_accuracy", chosen="True")[0],
     "train_pool": lambda t: max(t.numbers("MemberTrained", "validation_accuracy")),
-    "fine_tune": lambda t: t.numbers("FineTuningStep", "bench_loss")[-1],
     "search_angles": lambda t: min(t.for_each_layer("AngleMerits", "phase_range_rad", max)),
     "calibrate_amplitude": _darkest,
     "calibrate_input_phase": lambda t: t.numbers("InputPhaseFound", "phase_rad")[-1],
@@ -120,8 +119,6 @@ def slow_jobs():
     yield w.MeasureRobustness(limit=3, budgets=(0, 20), **on_bench)
     yield w.Defend(model="model", out="defended", steps=2, budget=9)
     yield w.Certify(model="model", budget=5, limit=12)
-    yield w.FineTune(out="tuned", steps=2, batch=2, validation_images=3, **on_bench)
-    yield w.BoostEnsemble(ensemble="ensemble", out="boosted", steps=2, add=1)
     yield w.TuneEnsemble(ensemble="ensemble", out="together", steps=2)
     rng = np.random.default_rng(0)
     scores = {f"{part}_scores": rng.random((4, 30, 3)) for part in ("validation", "test")}

@@ -77,7 +77,7 @@ def make_model(preset, folder):
     path = Path(folder) / f"{preset}.model"
     if not path.exists():
         with tiny_bench(preset, geometry=GEOMETRIES[preset]) as bench:
-            calibration = true_curves(bench).after("align", alignment=true_alignment(bench))
+            calibration = true_curves(bench).with_steps("align", alignment=true_alignment(bench))
         digits = load_dataset(None, [1, 2, 7], TINY.input_px).training
         settings = TrainingSettings(basis_steps=25, exact_steps=0)
         train(None, Training(digits, calibration, settings), RunContext()).save(path)

@@ -12,8 +12,8 @@ from labctl.data.pictures import png_bytes
 from labctl.measurement.live import saturated_share
 from labctl.measurement.manual import ManualControl
 from labctl.measurement.slm_patterns import Pattern
-from labctl.reports.exporting import export_record
 from labctl.runs import Record, Runner
+from labctl.workflows.records.exporting import export_record
 from tests.support import SMALL, small_bench
 
 pytestmark = pytest.mark.gui

@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from calibration.steps import calibrate
-from calibration.sweeps import CalibrationInputs, Sweep, blank_calibration
+from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calibration
 from gui.demo_window import DemoWindow
 from gui.display import require_display
 from labctl.cli.app import app
@@ -29,7 +29,9 @@ def test_it_shows_frames_detectors_and_curves(qtbot, tmp_path, small_model, digi
 
     def job():
         with small_bench() as bench:
-            params = CalibrationInputs(blank_calibration(bench), Sweep(levels=8, readings=2))
+            params = CalibrationInputs(
+                blank_calibration(bench), GreyLevelSampling(levels=8, readings=2)
+            )
             calibrate(bench, params, runner, ["amplitude"])
             settings = TrainingSettings(basis_steps=3, exact_steps=0)
             runner.run(train, None, Training(digits.training, small_model.calibration, settings))

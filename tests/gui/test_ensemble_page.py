@@ -23,9 +23,8 @@ def test_from_a_pool_to_a_report(desk, tmp_path):
     assert views.pruning.lines["Test"].xData.tolist() == [4, 3, 2, 1]
     assert not page.test.isEnabled()
     desk.type(page.tuning.numbers["steps"], 2)
-    desk.click(page.boost)
     desk.click(page.tune)
-    assert views.filters.count() == views.weights.rowCount() == size + 1
+    assert views.filters.count() == views.weights.rowCount() == size
     assert views.weights.item(0, 2).text() == f"{page.ensemble.weights[0, 0]:.2f}"
     desk.choose_path(page.report, tmp_path / "report.html")
     assert "Tuning together" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -26,7 +26,7 @@ def begin(desk, pause, button):
 
 def test_each_job_can_be_cancelled_and_keeps_its_record(with_model, pause, tmp_path):
     desk, window = with_model, with_model.window
-    desk.session.calibration.after("align", "fit").save(tmp_path / "aligned")
+    desk.session.calibration.with_steps("align", "fit").save(tmp_path / "aligned")
     desk.session.load_calibration(tmp_path / "aligned")
     window.train.tabs.setCurrentIndex(2)
     jobs = [(window.calibrate, window.calibrate.main, name) for name in ROUTINES]
@@ -167,7 +167,9 @@ def test_the_top_bar_follows_the_shutter_at_every_moment(with_model, pause):
 
 def test_a_test_run_checks_for_drift_unless_told_not_to(connected, small_model, tmp_path, pause):
     desk, page = connected, connected.go(connected.window.deploy)
-    replace(small_model, calibration=small_model.calibration.after("align")).save(tmp_path / "m")
+    replace(small_model, calibration=small_model.calibration.with_steps("align")).save(
+        tmp_path / "m"
+    )
     desk.choose_path(page.load, tmp_path / "m")
     for routine in ("check_drift", "evaluate"):
         begin(desk, pause, page.main)

@@ -10,8 +10,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent
 
 from labctl import Runner
-from labctl.runs.catalogue import COLUMNS
 from labctl.runs.notes import read_note
+from labctl.workflows.records.catalogue import COLUMNS
 from tests.support import random_model
 
 pytestmark = pytest.mark.gui

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from calibration.steps import calibrate
-from calibration.sweeps import CalibrationInputs, Sweep, blank_calibration
+from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calibration
 from labctl.bench import open_bench
 from labctl.data import load_dataset
 from labctl.measurement.classification import Evaluation, evaluate
@@ -21,7 +21,7 @@ def test_calibrating_deploying_and_classifying_match_the_simulator(tiny, tmp_pat
         tiny_bench() as simulated,
         open_bench(tiny().config) as emulated,
     ):
-        benches, sweep = (simulated, emulated), Sweep(levels=9, readings=2)
+        benches, sweep = (simulated, emulated), GreyLevelSampling(levels=9, readings=2)
         direct, driven = (
             calibrate(
                 one,

@@ -16,7 +16,7 @@ def measured():
     start = replace(start, provenance=start.provenance.replace(bench="east", nature="real"))
     pose = start.alignment.panels[0].replace(axis_px=(2, 3), wavefront_rad=(0, 0, 1))
     alignment = start.alignment.replace(gaps_m=MEASURED_M, panels=[pose] * 4, mismatch=0.1)
-    return start.after(*STEPS, alignment=alignment)
+    return start.with_steps(*STEPS, alignment=alignment)
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,8 @@ def test_short_gaps_in_an_alignment_take_effect_between_rolled_panels():
     alignment = model.calibration.alignment
     panels = [pose.replace(roll_rad=0.005 * (slm % 2)) for slm, pose in enumerate(alignment.panels)]
     alignment = alignment.replace(gaps_m=(0.02,) * 4, panels=panels)
-    predictor = Predictor(replace(model, calibration=model.calibration.after(alignment=alignment)))
+    predictor = Predictor(
+        replace(model, calibration=model.calibration.with_steps(alignment=alignment))
+    )
     direct = [predictor.pattern(image)[one.within(model.view)].sum() for one in model.detectors]
     assert predictor.powers(image[None])[0] == pytest.approx(direct, rel=0.02)

@@ -27,7 +27,7 @@ def test_the_view_follows_the_sensor_and_the_identity_does_not(tmp_path):
 
 def test_another_camera_outdates_the_alignment_and_refuses_the_model():
     model = random_model()
-    large = model.calibration.for_camera(LARGE).after("phase", "align", "fit")
+    large = model.calibration.for_camera(LARGE).with_steps("phase", "align", "fit")
     with small_bench() as bench:
         assert blank_calibration(bench).sensor.shape == bench.camera.spec.shape
         assert list(large.for_camera(bench.camera.spec).provenance.steps) == ["phase"]

@@ -15,13 +15,13 @@ from labctl.training.masks import SnappedPhases
 from labctl.training.stepper import Stepper
 from tests.support import TINY, sigmoid_response
 
-PLAIN = Calibration.from_response(sigmoid_response(), TINY).after("align", "fit")
+PLAIN = Calibration.from_response(sigmoid_response(), TINY).with_steps("align", "fit")
 BLANK = Twin.blank(TINY, PLAIN.alignment, (40, 40))
 IMAGES = np.random.default_rng(1).random((3, 28, 28)) > 0.7
 
 
 def model_with(twin):
-    calibration = PLAIN.after("twin", twin=twin)
+    calibration = PLAIN.with_steps("twin", twin=twin)
     levels = np.random.default_rng(0).integers(0, 256, (3, 56, 56), np.uint8)
     return Model(levels, ("1", "2", "7"), lay_out_detectors(3, calibration), calibration)
 
@@ -104,7 +104,9 @@ def test_dust_stays_on_its_panel_when_the_window_moves():
                 PanelPose(),
             ]
             twin = known.twin or replace(BLANK, screens=screens)
-            known = known.after("twin", twin=twin, alignment=known.alignment.replace(panels=panels))
+            known = known.with_steps(
+                "twin", twin=twin, alignment=known.alignment.replace(panels=panels)
+            )
         dust = (known.twin.screens[1] != 0).astype(np.uint8)
         places.append(np.argwhere(panels[2].place(dust, 0, TINY.panel_shape)).tolist())
     assert places[0] == places[1] != []
@@ -112,8 +114,8 @@ def test_dust_stays_on_its_panel_when_the_window_moves():
 
 def test_a_twin_goes_with_the_fit_that_it_corrects():
     known = model_with(BLANK).calibration
-    assert known.after("cross-check").twin is BLANK
+    assert known.with_steps("cross-check").twin is BLANK
     assert len(known.for_geometry(TINY.replace(input_px=20)).twin.beam) == 20
     wider = known.for_geometry(TINY.replace(window_px=60))
-    for outdated in (known.after("fit"), known.after("phase"), wider):
+    for outdated in (known.with_steps("fit"), known.with_steps("phase"), wider):
         assert outdated.twin is None and "twin" not in outdated.provenance.steps

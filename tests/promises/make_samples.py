@@ -67,10 +67,10 @@ def make():
         model.save("sample.model")
     runner.run(attacks.attack, None, attacks.Attack(model, digits.test[:1], budget=20))
     runner.written[0].rename("sample.h5")
-    workshop = ensembles.PoolContext(
+    context = ensembles.PoolContext(
         ensembles.Pool.load(write_pool(count=2)), ensembles.Splits.of(digits)
     )
-    ensembles.train_pool(None, ensembles.PoolTraining(workshop, Path("pool")), run)
+    ensembles.train_pool(None, ensembles.PoolTraining(context, Path("pool")), run)
     ensembles.prune_pool(None, ensembles.PoolPruning(Path("pool")), run).save("sample.ensemble")
     Path("facts.json").write_text(json.dumps(facts()))
 

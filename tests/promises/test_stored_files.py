@@ -9,7 +9,7 @@ import pytest
 
 import labctl
 from labctl.ensembles import Ensemble, Pool
-from labctl.reports.page import plates_of
+from labctl.reports.record_figures import figures_of
 from tests.promises.make_samples import facts
 
 READERS = {
@@ -35,7 +35,7 @@ def test_every_sample_gives_what_it_gave_then():
     assert now["exact"] == then["exact"]
     for key, values in then["close"].items():
         assert now["close"][key] == pytest.approx(values, abs=2e-3), key
-    assert len(plates_of(labctl.Record("sample.h5"))) == 4
+    assert len(figures_of(labctl.Record("sample.h5"))) == 4
 
 
 def test_plain_h5py_finds_only_numbers_and_text():

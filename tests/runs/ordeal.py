@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from labctl import Event, Image, LabctlError, Record, Runner, emits
-from labctl.runs.catalogue import catalogue
+from labctl.workflows.records.catalogue import catalogue
 
 ROWS = 60
 
@@ -69,7 +69,9 @@ class Ordeal:
         self.rng = random.Random(seed)
         self.context = get_context("spawn" if os.name == "nt" else "forkserver")
         if os.name != "nt":
-            self.context.set_forkserver_preload(["labctl.runs", "labctl.runs.catalogue"])
+            self.context.set_forkserver_preload(
+                ["labctl.runs", "labctl.workflows.records.catalogue"]
+            )
 
     def start(self, folder, acknowledged, most_bytes=None):
         ready = self.context.RawValue("i")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from labctl import InputError, LabctlError, Model, Record, Runner
-from labctl.core import files
+from labctl.core import stamped
 from tests.full_size import damaged_files
 from tests.support import random_model
 
@@ -27,17 +27,17 @@ def test_a_damaged_file_is_refused_or_right(tmp_path):
     ],
 )
 def test_the_digest_covers_whatever_a_file_holds(tmp_path, change):
-    with files.writing(tmp_path / "file", "thing", 2) as file:
+    with stamped.writing(tmp_path / "file", "thing", 2) as file:
         file["inner/values"], file["names"] = np.arange(3.0), ["é", ""]
         file["inner"].attrs.update(text="é", flag=True)
     h5py.File(tmp_path / "file", "r+").close()
-    with files.reading(tmp_path / "file", "thing", 2) as file:
+    with stamped.reading(tmp_path / "file", "thing", 2) as file:
         assert file["inner"].attrs["text"] == "é"
     with h5py.File(tmp_path / "file", "r+") as file:
         change(file)
     with (
         pytest.raises(InputError, match="damaged"),
-        files.reading(tmp_path / "file", "thing", 2),
+        stamped.reading(tmp_path / "file", "thing", 2),
     ):
         pass
 
@@ -50,7 +50,7 @@ def test_a_zeroed_heap_of_texts_does_not_hang_hdf5(tmp_path):
     path.write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         Model.load(path)
-    assert files.kind_of(path) is None
+    assert stamped.kind_of(path) is None
 
 
 @pytest.mark.parametrize(("name", "value"), [("rows", 19), ("index", 7), ("note_shape", 2)])

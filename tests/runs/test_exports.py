@@ -16,9 +16,9 @@ from labctl import workflows as w
 from labctl.core.intervals import wilson
 from labctl.measurement.deployment import Deployment
 from labctl.models.differences import panel_differences
-from labctl.runs import catalogue as listing
 from labctl.runs.csv_export import write_table
 from labctl.runs.notes import write_note
+from labctl.workflows.records import catalogue as listing
 from sim_backends.mishaps import Mishap
 from tests.full_size import exported_headlines
 from tests.support import TINY, sigmoid_response, tiny_config
@@ -193,4 +193,4 @@ def test_only_what_both_calibrations_measured_is_compared(work):
     from_a_table = labctl.Calibration.from_response(sigmoid_response(), TINY)
     given, layer, *_ = panel_differences(whole, from_a_table)
     assert str(given) == "nothing was measured in both" and layer.phase_rad > 0
-    assert panel_differences(whole.after("align"), whole.after("align"))[1].moved_px == 0
+    assert panel_differences(whole.with_steps("align"), whole.with_steps("align"))[1].moved_px == 0

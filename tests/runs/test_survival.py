@@ -6,7 +6,7 @@ import pytest
 from labctl import InputError, Record, Runner, open_bench, simulated_config
 from labctl.bench import build_bench, save_bench_config
 from labctl.devices import DeviceBusy
-from labctl.runs.catalogue import catalogue
+from labctl.workflows.records.catalogue import catalogue
 from tests.runs.ordeal import Ordeal
 from tests.support import SMALL
 

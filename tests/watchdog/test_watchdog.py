@@ -7,7 +7,6 @@ import pytest
 
 from labctl.attacks.attacker import Queried
 from labctl.core.errors import BenchFault, Cancelled
-from labctl.core.options import FineTuningSettings
 from labctl.measurement.classification import Evaluation, Measured, evaluate
 from labctl.measurement.health import HealthChecked, SuspectReading
 from labctl.measurement.watchdog import Watchdog, inspector
@@ -15,7 +14,6 @@ from labctl.models.bench_ensemble import BenchEnsemble
 from labctl.models.model import Model, lay_out_detectors, levels_shape
 from labctl.reports.health_figures import health
 from labctl.runs import Notice, Record, RunContext, Runner
-from labctl.training.fine_tuning import FineTuning, fine_tune
 from sim_backends.mishaps import Mishap
 from tests.full_size.mishaps import MISHAPS, Trials, make_model, remembering_light
 from tests.support import TINY_FOLDED, of_type, tiny_bench, true_curves, world_of
@@ -92,7 +90,7 @@ def test_a_stopped_run_resumes_and_a_passing_fault_is_measured_again(trials):
 
 
 def test_a_run_does_not_resume_on_a_bench_that_is_still_moved(trials, job, tmp_path):
-    unaligned = job.model.calibration.after(outdates=["align"])
+    unaligned = job.model.calibration.with_steps(outdates=["align"])
     job = Evaluation(dataclasses.replace(job.model, calibration=unaligned), job.images)
     runner = Runner(tmp_path)
     with struck("bumped camera", trials.frames - 3) as bench:
@@ -159,18 +157,13 @@ def test_cancelling_keeps_the_readings_that_a_last_check_vouches_for(job, tmp_pa
     assert Record(runner.written[0]).row_counts["Measured"] == 2
 
 
-@pytest.mark.parametrize("routine", ["fine-tuning", "ensemble"])
-def test_a_frozen_layer_is_found_where_masks_change(routine, job, events):
+def test_a_frozen_layer_is_found_where_masks_change(job, events):
     model, strike = job.model, Mishap(kind="frozen-slm", slm=3)
     other = dataclasses.replace(model, levels=model.levels[:, ::-1].copy())
     pair = BenchEnsemble(model.members + other.members, np.ones((2, 3), np.float32), {})
     with tiny_bench("typical") as bench, pytest.raises(BenchFault, match="SLM3 is frozen"):
         run = when(events, HealthChecked, 2, lambda: world_of(bench).schedule(strike))
-        if routine == "ensemble":
-            evaluate(bench, Evaluation(pair, job.images), run)
-        else:
-            settings = FineTuningSettings(steps=1, batch=2, validation_images=3)
-            fine_tune(bench, FineTuning(model, model.dataset().training[:60], settings), run)
+        evaluate(bench, Evaluation(pair, job.images), run)
 
 
 def test_a_camera_without_noise_on_another_layout_raises_no_false_alarm(run, events):

@@ -13,7 +13,7 @@ from labctl.core.errors import Cancelled, InputError
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.models.prediction import Predictor
-from labctl.reports.page import plates_of
+from labctl.reports.record_figures import figures_of
 from labctl.runs import Notice, Record, Runner
 from labctl.runs.events import BenchChanged, FrameGrabbed, RunStarted
 from labctl.workflows.preparing.loop import Validated
@@ -67,7 +67,7 @@ def test_the_bench_agrees_with_the_model(day):
 
 def test_it_is_the_learned_terms_that_make_it_agree(day):
     last = of_type(day.second, Validated)[-1].model
-    fitted = last.calibration.after(outdates=["twin"])
+    fitted = last.calibration.with_steps(outdates=["twin"])
     without = Model(last.levels, last.labels, last.detectors, fitted)
     with_them, without_them = (distance_from_bench(m, day.runner.written) for m in (last, without))
     assert with_them < 0.7 * without_them
@@ -100,7 +100,7 @@ def test_it_shows_what_it_has_found(day):
     maps = {(one.part, one.quantity) for one in of_type(day.second, TwinMap)}
     assert {("SLM2", "amplitude"), ("SLM0", "crosstalk"), ("Camera", "gain")} <= maps
     record = next(one for one in map(Record, day.runner.written) if one.routine == "learn_twin")
-    assert "maps of the twin" in [plate.name for plate in plates_of(record)]
+    assert "maps of the twin" in [plate.name for plate in figures_of(record)]
 
 
 def test_a_knocked_panel_is_followed_into_a_new_model(day):

@@ -27,7 +27,7 @@ from gui.theme import apply_theme
 from gui.window import MainWindow
 from labctl.attacks.study.tasks import TASKS
 from labctl.devices.operator import DoubleSlit
-from labctl.reports.sweep_figures import sweep_plate
+from labctl.reports.sweep_figures import sweep_figure
 from labctl.workflows import Prepare
 from labctl.workflows.series.results import summarise
 from labctl.workflows.series.sweeping import SweepProgress
@@ -197,7 +197,7 @@ class Tour:
         self.go_to(page)
         self.shoot("sweep")
         rows, axes = seen[-1].rows, seen[-1].axes
-        plate = sweep_plate(summarise(rows, axes, "test_accuracy"), rows)
+        plate = sweep_figure(summarise(rows, axes, "test_accuracy"), rows)
         plate.figure.savefig(HERE.parent / "sweep-figure.png", dpi=150)
 
     def records(self) -> None:

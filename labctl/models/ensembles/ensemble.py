@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import files
+from labctl.core import stamped
 from labctl.core.errors import InputError
 from labctl.data import load_dataset
 from labctl.data.splits import Splits, splits_as_stored
@@ -16,7 +16,6 @@ from labctl.models.bench_ensemble import BenchEnsemble
 from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers
-from labctl.models.loading import load_classifier
 
 _KIND, _VERSION = "ensemble", 2
 
@@ -70,7 +69,7 @@ class Ensemble:
 
     def save(self, path: Path | str) -> None:
         """Write the ensemble, with all its members, to one file."""
-        with files.writing(path, _KIND, _VERSION) as file:
+        with stamped.writing(path, _KIND, _VERSION) as file:
             file["weights"], file["labels"] = self.weights, list(self.labels)
             file["validation_labels"], file["test_labels"] = (
                 self.validation_labels,
@@ -83,12 +82,9 @@ class Ensemble:
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """Read an ensemble's file. Raises InputError if it is damaged or of another kind."""
-        with files.reading(path, _KIND, _VERSION) as file:
+        with stamped.reading(path, _KIND, _VERSION) as file:
             weights = file["weights"][()]
             members = (Member.read_from(file[f"members/{i}"]) for i in range(len(weights)))
             labels, history = tuple(file["labels"].asstr()), json.loads(file.attrs["history"])
             classes = (file["validation_labels"][()], file["test_labels"][()])
             return cls(tuple(members), weights, labels, *classes, history, Path(path).absolute())
-
-
-load_model_or_ensemble = load_classifier

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import files
+from labctl.core import stamped
 from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.design import Design
 from labctl.models.ensembles.passive import PassiveLayers
@@ -43,13 +43,13 @@ class Member:
 
     def save(self, path: Path) -> None:
         """Write the member to a file of its own."""
-        with files.writing(path, _KIND, _VERSION) as file:
+        with stamped.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read a member's file from a pool's folder."""
-        with files.reading(path, _KIND, _VERSION) as file:
+        with stamped.reading(path, _KIND, _VERSION) as file:
             return cls.read_from(file)
 
     def write_to(self, group: h5py.Group) -> None:

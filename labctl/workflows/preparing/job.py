@@ -15,7 +15,8 @@ from calibration.twin.routine import RANDOM_FRAMES
 from labctl.bench import Bench, BenchConfig
 from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.options import TrainingSettings
+from labctl.core.options.training import TrainingSettings
+from labctl.core.text import now_text
 from labctl.data import LabelledImages, load_dataset
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
@@ -80,7 +81,7 @@ def prepare(spec: Prepare, lab: Lab) -> Figures:
             "frames": progress.frames,
             "measured_in": place_of(bench),
         }
-        history = best.model.history | {"prepared": {"at": files.now_text(), **figures}}
+        history = best.model.history | {"prepared": {"at": now_text(), **figures}}
         history.pop("calibration_file", None)  # It would name a file of the progress.
         replace(best.model, name=spec.name, history=history).save(spec.out)
         beside = files.unused_path(spec.out.with_suffix(".calibration"))

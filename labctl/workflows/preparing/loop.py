@@ -11,7 +11,7 @@ from calibration import CalibrationInputs
 from calibration.twin import TwinInputs, learn_twin
 from calibration.twin.following import refit
 from labctl.bench import Bench
-from labctl.core.options import TrainingSettings
+from labctl.core.options.training import TrainingSettings
 from labctl.data import LabelledImages
 from labctl.data.splits import fair_choice
 from labctl.measurement.classification import Evaluation, Evaluator

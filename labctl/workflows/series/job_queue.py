@@ -9,7 +9,7 @@ from typing import Any, Literal
 from filelock import FileLock
 from pydantic import Field
 
-from labctl.core import files, locks
+from labctl.core import destinations, files, locks
 from labctl.core.errors import InputError
 from labctl.core.settings import Settings, read_toml
 from labctl.workflows.series.attendance import jobs_in
@@ -175,7 +175,7 @@ class JobQueue:
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, Any]]:
-        files.check_output_file(self.path)
+        destinations.check_output_file(self.path)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._locked():
             stored = self._load()

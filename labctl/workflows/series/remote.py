@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from labctl.core import files, limits
+from labctl.core import files, limits, stamped
 from labctl.runs import Notice, Runner
 from labctl.runs.cluster import as_finished, connected, shared
 from labctl.workflows.lab import Figures, Lab, display_of
@@ -52,7 +52,7 @@ def on_workers(
 def _with_its_data(spec: Spec) -> Spec:
     """A model names its images by a path on this computer, so they must travel too."""
     model = getattr(spec, "model", None)
-    if getattr(spec, "data", "") is None and model and files.kind_of(model) == "model":
+    if getattr(spec, "data", "") is None and model and stamped.kind_of(model) == "model":
         from labctl.models.model import Model
 
         return spec.replace(data=Model.load(model).history.get("data", {}).get("source"))
@@ -104,7 +104,7 @@ def _received(point: Point, answer: dict[str, Any], lab: Lab) -> Figures:
             places[name] = files.unused_path(lab.runner.records / rest)
         with files.replacing(places[name]) as scratch:
             scratch.write_bytes(content)
-        if part == "point" and files.kind_of(places[name]) == "model":
+        if part == "point" and stamped.kind_of(places[name]) == "model":
             _name_our_data(places[name], _with_its_data(point.spec))
     for warning in answer["warnings"]:
         display_of(lab).warn(f"{point}: {warning}")

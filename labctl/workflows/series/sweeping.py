@@ -133,11 +133,11 @@ def _outcomes(
 def _summary(spec: RunSweep, rows: list[Figures], axes: list[Axis]) -> Figures:
     if (figure := results.chosen_figure(rows, axes, spec.plot)) is None:
         return {"summary": None, "plot": None}
-    from labctl.reports.sweep_figures import sweep_plate  # Matplotlib takes a second to load.
+    from labctl.reports.sweep_figures import sweep_figure  # Matplotlib takes a second to load.
 
     names = results.figure_names(rows, axes)
     means = [mean for name in names for mean in results.summarise(rows, axes, name)]
-    plate = sweep_plate(results.plotted(rows, axes, figure), rows)
+    plate = sweep_figure(results.plotted(rows, axes, figure), rows)
     return {
         "summary": results.write_rows(spec.out / "summary.csv", means),
         "plot": plate.save(spec.out / "plot.pdf", sources=str(spec.out / "results.csv")),

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
-from labctl.core.options import DefenceSettings, Seed
+from labctl.core.options.defence import DefenceSettings
+from labctl.core.options.fields import Seed
 from labctl.workflows.specs import base
 from labctl.workflows.specs.base import Spec
 from labctl.workflows.specs.models import _OnTestImages

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from labctl.bench import BenchConfig
-from labctl.core import files
+from labctl.core import destinations, files
 from labctl.core.errors import InputError
 from labctl.core.settings import Settings
 
@@ -29,9 +29,9 @@ class Writes:
 
     def check(self, path: Path) -> None:
         if self.folder:
-            files.check_output_folder(path)
+            destinations.check_output_folder(path)
         else:
-            files.check_output_file(path, self.overwrite, self.kind)
+            destinations.check_output_file(path, self.overwrite, self.kind)
 
 
 class Spec(Settings):

@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from labctl.bench.templates import TEMPLATES
-from labctl.core.options import Seed, Sweep
-from labctl.core.table_options import TableOptions
+from labctl.core.options.fields import Seed
+from labctl.core.options.sampling import GreyLevelSampling
+from labctl.core.options.tables import TableOptions
 from labctl.workflows.specs.base import (
     COMMAS,
     BenchFile,
@@ -54,7 +55,7 @@ class RunDoctor(Spec):
     )
 
 
-class Calibrate(Sweep, Spec):
+class Calibrate(GreyLevelSampling, Spec):
     """Measure a bench, step by step, and write a calibration."""
 
     bench: BenchFile

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labctl.core.options import ComputeDevice, Photons, PruningSettings, Seed
+from labctl.core.options.ensembles import PruningSettings
+from labctl.core.options.fields import ComputeDevice, Photons, Seed
 from labctl.workflows.specs import base
 from labctl.workflows.specs.base import Spec, Writes
 
@@ -77,12 +78,6 @@ class _TrainEnsemble(Spec):
     device: ComputeDevice = "auto"
     seed: Seed = 0
     report: base.Report = None
-
-
-class BoostEnsemble(_TrainEnsemble):
-    """Add members that are trained on what the ensemble still gets wrong."""
-
-    add: int = Field(default=1, description="How many members to add.")
 
 
 class TuneEnsemble(_TrainEnsemble):

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from labctl.core.options import FineTuningSettings, InputMode, TrainingSettings
+from labctl.core.options.fields import InputMode
+from labctl.core.options.training import TrainingSettings
 from labctl.workflows.specs import base
 from labctl.workflows.specs.base import Spec, Writes
 
@@ -60,27 +61,6 @@ class Prepare(TrainingSettings, Spec):
     @classmethod
     def _none_if_blank(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
         return () if labels == ("",) else labels
-
-
-class FineTune(FineTuningSettings, Spec):
-    """Tune a model's masks with the bench in the loop, on training images."""
-
-    model: base.ModelFile
-    bench: base.BenchFile
-    out: base.NewModel
-    data: base.ModelData = None
-    check_drift: base.ChecksDrift = True
-
-
-class RefitReadout(Spec):
-    """Refit a model's linear read-out to the bench's light, on training images."""
-
-    model: base.ModelFile
-    bench: base.BenchFile
-    out: base.NewModel
-    frames: int = Field(default=300, ge=20, description="The number of training images to measure.")
-    data: base.ModelData = None
-    check_drift: base.ChecksDrift = True
 
 
 class Deploy(Spec):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labctl.core.options import Seed
+from labctl.core.options.fields import Seed
 from labctl.workflows.specs import base
 from labctl.workflows.specs.base import BenchSource, Spec, Writes
 

@@ -1,12 +1,12 @@
 """A run in words, and the model, calibration and bench file behind it."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
-from typing import Any, Self
+from typing import Self
 
-from labctl.runs.headlines import Headline, headline_of
+from labctl.runs.contents import labels_of, model_in, section
 from labctl.runs.record import Record, name_in
+from labctl.workflows.records.headlines import Headline, headline_of
 
 _TITLES = {
     "calibrate_amplitude": "Amplitude curves",
@@ -77,9 +77,9 @@ class RunSummary:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        given, model = _part(record.header, "parameters"), sources_of(record).get("model")
-        trained = _part(model_in(record), "history", "settings")
-        seeds = (one.get("seed") for one in (given, _part(given, "settings"), trained))
+        given, model = section(record.header, "parameters"), sources_of(record).get("model")
+        trained = section(model_in(record), "history", "settings")
+        seeds = (one.get("seed") for one in (given, section(given, "settings"), trained))
         return cls(
             record.routine,
             record.started,
@@ -97,65 +97,32 @@ def title_of(routine: str) -> str:
     return _TITLES.get(routine, routine.replace("_", " ").strip().capitalize())
 
 
-def model_in(record: Record) -> Mapping[str, Any]:
-    """The summary of the model or ensemble that the run was given. It is empty if there is none."""
-    given = _part(record.header, "parameters")
-    candidates = (_part(given, "model"), _part(given, "ensemble"), given)
-    return next((one for one in candidates if {"labels", "history"} <= set(one)), {})
-
-
-def labels_of(record: Record) -> list[str]:
-    given = _part(record.header, "parameters")
-    for part in (model_in(record), *(_part(given, key) for key in given)):
-        if isinstance(labels := part.get("labels"), list):
-            return list(map(str, labels))
-    return []
-
-
 def sources_of(record: Record) -> dict[str, Source]:
     """Those of "model", "calibration" and "bench" that the run had."""
-    spec, used, found = _part(record.header, "spec"), model_in(record), {}
+    spec, used, found = section(record.header, "spec"), model_in(record), {}
     out = "" if spec.get("job") in _JOBS_WITH_FOLDERS else spec.get("out") or ""
     # A model that is tested in the job that made it has not been loaded from its file.
     if record.routine in _MAKERS or (used and not used.get("path") and out):
-        masks = _part({"made": record.detail}, "made").get("masks") or used.get("masks")
+        masks = section({"made": record.detail}, "made").get("masks") or used.get("masks")
         found["model"] = _source(spec.get("name"), out, masks)
     elif used:
         found["model"] = _source(used.get("name"), used.get("path"), used.get("masks"))
 
-    known = _part(record.header, "parameters", "calibration") or _part(used, "calibration")
+    known = section(record.header, "parameters", "calibration") or section(used, "calibration")
     if spec.get("job") == "calibrate":
         found["calibration"] = _source(spec.get("name"), out)
     elif "identity" in known:
-        own = known.get("path") or _part(used, "history").get("calibration_file")
+        own = known.get("path") or section(used, "history").get("calibration_file")
         # Failing that, a model's file holds its calibration.
         name, path = _source(known.get("name"), own).name, own or used.get("path") or ""
         found["calibration"] = Source(name, path, known["identity"])
 
-    if bench := _part(record.header, "bench"):
+    if bench := section(record.header, "bench"):
         path = spec.get("bench")
         found["bench"] = Source(bench.get("name", ""), path if isinstance(path, str) else "")
     return {kind: source for kind, source in found.items() if str(source)}
 
 
-def flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value or list of them in some JSON, by its dotted name."""
-    if isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
-        value = dict(enumerate(value))
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from flattened(item, f"{path}.{key}" if path else str(key))
-    else:
-        yield path, value
-
-
 def _source(name: str | None, path: str | None, identity: str | None = None) -> Source:
     # This kind of path splits at both slashes, so a record may come from any system.
     return Source(name or PureWindowsPath(path or "").stem, path or "", identity or "")
-
-
-def _part(whole: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
-    """A user's routine may have parameters of any shape, so what is no mapping counts as empty."""
-    for key in keys:
-        whole = found if isinstance(found := whole.get(key), Mapping) else {}
-    return whole

@@ -9,11 +9,11 @@ import numpy as np
 from labctl.core.intervals import wilson
 from labctl.reports.charts import Bars, Chart, Row, Series
 from labctl.reports.contrast import Contrast, differing_settings
-from labctl.reports.record_tables import plane_names
 from labctl.runs import Record
-from labctl.runs.headlines import SHARE, Headline
+from labctl.runs.contents import plane_names
 from labctl.runs.notes import read_note
-from labctl.runs.summaries import RunSummary, sources_of, title_of
+from labctl.workflows.records.headlines import SHARE, Headline
+from labctl.workflows.records.summaries import RunSummary, sources_of, title_of
 
 # More would make a figure unreadable. The table has them all.
 MOST_DRAWN = 24

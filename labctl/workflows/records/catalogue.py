@@ -16,11 +16,11 @@ from typing import Any
 from labctl.core import files
 from labctl.core.errors import InputError, LabctlError
 from labctl.core.version import __version__
-from labctl.runs.headlines import Headline
 from labctl.runs.notes import note_path, read_note
 from labctl.runs.opening import is_being_written, lock_path
 from labctl.runs.record import Record
-from labctl.runs.summaries import RunSummary, title_of
+from labctl.workflows.records.headlines import Headline
+from labctl.workflows.records.summaries import RunSummary, title_of
 
 COLUMNS = ("started", "job", "status", "name", "model", "labels", "seed", "result", "bench", "note")
 _FIGURE_KEYS = {"figure": "name", "value": "value", "unit": "unit", "images": "images"}

@@ -2,7 +2,7 @@
 
 from labctl.runs import Record
 from labctl.runs.notes import read_note
-from labctl.runs.summaries import RunSummary, sources_of, title_of
+from labctl.workflows.records.summaries import RunSummary, sources_of, title_of
 
 
 def provenance(record: Record) -> dict[str, str]:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from labctl.core.geometry import Geometry
 from labctl.reports import predictions
 from labctl.reports.predictions import Row
 from labctl.runs import Record
+from labctl.runs.contents import flattened, labels_of, plane_names
 from labctl.runs.opening import reading
-from labctl.runs.summaries import flattened, labels_of
 from labctl.runs.tables import field_names
 
 Tables = dict[str, Iterable[Row]]
@@ -43,13 +42,6 @@ def pictures_in(record: Record) -> dict[str, list[str]]:
         for name, fields in _fields(record, pictures=True).items()
     }
     return {name: fields for name, fields in found.items() if fields}
-
-
-def plane_names(record: Record) -> list[str]:
-    if "bench" not in record.header:
-        return []
-    geometry = Geometry.parse(record.header["bench"]["geometry"], str(record.path))
-    return [plane.name for plane in geometry.beam_path]
 
 
 def _fields(record: Record, pictures: bool) -> dict[str, list[str]]:

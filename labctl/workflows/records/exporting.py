@@ -1,40 +1,31 @@
 """A record's figures and tables, for a screen or as files."""
 
 import io
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import tomli_w
 
 from labctl.bench import BenchConfig
-from labctl.core import files
-from labctl.reports.canvas import Plate
-from labctl.reports.page import plates_of
+from labctl.core import destinations, files
 from labctl.reports.predictions import predictions
-from labctl.reports.provenance import provenance
-from labctl.reports.record_tables import pictures_in, tables_of
+from labctl.reports.record_figures import figures_of
+from labctl.reports.saving import save_figures
 from labctl.runs import Record
 from labctl.runs.csv_export import write_table
-
-
-def rendered(plates: Iterable[Plate], width_px: int, most_dpi: float) -> list[tuple[bytes, str]]:
-    """Each as a PNG no wider than `width_px`, with its caption."""
-    return [
-        (plate.render("png", min(width_px / plate.figure.get_figwidth(), most_dpi)), plate.notes)
-        for plate in plates
-    ]
+from labctl.workflows.records.provenance import provenance
+from labctl.workflows.records.tables import pictures_in, tables_of
 
 
 def export_record(record: Record, folder: Path, form: str, images: bool = False) -> list[Path]:
     """Its figures, its tables, its bench file, any `images`, and a text that says what they are."""
-    files.check_output_folder(folder)
+    destinations.check_output_folder(folder)
     stem, known = record.path.stem, provenance(record)
     about = [f"{key}: {value}" for key, value in known.items()]
     # All is read before anything is written, so a damaged record leaves no half of an export.
-    plates, pictures = plates_of(record), pictures_in(record)
+    plates, pictures = figures_of(record), pictures_in(record)
     tables = export_tables(record, folder)
-    figures = save_plates(plates, folder, f"{stem}-", form, "; ".join(about))
+    figures = save_figures(plates, folder, f"{stem}-", form, "; ".join(about))
     written = [*figures, *tables]
     about += ["", *(f"{path.name}: {caption}" for path, caption in figures.items())]
     if "bench" in record.header:
@@ -59,19 +50,6 @@ def export_tables(record: Record, folder: Path) -> list[Path]:
         # Its name is the same for every record, so it says whose it is.
         tables["predictions"] = [row | {"record": record.path.name} for row in answers]
     return [write_table(folder / f"{name}.csv", rows) for name, rows in tables.items()]
-
-
-def save_plates(
-    plates: Iterable[Plate], folder: Path, prefix: str, form: str, sources: str
-) -> dict[Path, str]:
-    """Each file, named for what it shows, with its caption."""
-    saved: dict[Path, str] = {}
-    names: list[str] = []
-    for plate in plates:
-        names.append(name := files.slug(plate.name or plate.caption))
-        number = f"-{names.count(name)}" if names.count(name) > 1 else ""
-        saved[plate.save(folder / f"{prefix}{name}{number}.{form}", sources)] = plate.notes
-    return saved
 
 
 def bench_file_of(record: Record) -> bytes:

@@ -1,0 +1,1 @@
+"""Records as the jobs that wrote them describe them: lists, tables, exports and reports."""
