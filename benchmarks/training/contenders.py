@@ -16,7 +16,7 @@ from labctl.core.geometry import Geometry
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model, lay_out_detectors
 from labctl.models.prediction import Predictor
-from labctl.optics.bench_optics import BenchOptics, Placement, power
+from labctl.optics.bench_optics import BenchOptics, CameraStage, Placement, power
 from labctl.optics.response import Response
 from labctl.training.losses import margin_and_light, squared_error
 from labctl.training.masks import GumbelLogits, SnappedPhases
@@ -170,8 +170,8 @@ def field_agreement(name, setting, images):
     geometry = model.geometry.replace(fill_factor=1e-4) if "DIM" in setting else model.geometry
     network = BenchOptics(geometry, Placement.of(model.calibration.alignment))
     rows, columns = (range(-n // 2, n // 2) for n in peer.shape)
-    entered = network.enter(torch.from_numpy(model.input_transmissions(images)))
-    ours = network.to_camera(rows, columns)(network.through(entered, masks)).flatten()
+    leaving = network.behind_layers(torch.from_numpy(model.input_transmissions(images)), masks)
+    ours = CameraStage(network, rows, columns).fields(leaving).flatten()
     with torch.no_grad():
         theirs = peer.plane(lit_inputs(model, images)).flatten().to(ours.dtype)
     return float(torch.vdot(ours, theirs).abs() / ours.norm() / theirs.norm())

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from calibration.alignment.beam import BeamView
 from calibration.alignment.holograms import TO_FIND, take_holograms
@@ -13,7 +14,7 @@ from labctl.core.errors import MeasurementError
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.optics.alignment import rotation
-from labctl.optics.bench_optics import wavefront_modes, wavefront_spans_px
+from labctl.optics.wavefronts import wavefront_rad, wavefront_spans_px
 from labctl.runs import RunContext
 from labctl.runs.events import Vector
 
@@ -80,7 +81,7 @@ def _mean_slopes(
 
     Only the window counts, since the fit saw nothing of the wavefront beyond it.
     """
-    phase_rad = np.tensordot(weights_rad, wavefront_modes(span_px).numpy()[: len(weights_rad)], 1)
+    phase_rad = wavefront_rad(torch.tensor(weights_rad, dtype=torch.float64), span_px).numpy()
     across_px = np.arange(span_px) - (span_px - 1) / 2
     light = np.exp(-2 * (across_px / radius_px) ** 2) * (np.abs(across_px) < window_px / 2)
     return np.array([light @ slope @ light for slope in np.gradient(phase_rad)]) / light.sum() ** 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from labctl.bench import Bench
@@ -16,7 +17,7 @@ from labctl.models.model import Model, stacked
 from labctl.runs import Event
 from labctl.runs.events import Image, Levels, Masks
 
-_PHASE_RMS_RAD = 2.5
+PHASE_RMS_RAD = 2.5
 _BLOB_SHARE = 0.025
 # A finer grain would have detail within a neuron, which the model has not.
 _FINEST_GRAIN_PX = 2.5
@@ -43,9 +44,15 @@ def binning_for(geometry: Geometry, camera: CameraSpec) -> int:
 def fine_grain_px(geometry: Geometry) -> float:
     """The finest grain whose light, scattered by every layer, still stays near the beam."""
     levers = [sum(geometry.gaps_m[plane.index :]) / plane.pitch_m[0] for plane in geometry.layers]
-    cycles_per_px = _PHASE_RMS_RAD / math.sqrt(2) / math.tau
+    cycles_per_px = PHASE_RMS_RAD / math.sqrt(2) / math.tau
     spread_m = geometry.wavelength_m * cycles_per_px * math.hypot(*levers)
     return max(_FINEST_GRAIN_PX, spread_m / (_WIDEST_SPREAD * geometry.beam_diameter_m / 2))
+
+
+def smooth_noise(size_px: int, width_px: float, rng: np.random.Generator) -> NDArray[np.float64]:
+    """A square of blurred noise, with a mean of zero and an rms of one."""
+    noise = ndimage.gaussian_filter(rng.normal(size=(size_px, size_px)), width_px, mode="wrap")
+    return (noise - noise.mean()) / noise.std()
 
 
 def take_probe(
@@ -61,17 +68,11 @@ def take_probe(
     A `sparse` input is mostly dark, as a digit is, and so shows what the dark pixels leak.
     """
     geometry = calibration.geometry
-
-    def smooth_noise(size_px: int, width_px: float) -> np.ndarray:
-        noise = ndimage.gaussian_filter(rng.normal(size=(size_px, size_px)), width_px, mode="wrap")
-        return (noise - noise.mean()) / noise.std()
-
-    lit = smooth_noise(geometry.input_px, _BLOB_SHARE * geometry.input_px) > (
-        1.2 if sparse else -0.3
-    )
+    blobs = smooth_noise(geometry.input_px, _BLOB_SHARE * geometry.input_px, rng)
+    lit = blobs > (1.2 if sparse else -0.3)
     levels = stacked(
         [
-            response.levels_for(_PHASE_RMS_RAD * smooth_noise(plane.window_px, grain_px))
+            response.levels_for(PHASE_RMS_RAD * smooth_noise(plane.window_px, grain_px, rng))
             for plane, response in zip(geometry.layers, calibration.responses[1:], strict=True)
         ]
     )

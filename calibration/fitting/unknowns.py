@@ -11,8 +11,9 @@ from torch import Tensor
 
 from labctl.models.calibration import Calibration
 from labctl.optics.alignment import Alignment, Beam
-from labctl.optics.bench_optics import Placement, wavefront_orders
+from labctl.optics.bench_optics import Placement
 from labctl.optics.response import InputEncoding
+from labctl.optics.wavefronts import MODES
 
 _CAMERA = ("camera_axis_m", "camera_roll_rad", "camera_scale")
 # The faults by which the gap between model and bench is explained.
@@ -57,7 +58,7 @@ class Unknowns:
         # The input is the origin of shifts and rolls. A tilted wavefront is the same as a shift of
         # all that follows, so tilts stay at zero. Finer ripples are expected to be weaker.
         after_first = np.arange(len(start.panels)) > 0
-        ripples_rad = [0.4 / sum(o) ** 1.5 if sum(o) > 1 else 0 for o in wavefront_orders()]
+        ripples_rad = [0.4 / sum(o) ** 1.5 if sum(o) > 1 else 0 for o in MODES]
         expected = {
             "centres_px": 0.5 * after_first[:, None],
             "rolls_rad": 1e-3 * after_first,
@@ -69,7 +70,7 @@ class Unknowns:
             "camera_axis_m": 0.5 * geometry.cell_m[0],
             "camera_roll_rad": 1e-3,
             "camera_scale": 1e-3,
-            "leak": 2 * self._most_leak * self._finds_leak,
+            "leak": 2 * self._most_leak if self._finds_leak else 0,
         }
         self._expected = torch.cat(
             [

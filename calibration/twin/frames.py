@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from calibration.fitting.probes import fine_grain_px
+from calibration.fitting.probes import PHASE_RMS_RAD, fine_grain_px, smooth_noise
 from labctl.bench import Bench
 from labctl.measurement.photometer import Photometer
 from labctl.measurement.readout import Readout
@@ -20,7 +20,6 @@ from labctl.runs import RunContext
 
 # Masks cost as much to model as a few inputs do, so each set of them serves this many.
 INPUTS_PER_SCENE = 4
-_PHASE_RMS_RAD = 2.5
 # Trained masks also change from one neuron to the next, which is where crosstalk shows.
 _MOST_ROUGHNESS_RAD = 0.8
 # The size of an input's blobs as a share of its side, and how far above the mean they are lit.
@@ -48,21 +47,16 @@ def random_scenes(
 ) -> Iterator[Scene]:
     """Random masks spread the light over all the neurons that a trained network could use."""
     geometry, grain_px = calibration.geometry, fine_grain_px(calibration.geometry)
-
-    def noise(size_px: int, width_px: float) -> NDArray[np.float64]:
-        values = ndimage.gaussian_filter(rng.normal(size=(size_px, size_px)), width_px, mode="wrap")
-        return (values - values.mean()) / values.std()
-
     for _ in range(frames // INPUTS_PER_SCENE):
         masks = [
             response.levels_for(
-                _PHASE_RMS_RAD * noise(plane.window_px, grain_px * rng.uniform(1, 1.5))
-                + rng.uniform(0, _MOST_ROUGHNESS_RAD) * noise(plane.window_px, 0)
+                PHASE_RMS_RAD * smooth_noise(plane.window_px, grain_px * rng.uniform(1, 1.5), rng)
+                + rng.uniform(0, _MOST_ROUGHNESS_RAD) * smooth_noise(plane.window_px, 0, rng)
             )
             for plane, response in zip(geometry.layers, calibration.responses[1:], strict=True)
         ]
         size_px = geometry.input_px
-        lit = [noise(size_px, share * size_px) > above for share, above in _BLOBS]
+        lit = [smooth_noise(size_px, share * size_px, rng) > above for share, above in _BLOBS]
         yield Scene(Model(stacked(masks), (), (), calibration), np.array(lit))
 
 

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from calibration.twin.frames import INPUTS_PER_SCENE, Scene
-from calibration.twin.terms import MAPS, Terms, TwinModel, compared
+from calibration.twin.terms import MAPS, Terms, TwinModel
+from labctl.optics.mismatch import amplitudes, mismatch
 from labctl.runs import RunContext
 from labctl.training.adam import adam_step
 
@@ -99,10 +100,22 @@ def is_random(frames: Sequence[Seen]) -> NDArray[np.bool_]:
 @torch.no_grad()
 def mismatches(model: TwinModel, terms: Terms, frames: Sequence[Seen]) -> NDArray[np.float64]:
     each = [
-        compared(model.seen(terms, model.predict(terms, scene)[0]), measured)[1]
+        mismatch(*_on_sensor(model.seen(terms, model.predict(terms, scene)[0]), measured))
         for scene, measured in frames
     ]
     return torch.cat(each).double().numpy()
+
+
+def _error(predicted: Tensor, measured: Tensor) -> Tensor:
+    """The mismatch as a share of a frame's light, in which terms a Gauss–Newton step is known."""
+    predicted, measured = _on_sensor(predicted, measured)
+    return (2 * amplitudes(measured).square().sum(1) * mismatch(predicted, measured)).mean()
+
+
+def _on_sensor(predicted: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]:
+    """Both as (frame, cell), without the cells that are NaN in `measured`."""
+    cells = torch.from_numpy(np.flatnonzero(measured[0].isfinite()))
+    return predicted.flatten(1)[:, cells], measured.flatten(1)[:, cells]
 
 
 def _with_camera(model: TwinModel, frames: Sequence[Seen]) -> Terms:
@@ -114,7 +127,7 @@ def _with_camera(model: TwinModel, frames: Sequence[Seen]) -> Terms:
     states = {name: torch.zeros(3, *terms[name].shape) for name in _CAMERA_RATES}
     for step in range(_CAMERA_STEPS):
         free = {name: state[0].clone().requires_grad_() for name, state in states.items()}
-        error = compared(model.seen(terms | free, predicted), measured)[0].mean()
+        error = _error(model.seen(terms | free, predicted), measured)
         for name, slope in zip(free, torch.autograd.grad(error, list(free.values())), strict=True):
             rate = 8 * _CAMERA_RATES[name] * (1 - step / _CAMERA_STEPS)
             adam_step(states[name], slope, rate, step + 1, _BETAS)
@@ -134,7 +147,7 @@ class _Descent:
     def step(self, scene: Scene, measured: Tensor, rate: float) -> None:
         terms = {name: value.detach().requires_grad_() for name, value in self.terms.items()}
         predicted, light = self._model.predict(terms, scene)
-        error = compared(self._model.seen(terms, predicted), measured)[0].mean()
+        error = _error(self._model.seen(terms, predicted), measured)
         found = torch.autograd.grad(error, list(terms.values()), materialize_grads=True)
         slopes, moves = dict(zip(terms, found, strict=True)), {}
         self._steps += 1

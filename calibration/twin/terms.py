@@ -3,24 +3,18 @@
 import cmath
 import math
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from calibration.twin.frames import Scene, cells_seen
 from labctl.models.calibration import Calibration
-from labctl.optics.bench_optics import BenchOptics, Placement, power
-from labctl.optics.cascade import CPU
-from labctl.optics.hops import Hop, SeparableHop
-from labctl.optics.twin import Twin, curves_of, mixed, shown
+from labctl.optics.bench_optics import BenchOptics, CameraStage, Placement, power
+from labctl.optics.twin import Twin, curves_of, mixed, shown, transmission_of
 
 # A curve's correction is a broken line through this many grey levels.
 _KNOTS = 13
-# Added under the root, as a share of the mean intensity, so that dark cells' noise stays small.
-_PEDESTAL = 0.05
 # The rms width of the haze round a bright spot, as a share of the view.
 _HAZE_SHARE = 0.1
 
@@ -39,15 +33,10 @@ class TwinModel:
         geometry, alignment = calibration.geometry, calibration.alignment
         self._calibration, region = calibration, cells_seen(calibration)
         self._twin = calibration.twin or Twin.blank(geometry, alignment, region[2:])
-        self._network = network = BenchOptics(geometry, Placement.of(alignment))
+        # These have no twin, since the terms stand in for it.
+        self._optics = BenchOptics(geometry, Placement.of(alignment)).fast(rough=True)
         # Speckle is finer than a cell, so each cell is the mean of four points.
-        rows = range(region.top, region.top + region.height)
-        columns = range(region.left, region.left + region.width)
-        points = [network.to_camera(rows, columns, (within, within)) for within in (0.25, 0.75)]
-        to_points = SeparableHop(
-            torch.cat([one.along_y for one in points]), torch.cat([one.along_x for one in points])
-        )
-        self._hops = [*network.fast_hops(CPU, rough=True), to_points]
+        self._camera = CameraStage.over(self._optics, region, samples=2)
         self._curves = curves_of(calibration.responses[1:])
         self._spreads = [_spread(count, _HAZE_SHARE * max(region[2:])) for count in region[2:]]
 
@@ -67,22 +56,22 @@ class TwinModel:
         if scene.inputs.dtype == bool:
             inputs = inputs + terms["leak"] * torch.from_numpy(~scene.inputs)
         levels, curves = torch.from_numpy(scene.masks.levels).float(), self._corrected(terms)
-        masks = shown(levels, curves, terms["crosstalk"], terms["depths"])
-        layers = masks * _exp(terms["screens"]) * self._network.aberrations
-        beam = _exp(terms["beam"]) * self._network.illumination
-        fields = [mixed(inputs, terms["input_crosstalk"]) * beam]
-        for hop, layer in zip(self._hops, layers, strict=False):
-            fields.append(_Travel.apply(fields[-1], hop) * layer)
-        points = power(_Travel.apply(fields[-1], self._hops[-1]))
-        cells = points.unflatten(2, (2, -1)).unflatten(1, (2, -1)).sum((1, 3))
+        optics = self._optics.with_screens(
+            transmission_of(terms["beam"]), transmission_of(terms["screens"])
+        )
+        optics.input_crosstalk = terms["input_crosstalk"]
+        layers = shown(levels, curves, terms["crosstalk"], terms["depths"]) * optics.aberrations
+        arriving = optics.arriving(inputs, layers)
+        cells = self._camera.picture(arriving[-1] * layers[-1])
         with torch.no_grad():
-            beam, *lit = (_shares(power(field)) for field in fields)
+            beam = _shares(power(optics.behind_input(inputs)))
+            lit = [_shares(power(one * layer)) for one, layer in zip(arriving, layers, strict=True)]
             screens, swings = torch.stack(lit), curves[1].var(1)[:, None, None]
             light = beam, screens, screens * swings, _shares(cells) / 2
         return cells, dict(zip(MAPS, light, strict=True))
 
     def seen(self, terms: Terms, intensities: Tensor) -> Tensor:
-        """What the camera makes of the predicted intensities."""
+        """What the camera makes of the predicted intensities. Its gains act on the haze too."""
         # A blur with a centre of its own would hide a shift, which the model does have to know.
         blurred = mixed(intensities, terms["blur"] + terms["blur"].flip(0, 1))
         near = self._spreads[0] @ intensities @ self._spreads[1].T
@@ -114,24 +103,6 @@ class TwinModel:
         return torch.stack([self._curves[0] * (more[0] / 2).exp(), self._curves[1] + more[1]])
 
 
-def compared(predicted: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]:
-    """For each frame, the squared error of the amplitudes, and the mismatch as `fit` counts it.
-
-    The error is a share of the frame's light. Cells that are NaN in `measured` are left out.
-    """
-    seen = torch.from_numpy(np.flatnonzero(measured[0].isfinite()))
-    model, camera = (_amplitudes(one.flatten(1)[:, seen]) for one in (predicted, measured))
-    size = camera.norm(dim=1, keepdim=True).clamp(min=1e-12)
-    errors = (functional.normalize(model) * size - camera).square().sum(1)
-    return errors, errors.detach() / (2 * size[:, 0] ** 2)
-
-
-def _amplitudes(intensities: Tensor) -> Tensor:
-    lit = intensities.clamp(min=0)
-    roots = (lit / lit.sum(1, keepdim=True).clamp(min=1e-30) + _PEDESTAL / lit.shape[1]).sqrt()
-    return roots - roots.mean(1, keepdim=True)
-
-
 def _spread(count: int, width: float) -> Tensor:
     weights = torch.exp(-0.5 * ((torch.arange(count)[:, None] - torch.arange(count)) / width) ** 2)
     return weights / weights.sum(1, keepdim=True)
@@ -140,23 +111,3 @@ def _spread(count: int, width: float) -> Tensor:
 def _shares(powers: Tensor) -> Tensor:
     """The mean over the inputs of each one's share of its light."""
     return (powers / powers.sum((1, 2), keepdim=True).clamp(min=1e-30)).mean(0)
-
-
-def _exp(screen: Tensor) -> Tensor:
-    size, phase_rad = screen.real.exp(), screen.imag.contiguous()
-    return torch.complex(size * phase_rad.cos(), size * phase_rad.sin())
-
-
-class _Travel(torch.autograd.Function):
-    """A fast hop, whose gradient is its own transpose."""
-
-    @staticmethod
-    def forward(ctx: Any, fields: Tensor, hop: Hop) -> Tensor:
-        ctx.hop = hop
-        # One at a time, which keeps the spectra in the processor's cache.
-        return torch.stack([hop(field) for field in fields])
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        back = [ctx.hop.back(one.conj_physical()) for one in gradients[0]]
-        return torch.stack(back).conj_physical(), None

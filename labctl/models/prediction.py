@@ -11,10 +11,8 @@ from torch.nn import functional
 
 from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
-from labctl.optics.bench_optics import BenchOptics, Detectors, Placement, power
+from labctl.optics.bench_optics import BenchOptics, CameraStage, Detectors, Placement, power
 from labctl.optics.cascade import Cascade
-from labctl.optics.hops import SeparableHop
-from labctl.optics.response import InputEncoding
 
 # A model is often validated, tested and attacked in turn, so its transfer matrix is kept.
 _last_transfer: dict[object, Tensor] = {}
@@ -32,8 +30,7 @@ class Predictor:
 
     def __init__(self, model: Classifier) -> None:
         self.model = model
-        placement, twin = Placement.of(model.calibration.alignment), model.calibration.twin
-        self._network = BenchOptics(model.geometry, placement, model.propagator, twin=twin)
+        self._optics = optics_of(model)
         self._windows = [torch.from_numpy(one.window).flatten() for one in model.members]
         self._masks = [
             torch.from_numpy(one.model.transmissions()).to(torch.complex64) for one in model.members
@@ -53,8 +50,8 @@ class Predictor:
         if (known := _last_transfer.get(key)) is not None:
             return known
         _last_transfer.clear()
-        detectors = Detectors(self._network, model.detectors)
-        each = [transfer_matrix(self._network, detectors, masks) for masks in self._masks]
+        detectors = Detectors(self._optics, model.detectors)
+        each = [transfer_matrix(self._optics, detectors, masks) for masks in self._masks]
         found = _last_transfer[key] = _joined(each)
         return found
 
@@ -89,9 +86,8 @@ class Predictor:
     def pattern(self, image: Inputs) -> NDArray[np.float32]:
         """The power in each cell (y, x) of `model.view`. For an ensemble, the first member's."""
         shown = self.model.input_transmissions(image * self.model.members[0].window)
-        arriving = self._network.enter(torch.from_numpy(shown))
-        fields = self._to_view(self._network.through(arriving, self._masks[0]))
-        return power(fields * self._view_gains).numpy()
+        leaving = self._optics.behind_layers(torch.from_numpy(shown), self._masks[0])
+        return self._camera.picture(leaving).numpy()
 
     def _each_member(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Its flat window, and its part of `transfer`."""
@@ -135,14 +131,14 @@ class Predictor:
         return self.model.calibration.encoding.dark * self.transfer.sum(0)
 
     @cached_property
-    def _to_view(self) -> SeparableHop:
-        return self._network.to_region(self.model.view)
+    def _camera(self) -> CameraStage:
+        return CameraStage.over(self._optics, self.model.view)
 
-    @cached_property
-    def _view_gains(self) -> Tensor:
-        twin, (top, left, height, width) = self._network.twin, self.model.view
-        cells = np.mgrid[top : top + height, left : left + width]
-        return twin.amplitude_gains(*cells) if twin else torch.ones(())
+
+def optics_of(model: Classifier, placement: Placement | None = None) -> BenchOptics:
+    """The bench as the model's calibration has it, or with another `placement`."""
+    placement = placement or Placement.of(model.calibration.alignment)
+    return BenchOptics(model.geometry, placement, model.propagator, twin=model.calibration.twin)
 
 
 def _joined(each: list[Tensor]) -> Tensor:
@@ -150,15 +146,11 @@ def _joined(each: list[Tensor]) -> Tensor:
     return each[0] if len(each) == 1 else torch.cat(each, dim=1)
 
 
-def transfer_matrix(network: BenchOptics, detectors: Detectors, masks: Tensor) -> Tensor:
-    cascade = Cascade(network, detectors)
-    layers = masks * cascade.aberrations
+def transfer_matrix(optics: BenchOptics, detectors: Detectors, masks: Tensor) -> Tensor:
+    """(input pixel, detector, cell), by sending each of the detectors' cells backwards."""
+    cascade, layers = Cascade(optics, detectors), masks * optics.aberrations
     rows = cascade.each(
         lambda cells: cascade.input_weights(cascade.leaving(cells, layers), layers),
         cascade.single_cells(),
     )
     return torch.cat(rows).flatten(1).T.contiguous().unflatten(1, detectors.shape)
-
-
-def input_transmissions(images: NDArray[np.bool_], encoding: InputEncoding) -> Tensor:
-    return torch.from_numpy(np.where(images, encoding.bright, encoding.dark).astype(np.complex64))

@@ -45,7 +45,7 @@ class PanelPose(Pose):
 
     # Where the axis meets the plane, in its rows and columns of neurons from its centre.
     axis_px: tuple[float, float] = (0.0, 0.0)
-    # The weights of `labctl.optics.bench_optics.wavefront_modes`.
+    # The weights of `labctl.optics.wavefronts.MODES`.
     wavefront_rad: tuple[float, ...] = ()
 
     @property

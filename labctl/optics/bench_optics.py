@@ -1,29 +1,31 @@
-"""The whole bench as a differentiable model: beam, planes, and the camera's plane."""
+"""The one forward model of the bench, which is differentiable.
+
+`BenchOptics` carries the light from the input through the layers. `CameraStage` carries it on to
+the camera's cells, and `Detectors` picks some of those.
+"""
 
 import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.optics import kernels
 from labctl.optics.alignment import Alignment, Region
-from labctl.optics.hops import Grid, Hop, RolledHop, RolledMatrixHop, SeparableHop
+from labctl.optics.hops import FastHop, Grid, Hop, RolledHop, RolledMatrixHop, SeparableHop
 from labctl.optics.kernels import Opening, Propagator
-from labctl.optics.twin import Twin, mixed
+from labctl.optics.twin import Twin, mixed, transmission_of
+from labctl.optics.wavefronts import MODES, wavefront_screens
 
+CPU = torch.device("cpu")
 # A roll that moves the window's edge by less than this is not worth a slower hop.
 _NEGLIGIBLE_PX = 0.05
-WAVEFRONT_ORDER = 6
 _CENTRE = (0.5, 0.5)
 
 
@@ -43,7 +45,7 @@ class Placement:
 
     @classmethod
     def of(cls, alignment: Alignment) -> Self:
-        wavefronts = np.zeros((len(alignment.panels), len(wavefront_orders())))
+        wavefronts = np.zeros((len(alignment.panels), len(MODES)))
         for row, panel in zip(wavefronts, alignment.panels, strict=True):
             row[: len(panel.wavefront_rad)] = panel.wavefront_rad
         values = (
@@ -61,9 +63,10 @@ class Placement:
 class BenchOptics:
     """Squared fields are shares of the laser's power per neuron.
 
-    Every layer's field has the size of the largest window. `aberrations` (layer, y, x) is zero
-    outside a smaller one, so no light passes there. A `twin` adds its screens, and its crosstalk
-    on the input.
+    `illumination` (y, x) is the field behind an input that passes everything. `aberrations`
+    (layer, y, x) is what each layer does beside its mask. It has the size of the largest window,
+    and is zero outside a smaller one. A `twin` adds its screens to both, its crosstalk to the
+    input, and its gains to the camera.
     """
 
     def __init__(
@@ -85,68 +88,80 @@ class BenchOptics:
                 sizes, placement.centres_px, placement.rolls_rad, planes, strict=True
             )
         ]
-        self._hops = [self._hop(index) for index in range(len(geometry.layers))]
+        self.hops: list[Hop] = [self._hop(index) for index in range(len(geometry.layers))]
+        # How many fields travel together. A few stay in a processor's cache.
+        self.group = max(1, 2**16 // geometry.largest_window_px**2)
 
-        screens, spans = [], wavefront_spans_px(geometry)
-        for weights, span, size in zip(placement.wavefronts_rad, spans, sizes, strict=True):
-            modes = wavefront_modes(span).to(dtype.to_real())
-            error_rad = torch.tensordot(weights.to(modes.dtype), modes, dims=1)
-            screen = torch.complex(error_rad.cos(), error_rad.sin())
-            # A negative margin crops.
-            screens.append(functional.pad(screen, [(size - span) // 2] * 4))
-        self.illumination = self._beam(placement).to(dtype) * screens[0]
-        self.aberrations = torch.stack(screens[1:])
+        weights_rad = placement.wavefronts_rad.to(dtype.to_real())
+        on_input, self.aberrations = wavefront_screens(geometry, weights_rad)
+        self.illumination = self._beam(placement).to(dtype) * on_input
         self.twin = twin
         self.input_crosstalk: Tensor | None = None
         if twin is not None:
-            self.illumination = self.illumination * _exp(twin.beam)
-            self.aberrations = self.aberrations * _exp(twin.screens)
+            self.illumination = self.illumination * transmission_of(torch.from_numpy(twin.beam))
+            self.aberrations = self.aberrations * transmission_of(torch.from_numpy(twin.screens))
             if twin.input_crosstalk.any():
                 self.input_crosstalk = torch.from_numpy(twin.input_crosstalk).to(dtype)
 
-    def enter(self, inputs: Tensor) -> Tensor:
-        """From the input's transmissions (..., input, input) to the fields at the first layer."""
+    def behind_input(self, inputs: Tensor) -> Tensor:
+        """The field that leaves the input, for its transmissions (..., input, input)."""
         if self.input_crosstalk is not None:
             inputs = mixed(inputs, self.input_crosstalk)
-        return self._hops[0](inputs * self.illumination)
+        return inputs * self.illumination
 
-    def through(self, fields: Tensor, masks: Tensor) -> Tensor:
-        """From the fields at the first layer to those behind the last. `masks` is (layer, ...)."""
-        layers = [mask * error for mask, error in zip(masks, self.aberrations, strict=True)]
-        for hop, layer in zip(self._hops[1:], layers, strict=False):
-            fields = hop(fields * layer)
-        return fields * layers[-1]
+    def arriving(self, inputs: Tensor, layers: Tensor) -> list[Tensor]:
+        """The field that reaches each layer. `layers` are the masks times `aberrations`."""
+        fields = [self.hops[0](self.behind_input(inputs))]
+        for hop, layer in zip(self.hops[1:], layers, strict=False):
+            fields.append(hop(fields[-1] * layer))
+        return fields
 
-    def fast_hops(self, device: torch.device, rough: bool) -> list[Hop]:
-        """The hops to each layer in their fastest forms, through which no gradient passes."""
-        hops: list[Hop] = []
-        for index, hop in enumerate(self._hops):
-            source, target = self._grids[index : index + 2]
-            # The paper's Eq. 9 halves the end pixels, so it is no pure convolution.
-            shifts_alike = self._propagator == "aperture" and source.pitch_m == target.pitch_m
-            if isinstance(hop, RolledHop):
-                hops.append(hop.as_convolution(device, rough))
-            elif isinstance(hop, SeparableHop) and shifts_alike:
-                spread = float(self._zones_m2[index]) / min(source.pitch_m) ** 2
-                hops.append(hop.as_convolution(device, spread if rough else math.inf))
-            else:
-                hops.append(hop.to(device))
-        return hops
+    def behind_layers(self, inputs: Tensor, masks: Tensor) -> Tensor:
+        """The field that leaves the last layer, for the masks' transmissions (layer, y, x)."""
+        layers = masks * self.aberrations
+        return self.arriving(inputs, layers)[-1] * layers[-1]
 
-    def to_camera(
-        self, rows_px: Sequence[int], columns_px: Sequence[int], within: Sequence[float] = _CENTRE
-    ) -> SeparableHop:
-        """To a point `within` each of the cells whose top and left edges are given."""
+    def with_screens(self, on_input: Tensor, on_layers: Tensor) -> Self:
+        """A copy whose light also passes these transmissions. It shares the hops."""
+        other = copy.copy(self)
+        other.illumination = self.illumination * on_input
+        other.aberrations = self.aberrations * on_layers
+        return other
+
+    def fast(self, device: torch.device = CPU, rough: bool = False) -> Self:
+        """A copy with the fastest hops, whose gradient reaches all but the placement.
+
+        `rough` hops are quicker still. They err only in steep light, by under 1 % of the power.
+        """
+        other = copy.copy(self)
+        if device != CPU:
+            other.group = 32  # A GPU wants many fields at once.
+        other.hops = [
+            FastHop(self._fast_hop(index, device, rough), other.group)
+            for index in range(len(self.hops))
+        ]
+        other.illumination = self.illumination.to(device)
+        other.aberrations = self.aberrations.to(device)
+        if self.input_crosstalk is not None:
+            other.input_crosstalk = self.input_crosstalk.to(device)
+        return other
+
+    def kernel_to_camera(self, axis: int, edges_px: Sequence[int], within: float) -> Tensor:
+        """Along one axis, from the last layer to a point `within` the cells with these edges."""
         last = len(self._grids) - 1
-        along_y, along_x = (
-            self._kernel(last, axis, torch.tensor(edges), within[axis], kernels.POINT)
-            for axis, edges in enumerate((rows_px, columns_px))
-        )
-        return SeparableHop(along_y, along_x)
+        return self._kernel(last, axis, torch.tensor(edges_px), within, kernels.POINT)
 
-    def to_region(self, region: Region) -> SeparableHop:
-        top, left, height, width = region
-        return self.to_camera(range(top, top + height), range(left, left + width))
+    def _fast_hop(self, index: int, device: torch.device, rough: bool) -> Hop:
+        hop, (source, target) = self.hops[index], self._grids[index : index + 2]
+        # The paper's Eq. 9 halves the end pixels, so it is no pure convolution.
+        shifts_alike = self._propagator == "aperture" and source.pitch_m == target.pitch_m
+        if isinstance(hop, RolledHop):
+            return hop.as_convolution(device, rough)
+        if isinstance(hop, SeparableHop) and shifts_alike:
+            spread = float(self._zones_m2[index]) / min(source.pitch_m) ** 2
+            return hop.as_convolution(device, spread if rough else math.inf)
+        assert isinstance(hop, SeparableHop | RolledMatrixHop), "These optics are already fast."
+        return hop.to(device)
 
     def _hop(self, index: int) -> RolledHop | RolledMatrixHop | SeparableHop:
         source, target = self._grids[index : index + 2]
@@ -201,13 +216,6 @@ class BenchOptics:
         return peak * torch.exp((y_m[:, None] ** 2 + x_m**2) * (chirp - waist_m**-2))
 
 
-def _exp(screen: NDArray[np.complex64]) -> Tensor:
-    """Three times as fast as a complex exponential."""
-    parts = torch.from_numpy(screen)
-    size, phase_rad = parts.real.contiguous().exp(), parts.imag.contiguous()
-    return torch.complex(size * phase_rad.cos(), size * phase_rad.sin())
-
-
 def check_propagator(geometry: Geometry, propagator: Propagator) -> None:
     """The paper's two models put every plane on one grid."""
     pitches = {plane.pitch_m for plane in geometry.beam_path}
@@ -220,62 +228,88 @@ def check_propagator(geometry: Geometry, propagator: Propagator) -> None:
         )
 
 
-class Detectors:
-    """The fields at the detectors' cells, with only the rows and columns that they need."""
+class CameraStage:
+    """From the field behind the last layer to a grid of the camera's cells, with their gains.
+
+    The cells have the given top and left edges. Each is cut into `samples` parts each way, and
+    each part is sampled at the point (y, x) `within` it.
+    """
 
     def __init__(
-        self, network: BenchOptics, regions: Sequence[Region], within: Sequence[float] = _CENTRE
+        self,
+        optics: BenchOptics,
+        rows_px: Sequence[int],
+        columns_px: Sequence[int],
+        within: Sequence[float] = _CENTRE,
+        samples: int = 1,
+    ) -> None:
+        def kernel(axis: int, edges_px: Sequence[int]) -> Tensor:
+            points = ((part + within[axis]) / samples for part in range(samples))
+            return torch.cat([optics.kernel_to_camera(axis, edges_px, point) for point in points])
+
+        self._hop, self._samples = SeparableHop(kernel(0, rows_px), kernel(1, columns_px)), samples
+        self._gains = torch.ones(())
+        if optics.twin is not None:
+            rows, columns = np.tile(rows_px, samples), np.tile(columns_px, samples)
+            self._gains = optics.twin.amplitude_gains(rows[:, None], columns)
+
+    @classmethod
+    def over(cls, optics: BenchOptics, region: Region, samples: int = 1) -> Self:
+        """For all the cells of a region."""
+        top, left, height, width = region
+        return cls(optics, range(top, top + height), range(left, left + width), samples=samples)
+
+    def fields(self, leaving: Tensor) -> Tensor:
+        """(..., sample and row, sample and column)"""
+        return self._hop(leaving) * self._gains
+
+    def picture(self, leaving: Tensor) -> Tensor:
+        """(..., row, column): the share of the laser's power that each cell records."""
+        points = power(self.fields(leaving))
+        by_sample = points.unflatten(-1, (self._samples, -1)).unflatten(-3, (self._samples, -1))
+        return by_sample.mean((-4, -2))
+
+    def back(self, weights: Tensor) -> Tensor:
+        """The transpose of `fields`."""
+        return self._hop.back(weights * self._gains)
+
+    def to(self, device: torch.device) -> Self:
+        moved = copy.copy(self)
+        moved._hop, moved._gains = self._hop.to(device), self._gains.to(device)
+        return moved
+
+
+class Detectors:
+    """The fields at the detectors' cells, from only the rows and columns that they need."""
+
+    def __init__(
+        self, optics: BenchOptics, regions: Sequence[Region], within: Sequence[float] = _CENTRE
     ) -> None:
         cells = np.array([np.mgrid[t : t + h, x : x + w].reshape(2, -1) for t, x, h, w in regions])
         rows_px, rows = np.unique(cells[:, 0], return_inverse=True)
         columns_px, columns = np.unique(cells[:, 1], return_inverse=True)
-        self._hop = network.to_camera(rows_px.tolist(), columns_px.tolist(), within)
+        self._camera = CameraStage(optics, rows_px.tolist(), columns_px.tolist(), within)
         self._grid = len(rows_px), len(columns_px)
         self._places = torch.from_numpy(np.ravel_multi_index((rows, columns), self._grid))
         # (detector, cell)
         self.shape = self._places.shape
-        twin = network.twin
-        self._gains = twin.amplitude_gains(cells[:, 0], cells[:, 1]) if twin else torch.ones(())
 
     def __call__(self, leaving: Tensor) -> Tensor:
-        """(..., detector, cell)"""
-        return self._hop(leaving).flatten(-2)[..., self._places] * self._gains
+        """(..., detector, cell), for the field behind the last layer."""
+        return self._camera.fields(leaving).flatten(-2)[..., self._places]
 
     def back(self, weights: Tensor) -> Tensor:
         """The transpose: from weights on the cells to weights on the last layer's field."""
         grid = weights.new_zeros(*weights.shape[:-2], math.prod(self._grid))
-        grid.index_add_(-1, self._places.flatten(), (weights * self._gains).flatten(-2))
-        return self._hop.back(grid.unflatten(-1, self._grid))
+        grid.index_add_(-1, self._places.flatten(), weights.flatten(-2))
+        return self._camera.back(grid.unflatten(-1, self._grid))
 
     def to(self, device: torch.device) -> Self:
         moved = copy.copy(self)
-        moved._hop, moved._places = self._hop.to(device), self._places.to(device)
-        moved._gains = self._gains.to(device)
+        moved._camera, moved._places = self._camera.to(device), self._places.to(device)
         return moved
 
 
 def power(fields: Tensor) -> Tensor:
     """|field|², with a gradient that is finite at zero."""
     return fields.real.square() + fields.imag.square()
-
-
-def wavefront_orders() -> list[tuple[int, int]]:
-    """The degree in y and in x of each mode, lowest first. Piston is left out."""
-    totals = range(1, WAVEFRONT_ORDER + 1)
-    return [(in_y, total - in_y) for total in totals for in_y in range(total + 1)]
-
-
-def wavefront_spans_px(geometry: Geometry) -> list[int]:
-    """For each plane, the side of the square of neurons across which its modes are defined."""
-    windows = [plane.window_px for plane in geometry.layers]
-    return [max(geometry.input_px, windows[0]), *windows]
-
-
-@cache
-def wavefront_modes(window_px: int) -> Tensor:
-    """Products of Legendre polynomials across the window, each with an rms of one."""
-    across = (2 * np.arange(window_px) + 1) / window_px - 1
-    polynomials = np.polynomial.legendre.legvander(across, WAVEFRONT_ORDER).T
-    polynomials *= np.sqrt(2 * np.arange(WAVEFRONT_ORDER + 1) + 1)[:, None]
-    modes = [np.outer(polynomials[in_y], polynomials[in_x]) for in_y, in_x in wavefront_orders()]
-    return torch.tensor(np.array(modes), dtype=torch.float32)

@@ -2,9 +2,10 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -22,6 +23,38 @@ class Hop(Protocol):
 
     def back(self, field: Tensor) -> Tensor:
         """The transpose, with no conjugate."""
+
+
+@dataclass(frozen=True)
+class FastHop:
+    """A hop with fixed tables. It takes `group` fields at a time, and its gradient is `back`."""
+
+    hop: Hop
+    group: int
+
+    def __call__(self, field: Tensor) -> Tensor:
+        return _Travel.apply(field, self)
+
+    def back(self, field: Tensor) -> Tensor:
+        return self.in_groups(self.hop.back, field)
+
+    def in_groups(self, way: Callable[[Tensor], Tensor], fields: Tensor) -> Tensor:
+        """Few fields at a time keep their spectra in the processor's cache."""
+        if fields.shape[:-2].numel() <= self.group:
+            return way(fields).contiguous()
+        passed = torch.cat([way(some) for some in fields.flatten(0, -3).split(self.group)])
+        return passed.unflatten(0, fields.shape[:-2])
+
+
+class _Travel(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, fields: Tensor, fast: FastHop) -> Tensor:
+        ctx.fast = fast
+        return fast.in_groups(fast.hop, fields)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return ctx.fast.back(gradients[0].conj_physical()).conj_physical(), None
 
 
 @dataclass(frozen=True)
@@ -113,10 +146,10 @@ class RolledMatrixHop:
         at_nodes, at_rows = (chebyshev.chebvander(at, terms - 1) for at in (nodes, rows))
         mixes = torch.from_numpy(np.linalg.solve(at_nodes.T, at_rows.T)).to(dtype)
         nodes_m = source.centre_px[0] * source.pitch_m[0] + half_m * torch.from_numpy(nodes)
-        across = _phasor(-twist * nodes_m[:, None, None] * target.axis_m(1), dtype)
+        across = _turned(-twist * nodes_m[:, None, None] * target.axis_m(1), dtype)
         return cls(
             (level.along_y[:, None] * mixes).flatten(0, 1),
-            _phasor(twist * target.axis_m(0)[:, None, None] * source.axis_m(1), dtype),
+            _turned(twist * target.axis_m(0)[:, None, None] * source.axis_m(1), dtype),
             (level.along_x.T * across).flatten(0, 1),
         )
 
@@ -153,15 +186,15 @@ class RolledHop:
         shift = target.first_px - source.first_px
         self._twist = roll * zone_m2 / (height_m * width_m)
         self._opening, self._dtype = source.opening, dtype
-        phasor = partial(_phasor, dtype=dtype)
+        turned = partial(_turned, dtype=dtype)
         passed = _passed(frequency, source.opening).to(dtype.to_real())
         along_y, along_x = (
-            passed * phasor(frequency * (shift[axis] - spreads[axis] / 2 * frequency))
+            passed * turned(frequency * (shift[axis] - spreads[axis] / 2 * frequency))
             for axis in (0, 1)
         )
         down_px, across_px = roll * source.axis_m(1) / height_m, -roll * target.axis_m(0) / width_m
-        self._enter = along_y[..., None] * phasor(frequency[..., None] * down_px)
-        self._leave = along_x * phasor(across_px[:, None, None] * frequency)
+        self._enter = along_y[..., None] * turned(frequency[..., None] * down_px)
+        self._leave = along_x * turned(across_px[:, None, None] * frequency)
 
     def __call__(self, field: Tensor) -> Tensor:
         columns = torch.fft.fft(field, self._length, dim=-2)
@@ -194,7 +227,7 @@ class RolledHop:
     @cached_property
     def _cross(self) -> Tensor:
         frequency = _frequencies(self._length)
-        return _phasor(self._twist * frequency[:, :, None, None] * frequency, self._dtype)
+        return _turned(self._twist * frequency[:, :, None, None] * frequency, self._dtype)
 
 
 def _frequencies(length: int) -> Tensor:
@@ -207,9 +240,13 @@ def _passed(frequency: Tensor, opening: Opening) -> Tensor:
     return opening.share * opening.form(frequency) ** 2
 
 
-def _phasor(cycles: Tensor, dtype: torch.dtype) -> Tensor:
-    angle = (2 * math.pi * cycles).to(dtype.to_real())
-    return torch.complex(angle.cos(), angle.sin())
+def phasor(phase_rad: Tensor) -> Tensor:
+    """exp(iφ), three times as fast as a complex exponential."""
+    return torch.complex(phase_rad.cos(), phase_rad.sin())
+
+
+def _turned(cycles: Tensor, dtype: torch.dtype) -> Tensor:
+    return phasor((2 * math.pi * cycles).to(dtype.to_real()))
 
 
 @lru_cache(maxsize=16)
@@ -219,7 +256,7 @@ def _cross_factors(
     """Two of (term, band, bin), from an SVD that weighs each frequency by the light it carries."""
     frequency = _frequencies(length).flatten()
     weights = _passed(frequency, opening).clamp(min=1e-3)
-    cross = _phasor(twist * torch.outer(frequency, frequency), torch.complex128)
+    cross = _turned(twist * torch.outer(frequency, frequency), torch.complex128)
     cross *= torch.outer(weights, weights)
     # It is smooth, so every eighth column spans them all.
     space = torch.linalg.qr(cross[:, ::8]).Q

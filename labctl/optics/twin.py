@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from labctl.core.geometry import Geometry
 from labctl.optics.alignment import Alignment
+from labctl.optics.hops import phasor
 from labctl.optics.response import Response
 
 _MIDDLE = 4
@@ -95,6 +96,11 @@ class Twin:
             for cells, first, size in zip((rows_px, columns_px), corner, padded.shape, strict=True)
         )
         return torch.from_numpy(np.exp(padded[rows, columns] / 2))
+
+
+def transmission_of(screen: Tensor) -> Tensor:
+    """A screen's complex transmission, which is its exponential."""
+    return screen.real.contiguous().exp() * phasor(screen.imag.contiguous())
 
 
 def mixed(values: Tensor, kernel: Tensor) -> Tensor:

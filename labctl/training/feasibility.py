@@ -54,6 +54,6 @@ def check_memory(
         ),
         "smaller inputs": 10 * inputs * min(images, 3000),
         "fewer images": images * (8 * plan.components + inputs / 10),
-        "no warp": 4 * images * WARPED_COMPONENTS * bool(settings.warping),
+        "no warp": 4 * images * WARPED_COMPONENTS if settings.warping else 0,
     }
     require_memory("This training", needs)

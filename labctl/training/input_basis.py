@@ -48,7 +48,7 @@ class InputBasis:
             sample = torch.cat([sample, features(warped(copies, size, warp, rng))])
         weights = (lighting / lighting.max()).flatten().clamp(min=1e-3)
         weights = weights.repeat_interleave(sample.shape[1] // size**2)
-        mean, stored = sample.mean(0), count + WARPED_COMPONENTS * bool(warp)
+        mean, stored = sample.mean(0), count + WARPED_COMPONENTS if warp else count
         basis = Basis(sample.sub_(mean), weights, stored - 1, rounds=1)
         parts = torch.cat([mean[None], basis.images])
 

@@ -25,13 +25,10 @@ class Masks(Protocol):
     steps: NDArray[np.int64]
 
     def levels(self) -> NDArray[np.uint8]:
-        """(3, y, x): the grey levels to deploy if training stopped now."""
+        """(layer, y, x): the grey levels to deploy if training stopped now."""
 
-    def draw(self, layer: int) -> Tensor:
-        """One layer's transmissions for one step, by its curves."""
-
-    def draw_levels(self, layer: int) -> NDArray[np.uint8]:
-        """In the place of `draw`: the grey levels themselves."""
+    def draw(self, layer: int) -> NDArray[np.uint8]:
+        """One layer's grey levels for one step."""
 
     def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
         """Take a step, given the gradient of the layer's transmissions as last drawn."""
@@ -41,7 +38,7 @@ class SnappedPhases:
     """One phase per pixel, snapped to a grey level, with a straight-through gradient."""
 
     def __init__(self, responses: Sequence[Response], phases_rad: Tensor) -> None:
-        self._responses, self._tables = responses, _tables(responses)
+        self._responses = responses
         self.state = torch.stack([phases_rad, *[torch.zeros_like(phases_rad)] * 2], dim=1)
         self.steps = np.zeros(len(responses), np.int64)
 
@@ -52,22 +49,16 @@ class SnappedPhases:
         return cls(responses, phases_showing(responses, levels, rng))
 
     def levels(self) -> NDArray[np.uint8]:
-        return np.array([self._levels(layer) for layer in range(len(self.state))])
+        return np.array([self.draw(layer) for layer in range(len(self.state))])
 
-    def draw(self, layer: int) -> Tensor:
-        return torch.from_numpy(self._tables[layer].numpy()[self._levels(layer)])
-
-    def draw_levels(self, layer: int) -> NDArray[np.uint8]:
-        return self._levels(layer)
+    def draw(self, layer: int) -> NDArray[np.uint8]:
+        return self._responses[layer].levels_for(self.state[layer, 0].numpy())
 
     def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
         phases_rad = self.state[layer, 0]
         slope = gradient.imag * phases_rad.cos() - gradient.real * phases_rad.sin()
         self.steps[layer] += 1
         adam_step(self.state[layer], slope, rate, int(self.steps[layer]), _PHASE_BETAS)
-
-    def _levels(self, layer: int) -> NDArray[np.uint8]:
-        return self._responses[layer].levels_for(self.state[layer, 0].numpy())
 
 
 class GumbelLogits:
@@ -80,7 +71,8 @@ class GumbelLogits:
     def __init__(
         self, responses: Sequence[Response], phases_rad: Tensor, rng: np.random.Generator
     ) -> None:
-        self._tables, self._rng = _tables(responses), rng
+        self._tables = torch.from_numpy(np.array([r.transmission for r in responses], np.complex64))
+        self._rng = rng
         layers, height, width = phases_rad.shape
         self.state = torch.zeros(layers, height, 3, width, 256)
         self.steps = np.zeros(layers, np.int64)
@@ -98,10 +90,7 @@ class GumbelLogits:
         layers = self.state[:, :, 0].numpy()
         return np.array([[row.argmax(-1) for row in rows] for rows in layers], np.uint8)
 
-    def draw(self, layer: int) -> Tensor:
-        return torch.from_numpy(self._tables[layer].numpy()[self.draw_levels(layer)])
-
-    def draw_levels(self, layer: int) -> NDArray[np.uint8]:
+    def draw(self, layer: int) -> NDArray[np.uint8]:
         self._starts[layer] = self._rng.integers(_NOISE_POOL, size=self._starts.shape[1])
         rows = range(self._starts.shape[1])
         return np.array([self.noisy(layer, row).numpy().argmax(-1) for row in rows], np.uint8)
@@ -137,7 +126,3 @@ def phases_showing(
             own = tried_rad[snapped == level] if level in snapped else response.phase_rad[[level]]
             phases[mask == level] = rng.choice(own, np.count_nonzero(mask == level))
     return torch.from_numpy(phases_rad)
-
-
-def _tables(responses: Sequence[Response]) -> Tensor:
-    return torch.from_numpy(np.array([r.transmission for r in responses], np.complex64))

@@ -11,7 +11,7 @@ from labctl.core.options.training import TrainingSettings
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import sensor_view
 from labctl.models.model import Model, lay_out_detectors, levels_shape
-from labctl.optics.bench_optics import BenchOptics, Placement
+from labctl.models.prediction import optics_of
 from labctl.training.masks import phases_showing
 from labctl.training.readout_fitting import first_readout
 
@@ -50,10 +50,7 @@ def first_phases(model: Model, earlier: Model | None, rng: np.random.Generator) 
         start_rad = rng.normal(np.array(flat_rad)[:, None, None], 0.1, model.levels.shape)
         return torch.from_numpy(start_rad).float()
     # Nearest to what the light met before, whatever grey levels and wavefronts give that now.
-    old, new = (
-        BenchOptics(one.geometry, Placement.of(one.alignment), twin=one.twin).aberrations
-        for one in (earlier.calibration, model.calibration)
-    )
+    old, new = optics_of(earlier).aberrations, optics_of(model).aberrations
     # Crosstalk will act on the new grey levels as it did on the old.
     by_curves = replace(earlier, calibration=replace(earlier.calibration, twin=None))
     wanted = by_curves.transmissions() * (old * new.conj()).sgn().numpy()

@@ -15,8 +15,9 @@ import torch
 from torch import Tensor
 
 from labctl.models.model import Model
-from labctl.optics.bench_optics import BenchOptics, Detectors, Placement
-from labctl.optics.cascade import CPU, Cascade, Pairs
+from labctl.models.prediction import optics_of
+from labctl.optics.bench_optics import CPU, Detectors, Placement
+from labctl.optics.cascade import Cascade, Pairs
 from labctl.training.masks import Masks
 
 # Fields beyond this much are propagated a second time instead of kept.
@@ -38,8 +39,8 @@ class Stepper:
         rough: bool = False,
         random_cell_points: bool = False,
     ) -> None:
-        """`rough` is `Cascade`'s. With `random_cell_points`, each cell is sampled at a new point
-        each time, since the camera sums all of it and speckle is finer than a cell."""
+        """`rough` is `BenchOptics.fast`'s. With `random_cell_points`, a cell is sampled at a new
+        point each time, since the camera sums all of it and speckle is finer than a cell."""
         self._model, self._masks, self._jitter_px, self._rng = model, masks, jitter_px, rng
         self._device, self._rough, self._random_cell_points = device, rough, random_cell_points
         self._placement = Placement.of(model.calibration.alignment)
@@ -47,8 +48,8 @@ class Stepper:
         # For each layer as last drawn, how the twin turns each neuron's phase from its curve's.
         self._turns: dict[int, Tensor] = {}
         self._build(self._placement)
-        field_bytes = 8 * self._cascade.aberrations.numel()
-        self._kept_groups = int(KEPT_BYTES / (field_bytes * self._cascade.group))
+        field_bytes = 8 * self._cascade.optics.aberrations.numel()
+        self._kept_groups = int(KEPT_BYTES / (field_bytes * self._cascade.optics.group))
 
     @classmethod
     def for_training(
@@ -123,29 +124,30 @@ class Stepper:
     def _by_inputs(
         self, inputs: Tensor, loss_of: LossOf, rates: list[float], layers: Tensor
     ) -> tuple[float, Tensor]:
-        cascade, groups, last = self._cascade, inputs.split(self._cascade.group), len(layers) - 1
+        cascade, last = self._cascade, len(layers) - 1
+        groups = inputs.split(cascade.optics.group)
         kept: list[list[Tensor]] = [[] for _ in groups]
 
         def cells_of(index: int) -> Tensor:
-            arriving = kept[index] or cascade.arriving(groups[index], layers)
+            arriving = kept[index] or cascade.optics.arriving(groups[index], layers)
             if index < self._kept_groups:
                 kept[index] = arriving
             elif rates:
                 kept[index] = arriving[-1:]
-            return cascade.cells(arriving, layers)
+            return cascade.detectors(arriving[-1] * layers[-1])
 
         def judge() -> tuple[float, Sequence[Tensor]]:
             self._draw_cell_points()
             fields = torch.cat(cascade.each(cells_of, range(len(groups))))
             loss, weights = _loss_and_weights(loss_of, fields)
-            return loss, weights.split(cascade.group)
+            return loss, weights.split(cascade.optics.group)
 
         def at_the_last(index: int) -> Pairs:
             return kept[index][-1:], [cascade.detectors.back(shares[index])]
 
         def at_every_layer(index: int) -> Pairs:
             is_whole = len(kept[index]) == len(layers)
-            arriving = kept[index] if is_whole else cascade.arriving(groups[index], layers)
+            arriving = kept[index] if is_whole else cascade.optics.arriving(groups[index], layers)
             return arriving, cascade.leaving(shares[index], layers)
 
         for rate in rates:
@@ -168,17 +170,16 @@ class Stepper:
         rows, kept = zip(*cascade.each(go_back, range(len(cells))), strict=True)
         loss, weights = judge(torch.cat(rows).T)
         mixtures = weights.T.unflatten(1, self.network.illumination.shape).contiguous()
-        groups = mixtures.split(cascade.group)
+        groups = mixtures.split(cascade.optics.group)
 
         def pairs(index: int) -> Pairs:
             leaving = kept[index] or cascade.leaving(cells[index], layers)
-            return cascade.arriving(groups[index], layers), leaving
+            return cascade.optics.arriving(groups[index], layers), leaving
 
         return loss, cascade.products(pairs, len(cells))
 
     def _build(self, placement: Placement) -> None:
-        model = self._model
-        self.network = BenchOptics(model.geometry, placement, model.propagator, twin=self._twin)
+        self.network = optics_of(self._model, placement)
         detectors = Detectors(self.network, self._model.detectors)
         self._cascade = Cascade(self.network, detectors, self._device, self._rough)
 
@@ -188,18 +189,17 @@ class Stepper:
             self._cascade.detectors = detectors.to(self._device)
 
     def _draw(self, layer: int) -> Tensor:
+        levels, response = self._masks.draw(layer), self._model.calibration.responses[1 + layer]
         if self._twin is None:
-            drawn = self._masks.draw(layer)
+            drawn = torch.from_numpy(response.transmission.astype(np.complex64)[levels])
         else:
-            levels = self._masks.draw_levels(layer)
-            response = self._model.calibration.responses[1 + layer]
             drawn = torch.from_numpy(self._twin.transmissions(layer, levels, response))
             by_curve = np.exp(-1j * response.phase_rad).astype(np.complex64)[levels]
             self._turns[layer] = drawn.sgn() * torch.from_numpy(by_curve)
-        return drawn.to(self._device) * self._cascade.aberrations[layer]
+        return drawn.to(self._device) * self._cascade.optics.aberrations[layer]
 
     def _descend(self, layer: int, total: Tensor, rate: float) -> None:
-        weights = (total * self._cascade.aberrations[layer]).cpu()
+        weights = (total * self._cascade.optics.aberrations[layer]).cpu()
         # Crosstalk is a small part of a neuron's own effect, so the gradient only follows its turn.
         if layer in self._turns:
             weights = weights * self._turns[layer]

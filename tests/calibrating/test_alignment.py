@@ -18,6 +18,7 @@ from labctl.data import load_dataset
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.measurement.photometer import NoLight
 from labctl.optics.alignment import Alignment, CameraPose, PanelPose
+from labctl.optics.twin import Twin
 from labctl.runs import Notice, RunContext
 from labctl.training import Training, TrainingSettings, train
 from sim_backends import world
@@ -129,6 +130,29 @@ def test_the_speckle_tells_a_steered_hologram_from_a_moved_panel(fitted, run, mo
     shift_panel(monkeypatch, 2, (0, 1))
     with tiny_bench("typical", SEED) as bench:
         assert not check_drift(bench, params, run).steady
+
+
+def test_the_drift_check_allows_for_the_gains_that_the_twin_knows(fitted, run, monkeypatch):
+    calibration, take_probe = fitted[0], drift.take_probe
+    fringes = np.tile(np.sin(np.arange(80, dtype=np.float32) / 3), (80, 1))
+    twin = dataclasses.replace(Twin.blank(TINY, calibration.alignment, (80, 80)), gains=fringes)
+
+    def through_fringes(bench, *arguments):
+        probe, spec = take_probe(bench, *arguments), bench.camera.spec
+        shape = np.array(probe.frame.shape)
+        bins = np.moveaxis(np.indices(shape), 0, -1) - (shape - 1) / 2
+        plane_m = calibration.alignment.sensor_to_plane(bins * spec.pixel_m * spec.shape / shape)
+        cells = np.moveaxis(np.floor(plane_m / TINY.cell_m).astype(int), -1, 0)
+        gains = twin.amplitude_gains(*cells).numpy() ** 2
+        return dataclasses.replace(probe, frame=probe.frame * gains)
+
+    def checked(known):
+        with tiny_bench("typical", SEED) as bench:
+            return check_drift(bench, CalibrationInputs(known), run)
+
+    monkeypatch.setattr(drift, "take_probe", through_fringes)
+    assert checked(calibration.with_steps("twin", twin=twin)).steady
+    assert not checked(calibration).steady
 
 
 @pytest.mark.parametrize("slm", range(4))

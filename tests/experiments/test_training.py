@@ -75,7 +75,7 @@ def test_the_in_place_gumbel_gradient_equals_autograds():
     response, rng = sigmoid_response(), np.random.default_rng(0)
     masks, table = GumbelLogits([response], torch.ones(1, 4, 4), rng), response.transmission
     drawn, noisy = masks.draw(0), masks.noisy(0, 2).requires_grad_()
-    assert np.allclose(drawn[2], table[noisy.argmax(-1).numpy()])
+    assert np.array_equal(drawn[2], noisy.argmax(-1))
     gradient = torch.tensor(rng.normal(size=4) + 1j * rng.normal(size=4)).cfloat()
     (noisy.softmax(-1).cfloat() @ torch.tensor(table).cfloat()).backward(gradient)
     assert torch.allclose(masks.slope(0, 2, gradient), noisy.grad, atol=1e-6)
@@ -84,7 +84,7 @@ def test_the_in_place_gumbel_gradient_equals_autograds():
 def test_pooled_gumbel_noise_samples_each_level_as_often_as_the_softmax_says():
     masks = GumbelLogits([sigmoid_response()], torch.ones(1, 100, 100), np.random.default_rng(0))
     wanted = masks.state[0, 0, 0, 0].softmax(-1).numpy() @ sigmoid_response().transmission
-    assert abs(masks.draw(0).mean() - wanted) < 0.02
+    assert abs(sigmoid_response().transmission[masks.draw(0)].mean() - wanted) < 0.02
 
 
 def test_our_adam_equals_pytorchs():
@@ -104,7 +104,7 @@ def test_a_complete_basis_gives_the_exact_powers(small_model, digits, mode):
     network = BenchOptics(SMALL, Placement.of(calibration.alignment))
     basis = InputBasis(images, 12, network.illumination.abs(), small_model)
     masks = torch.tensor(small_model.transmissions()).cfloat()
-    leaving = network.through(network.enter(basis.transmissions), masks)
+    leaving = network.behind_layers(basis.transmissions, masks)
     found = basis.powers(Detectors(network, small_model.detectors)(leaving))
     wanted = Predictor(small_model).powers(small_model.inputs(images))
     assert np.allclose(found, wanted, rtol=2e-3, atol=0)

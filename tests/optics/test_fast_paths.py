@@ -1,4 +1,4 @@
-"""Each fast path against the plain one."""
+"""Each fast path against the plain forward model."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from labctl.models.model import Model
-from labctl.models.prediction import Predictor
-from labctl.optics.bench_optics import BenchOptics, Detectors, Placement
-from labctl.optics.cascade import CPU, Cascade
+from labctl.models.prediction import Predictor, optics_of
+from labctl.optics.bench_optics import CPU, Detectors
+from labctl.optics.cascade import Cascade
 from labctl.optics.hops import ROLL_TOLERANCE, Grid, RolledHop, SeparableHop
 from labctl.optics.kernels import Opening
 from labctl.training.stepper import Stepper
@@ -27,10 +26,8 @@ def error(found, wanted):
     return float((found - wanted).norm() / wanted.norm())
 
 
-def plain_network(model: Model):
-    network = BenchOptics(
-        model.geometry, Placement.of(model.calibration.alignment), model.propagator
-    )
+def plain_network(model):
+    network = optics_of(model)
     return network, Detectors(network, model.detectors)
 
 
@@ -59,11 +56,11 @@ def test_a_convolution_equals_its_matrices_even_in_their_far_corners(sources, ta
 class Probe:
     """Masks that stay as they are, and keep the gradients that they are given."""
 
-    def __init__(self, transmissions):
-        self.transmissions, self.gradients = transmissions, {}
+    def __init__(self, levels):
+        self.levels, self.gradients = levels, {}
 
     def draw(self, layer):
-        return self.transmissions[layer]
+        return self.levels[layer]
 
     def descend(self, layer, gradient, rate):
         self.gradients[layer] = gradient
@@ -97,9 +94,9 @@ def test_a_steps_loss_and_gradient_equal_autograds(
         return (fields.abs().square() * weights.abs()).sum().log()
 
     network, detectors = plain_network(model)
-    loss = loss_of(detectors(network.through(network.enter(inputs), masks)))
+    loss = loss_of(detectors(network.behind_layers(inputs, masks)))
     loss.backward()
-    probe = Probe(masks.detach())
+    probe = Probe(model.levels)
     found = Stepper(model, probe, 0, np.random.default_rng(0)).step(inputs, loss_of, 0.1)
     assert found == pytest.approx(loss.item(), abs=tolerance)
     assert max(error(probe.gradients[i], masks.grad[i]) for i in range(3)) < tolerance
@@ -109,7 +106,7 @@ def test_a_steps_loss_and_gradient_equal_autograds(
 def test_binary_images_give_the_step_that_their_transmissions_do(count):
     model, images, found = random_model(**SHIFTED), noise(count, 48, 48).real > 0.5, []
     for inputs in (images, torch.from_numpy(model.input_transmissions(images.numpy()))):
-        probe = Probe(torch.tensor(model.transmissions()).cfloat())
+        probe = Probe(model.levels)
         stepper = Stepper(model, probe, 0, np.random.default_rng(0))
         stepper.step(inputs, lambda fields: fields[:, 0].abs().square().sum(), 0.1)
         found.append(torch.stack([probe.gradients[layer] for layer in range(3)]))
@@ -121,7 +118,7 @@ def test_threads_give_the_gradient_that_one_thread_does(count):
     model, inputs, found = random_model(**ROLLED), noise(count, 48, 48), []
     usual = torch.get_num_threads()
     for threads in (1, 3):
-        probe = Probe(torch.tensor(model.transmissions()).cfloat())
+        probe = Probe(model.levels)
         torch.set_num_threads(threads)
         try:
             stepper = Stepper(model, probe, 0, np.random.default_rng(0))
@@ -134,12 +131,27 @@ def test_threads_give_the_gradient_that_one_thread_does(count):
     assert error(*found) < 1e-5
 
 
+@pytest.mark.parametrize(("pose", "tolerance"), [(SHIFTED, 1e-4), (ROLLED, 2 * ROLL_TOLERANCE)])
+def test_the_fast_optics_have_the_plain_ones_fields_and_gradients(pose, tolerance):
+    model, found = random_model(**pose), []
+    network, detectors = plain_network(model)
+    for optics in (network.fast(), network):
+        # More fields than travel together, along two axes.
+        inputs = noise(2, 4, 48, 48).requires_grad_()
+        masks = torch.tensor(model.transmissions()).cfloat().requires_grad_()
+        fields = detectors(optics.behind_layers(inputs, masks))
+        fields.abs().square().sum().backward()
+        found.append((fields.detach(), inputs.grad, masks.grad))
+    assert max(error(*pair) for pair in zip(*found, strict=True)) < tolerance
+
+
 @pytest.mark.parametrize("pose", [SHIFTED, ROLLED])
 def test_rough_hops_lose_under_a_hundredth_of_the_power(pose):
     model, inputs = random_model(**pose), noise(2, 48, 48)
-    layers = torch.tensor(model.transmissions()).cfloat()
-    exact, rough = (Cascade(*plain_network(model), rough=rough) for rough in (False, True))
-    cells = [one.cells(one.arriving(inputs, layers), layers) for one in (rough, exact)]
+    masks, (network, detectors) = torch.tensor(model.transmissions()).cfloat(), plain_network(model)
+    cells = [
+        detectors(network.fast(rough=one).behind_layers(inputs, masks)) for one in (True, False)
+    ]
     assert 0 < error(*cells) ** 2 < 0.01
 
 
@@ -148,8 +160,8 @@ def test_nothing_is_left_behind_on_the_processor(pose):
     """The meta device computes nothing, but refuses to mix with the CPU, as a GPU does."""
     meta = torch.device("meta")
     cascade = Cascade(*plain_network(random_model(**pose)), meta)
-    layers = noise(3, 104, 104).to(meta) * cascade.aberrations
-    cells = cascade.cells(cascade.arriving(noise(2, 48, 48).to(meta), layers), layers)
+    layers = noise(3, 104, 104).to(meta) * cascade.optics.aberrations
+    cells = cascade.detectors(cascade.optics.behind_layers(noise(2, 48, 48).to(meta), layers))
     weights = cascade.input_weights(cascade.leaving(cascade.single_cells()[0], layers), layers)
     assert (cells.shape, cells.device) == ((2, 3, 36), meta)
     assert (weights.shape[1:], weights.device) == ((48, 48), meta)

@@ -14,7 +14,6 @@ from labctl.models.model import Model, levels_shape
 from labctl.models.prediction import Predictor
 from labctl.optics.alignment import Alignment, PanelPose, Region, rotation
 from labctl.optics.bench_optics import BenchOptics, Detectors, Placement, power
-from labctl.optics.cascade import CPU
 from tests.support import sigmoid_response
 
 MIXED = Geometry(
@@ -98,7 +97,7 @@ def cell_powers(model, inputs):
     """By the plain network, and by the fast paths."""
     network = BenchOptics(model.geometry, Placement.of(model.calibration.alignment))
     inputs, masks = (torch.tensor(one).cfloat() for one in (inputs, model.transmissions()))
-    plain = Detectors(network, DETECTORS)(network.through(network.enter(inputs), masks))
+    plain = Detectors(network, DETECTORS)(network.behind_layers(inputs, masks))
     return power(plain).numpy(), power(Predictor(model).fields_of(inputs[None])).numpy()
 
 
@@ -140,9 +139,9 @@ def test_a_hop_between_rolled_planes_equals_the_direct_sum(first):
         kernel *= form.prod(-1) * np.prod(plane.pitch_m) ** 0.5
     wanted = source.fill_factor * kernel @ (inputs * network.illumination).numpy().ravel()
 
-    fast, lit = network.fast_hops(CPU, rough=False)[0], inputs * network.illumination
-    for found in (network.enter(inputs), fast(lit)):
+    fast, lit = network.fast().hops[0], inputs * network.illumination
+    for found in (network.hops[0](lit), fast(lit)):
         assert error(found.numpy().ravel()[::7], wanted) < 0.02
-    assert error(level.enter(inputs).numpy().ravel()[::7], wanted) > 0.2
+    assert error(level.hops[0](lit).numpy().ravel()[::7], wanted) > 0.2
     there, back = (fast(lit) * weights).sum(), (fast.back(weights) * lit).sum()
     assert complex(there) == pytest.approx(complex(back), rel=1e-3)

@@ -9,7 +9,7 @@ import torch
 from labctl.core.geometry import Geometry
 from labctl.optics import kernels
 from labctl.optics.alignment import Alignment, Region
-from labctl.optics.bench_optics import BenchOptics, Placement, power
+from labctl.optics.bench_optics import BenchOptics, CameraStage, Placement
 from labctl.optics.hops import Grid, RolledHop, SeparableHop
 from labctl.optics.kernels import Opening
 
@@ -141,8 +141,8 @@ def test_gradients_with_respect_to_input_and_masks(propagator):
     masks = torch.tensor(np.array([random_field(10, s) for s in range(3)]), requires_grad=True)
 
     def camera(inputs, masks):
-        leaving = network.through(network.enter(inputs), masks)
-        return 1e4 * power(network.to_region(Region(-2, -2, 3, 3))(leaving))
+        leaving = network.behind_layers(inputs, masks)
+        return 1e4 * CameraStage.over(network, Region(-2, -2, 3, 3)).picture(leaving)
 
     assert torch.autograd.gradcheck(camera, (inputs, masks), fast_mode=True)
 
@@ -159,8 +159,8 @@ def test_gradients_with_respect_to_the_geometry():
         pairs = zip(vars(start).values(), offsets, units, strict=True)
         placement = Placement(*(value + unit * offset for value, offset, unit in pairs))
         network = BenchOptics(TINY, placement, dtype=torch.complex128)
-        leaving = network.through(network.enter(inputs), masks)
-        return 1e4 * power(network.to_region(Region(-2, -2, 3, 3))(leaving))
+        leaving = network.behind_layers(inputs, masks)
+        return 1e4 * CameraStage.over(network, Region(-2, -2, 3, 3)).picture(leaving)
 
     offsets = [torch.zeros_like(value, requires_grad=True) for value in vars(start).values()]
     assert torch.autograd.gradcheck(camera, offsets, fast_mode=True)

@@ -7,7 +7,7 @@ import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
 
-from labctl.optics.cascade import CPU
+from labctl.optics.bench_optics import CPU
 
 
 class Hop:
