@@ -37,7 +37,9 @@ def install_system_packages(names: str) -> None:
     if trial.returncode == 0 and "Inst " not in trial.stdout:
         return
     print(f"Installing with apt-get whichever of these are missing: {names}", file=sys.stderr)
-    prefix = ["sudo"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive"]
+    prefix = ["env", "DEBIAN_FRONTEND=noninteractive"]
+    if os.geteuid() != 0:
+        prefix.insert(0, "sudo")
     for command in (["apt-get", "update", "-qq"], install + names.split()):
         if subprocess.call(prefix + command, stdout=sys.stderr):
             sys.exit("The system packages could not be installed; apt-get says why above.")

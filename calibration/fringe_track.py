@@ -67,7 +67,7 @@ def _steps_rad(greys: NDArray[np.int64], phases_rad: Array) -> Array:
     spans = greys - greys[:, None]
     # Their geometric mean, since one steep end alone may be a bad frame's doing.
     slopes = np.sign(after) * np.sqrt(np.maximum(before[:, None] * after, 0))
-    expected_rad = slopes * spans * (spans > 1.5 * np.median(np.diff(greys)))
+    expected_rad = np.where(spans > 1.5 * np.median(np.diff(greys)), slopes * spans, 0)
     return expected_rad + wrapped(phases_rad - phases_rad[:, None] - expected_rad)
 
 
@@ -106,7 +106,7 @@ def _cheapest(
         left, right = spans[:middle, middle, None], spans[middle, later]
         into, out = slopes[:middle, middle, None], slopes[middle, later]
         kinks_rad = (out - into) * left * right / (left + right)
-        steep = np.minimum(np.abs(into), np.abs(out)) * (into * out > 0)
+        steep = np.where(into * out > 0, np.minimum(np.abs(into), np.abs(out)), 0)
         allowed = usual_rad**2 + (_BEND * steep * spacing) ** 2
         # A smooth curve leaves the line by more, the further apart its frames are.
         allowed *= np.maximum(left * right / spacing**2, 1) ** 0.5

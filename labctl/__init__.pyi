@@ -6,7 +6,6 @@ from .bench import (
     open_bench as open_bench,
     simulated_config as simulated_config,
 )
-from .bench.config import DeviceConfig as DeviceConfig
 from .core.errors import (
     Cancelled as Cancelled,
     InputError as InputError,
@@ -14,31 +13,17 @@ from .core.errors import (
     MeasurementError as MeasurementError,
 )
 from .core.geometry import Geometry as Geometry
-from .core.planes import Plane as Plane, PlaneOptions as PlaneOptions
+from .core.planes import PlaneOptions as PlaneOptions
 from .core.settings import Settings as Settings
 from .data import Dataset as Dataset, LabelledImages as LabelledImages, load_dataset as load_dataset
 from .measurement.classification import Evaluation as Evaluation, evaluate as evaluate
-from .models.calibration import (
-    Calibration as Calibration,
-    Provenance as Provenance,
-    Sensor as Sensor,
-)
-from .models.classifier import Classifier as Classifier
-from .models.export import export_model as export_model
-from .models.linear_readout import LinearReadout as LinearReadout
+from .models.calibration import Calibration as Calibration
 from .models.loading import load_classifier as load_classifier
 from .models.model import Model as Model
 from .models.prediction import Predictor as Predictor
 from .models.scores import Comparison as Comparison, Scores as Scores
-from .optics.alignment import (
-    Alignment as Alignment,
-    Beam as Beam,
-    CameraPose as CameraPose,
-    PanelPose as PanelPose,
-    Region as Region,
-)
-from .optics.response import InputEncoding as InputEncoding, Response as Response
-from .optics.twin import Twin as Twin
+from .optics.alignment import Region as Region
+from .optics.response import Response as Response
 from .runs import (
     Event as Event,
     Record as Record,

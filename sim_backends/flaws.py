@@ -42,7 +42,8 @@ def draw_panel_flaws(
     """For a square of `side_px` neurons, on which the beam's diameter is `beam_px` of them."""
     side, beam = side_px * plane.neuron_px, beam_px * plane.neuron_px
     phase_rad = rough.ripple_rms_rad * _random_map(rng, side, beam / 2, 0)
-    depth = 1 + rough.depth_rms * _random_map(rng, side, beam, beam / 6) * (plane.kind != "dmd")
+    depth_rms = 0.0 if plane.kind == "dmd" else rough.depth_rms
+    depth = 1 + depth_rms * _random_map(rng, side, beam, beam / 6)
     clearness = np.ones((side, side), np.float32)
     for _ in range(rng.poisson(rough.specks_in_beam * side**2 / (np.pi * beam**2 / 4))):
         radius = beam * math.exp(rng.uniform(math.log(0.004), math.log(0.03)))

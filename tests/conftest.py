@@ -1,3 +1,4 @@
+import multiprocessing.util
 import os
 import tempfile
 
@@ -25,6 +26,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     """Each worker has its own instrument locks and, on Linux, its own window settings."""
+    # multiprocessing removes its own folder as Python exits, so that must not lie inside ours.
+    multiprocessing.util.get_temp_dir()
     settings = tmp_path_factory.mktemp("settings")
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,

@@ -23,7 +23,8 @@ class Monitor:
 
     def __str__(self) -> str:
         details = [self.model, self.serial, f"{self.width} x {self.height}"]
-        details += ["the main desktop"] * self.primary
+        if self.primary:
+            details.append("the main desktop")
         # On Windows an identity holds & and #, which a shell would not pass on unquoted.
         return f'screen "{self.identity}" ({", ".join(filter(None, details))})'
 

@@ -12,9 +12,9 @@ from gui.widgets.plot import Plot
 from gui.widgets.tables import Gallery, Table
 from labctl.ensembles import Ensemble
 from labctl.ensembles.assembly import MemberChosen, account_of
-from labctl.ensembles.improving import EnsembleStep
 from labctl.ensembles.pool_training import MemberTrained
 from labctl.ensembles.pruning import PoolSizeTried, PruningRound
+from labctl.ensembles.tuning import EnsembleStep
 
 _ICON_PX = 72
 _ONE, _ALL = theme.MODEL_COLOUR, theme.BENCH_COLOUR

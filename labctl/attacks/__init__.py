@@ -5,17 +5,15 @@ An attack is a function from an `AttackProblem` to images. `register_attack` add
 """
 
 from labctl.attacks.certificates.routine import (
-    BenchEstimate,
-    Certificate,
     Certification,
     CertificationResult,
-    CertifiedPoint,
+    CertifiedPoint as CertifiedPoint,
     certify,
 )
 from labctl.attacks.curve import AttackCurve, attack_curve
 from labctl.attacks.defence import Defence, DefenceSettings, defend
 from labctl.attacks.job import Attack
-from labctl.attacks.methods import attack_names, register_attack
+from labctl.attacks.methods import attack_names as attack_names, register_attack
 from labctl.attacks.problem import AttackProblem
 from labctl.attacks.routine import AttackResult, attack
 
@@ -24,16 +22,12 @@ __all__ = [
     "AttackCurve",
     "AttackProblem",
     "AttackResult",
-    "BenchEstimate",
-    "Certificate",
     "Certification",
     "CertificationResult",
-    "CertifiedPoint",
     "Defence",
     "DefenceSettings",
     "attack",
     "attack_curve",
-    "attack_names",
     "certify",
     "defend",
     "register_attack",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.data import LabelledImages
-from labctl.models.classifier import shares
+from labctl.models.classifier_base import shares
 from labctl.models.input_modes import Inputs
 from labctl.models.prediction import Predictor
 

@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 import secrets
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -49,8 +48,8 @@ def unused_path(path: Path) -> Path:
 def replacing(path: Path | str, keep: bool = True) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only once it is wholly written.
 
-    If another program holds `path`, this raises TargetHeld, and what was written lies beside it.
-    Without `keep`, it is dropped.
+    If another program holds `path`, this raises TargetHeld, which says where beside it the new
+    file lies. Without `keep`, the new file is dropped.
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,8 +67,10 @@ def replacing(path: Path | str, keep: bool = True) -> Iterator[Path]:
         if not keep:
             discard(scratch)
             raise TargetHeld(path, None) from error
-        if (kept := _keep_beside(scratch, path)) != path.absolute():
-            raise TargetHeld(path, kept) from error
+        with suppress(OSError):  # The scratch file may be the one that is held. Then it stays.
+            scratch = scratch.rename(unused_path(path))
+        if scratch != path.absolute():
+            raise TargetHeld(path, scratch) from error
 
 
 def write_export(path: Path, content: bytes) -> Path:
@@ -107,22 +108,6 @@ def warning_through(display: Callable[[str], None]) -> Iterator[None]:
         yield
     finally:
         _warning.reset(token)
-
-
-def _keep_beside(scratch: Path, path: Path) -> Path:
-    beside = unused_path(path)
-    try:
-        return scratch.rename(beside)
-    except OSError:
-        pass
-    # A scanner that holds the scratch file forbids renaming it, but not copying it.
-    try:
-        shutil.copyfile(scratch, beside)
-    except OSError:
-        discard(beside)
-        return scratch
-    discard(scratch)
-    return beside
 
 
 def discard(path: Path) -> None:

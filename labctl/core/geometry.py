@@ -3,9 +3,9 @@
 import itertools
 import math
 from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, model_validator
 
 from labctl.core.planes import MOST_LAYERS, EvenPixels, FillFactor, Pitch, Plane, PlaneOptions
 from labctl.core.settings import Settings
@@ -39,7 +39,8 @@ class Geometry(Settings):
     input_px: EvenPixels = 100
     window_px: EvenPixels = 260
     detector_px: int = Field(default=10, ge=1, le=100)
-    planes: tuple[PlaneOptions, ...] = ()
+    # Files name them only if there are any, so that a user can add [[geometry.planes]] tables.
+    planes: tuple[PlaneOptions, ...] = Field(default=(), exclude_if=lambda planes: not planes)
 
     @property
     def beam_path(self) -> tuple[Plane, ...]:
@@ -99,11 +100,6 @@ class Geometry(Settings):
             if one.slm == other.slm:
                 _check_sharing(one, other)
         return self
-
-    @model_serializer(mode="wrap")
-    def _as_released(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Stored files compare geometries as text, so one without `planes` does not name them."""
-        return {key: value for key, value in dump(self).items() if key != "planes" or value}
 
 
 @lru_cache(maxsize=64)

@@ -31,11 +31,7 @@ def read_text(path: Path | str, where: object, most_bytes: int = TEXT_BYTES) -> 
     if len(content) > most_bytes:
         raise InputError(f"{where} is over the limit of {most_bytes / 1e6:g} MB for text.")
     # Left to choose among all encodings, or to judge the prose, it misreads short tables.
-    readings = from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
-    )
-    # Its own first choice takes a short Chinese name in UTF-8 for Windows-1252.
-    text = max(readings, key=lambda one: one.multi_byte_usage, default=None)
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if text is None:
         raise InputError(f"{where} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(text)

@@ -16,13 +16,11 @@ BACKSLASH_ADVICE = r"Put a Windows path in single quotes, as in 'C:\Thorlabs'"
 _SLIPS = {
     r'(?m)^[^#\n]*= *"[^"\n]*\\': BACKSLASH_ADVICE,
     r"(?m)^[^#'\"\n]*[“”‘’]": "It has curly quotes. Type straight ones",
+    r"(?m)^\s*```": "It has a page's code fence. Delete the lines that begin with ```",
+    r"(?m)^[^#\n]*[\xa0\u2000-\u200b\u202f\u3000]": (
+        "It has no-break or other special spaces, as text from a page does. Type plain ones"
+    ),
 }
-# Pasted text brings a page's code fence, and its no-break spaces. Strings keep theirs.
-_FENCE = re.compile(r"\A(\s*)```\w*[^\S\n]*$(.*)^```\s*\Z", re.M | re.S)
-_STRING_OR_SPACE = re.compile(
-    r"(#.*|'''(?s:.*?)'{3,5}|'.*?'"
-    r'|"""(?s:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\\n])*?")|[\xa0\u2000-\u200b\u202f\u3000]'
-)
 
 
 class Settings(BaseModel):
@@ -47,7 +45,6 @@ class Settings(BaseModel):
 def read_toml(path: Path | str, where: str) -> dict[str, Any]:
     """Of format version 1."""
     text = re.sub("\r\n?", "\n", limits.read_text(path, where))
-    text = _STRING_OR_SPACE.sub(lambda found: found[1] or " ", _FENCE.sub(r"\1\2", text))
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

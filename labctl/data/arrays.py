@@ -30,10 +30,10 @@ def named_arrays(path: Path, chosen: str | None = None) -> dict[str, NDArray[Any
     except InputError:
         raise
     except Exception as error:  # These libraries meet a damaged file with errors of any kind.
-        advice = " If MATLAB saved it with -ascii, rename it to .txt." * (suffix == ".mat")
+        advice = " If MATLAB saved it with -ascii, rename it to .txt." if suffix == ".mat" else ""
         raise InputError(f"{path} is not a whole {suffix} file of numbers.{advice}") from error
     if not found:
-        advice = " A MATLAB table cannot be read: save it with writetable." * (suffix == ".mat")
+        advice = " Save a MATLAB table with writetable." if suffix == ".mat" else ""
         raise InputError(f"{path} holds no arrays of numbers.{advice}")
     if chosen is None:
         return found

@@ -29,8 +29,8 @@ def blank_warnings(images: LabelledImages, size_px: int, binary: bool) -> list[s
     dark, lit = shown.max((1, 2)) < _FLAT, shown.min((1, 2)) > 255 - _FLAT
     least, most = int(some.pixels.min()), int(some.pixels.max())
     if dark.all() or lit.all():
-        rule = ", and a binary input is lit above 127" * binary
-        instead = ", or train with --input-mode grey" * (binary and most - least > 2 * _FLAT)
+        rule = ", and a binary input is lit above 127" if binary else ""
+        instead = ", or train with --input-mode grey" if binary and most - least > 2 * _FLAT else ""
         raise InputError(
             f"{name} all come out {'dark' if dark.all() else 'lit'} on the SLM: their brightness "
             f"runs from {least} to {most} of 255{rule}. Stretch their contrast in the files"
@@ -63,12 +63,11 @@ def unlike_warnings(images: LabelledImages, trained_on: Looks) -> list[str]:
     what = {"mean": "mean brightness", "rim": "brightness at the edge"}[odd[0]]
     low, high = trained_on[odd[0]]
     inverted = not any(strays(key, 1 - value) for key, value in middles.items())
+    cause = "They look inverted. " if inverted else ""
     return [
         f"{_name(images)} are unlike those that the model is trained on: their {what} is "
-        f"{middles[odd[0]]:.0%} of white, against {low:.0%} to {high:.0%}. "
-        + "They look inverted. "
-        * inverted
-        + "The accuracy will say little. Prepare them as the training images were, or train on "
+        f"{middles[odd[0]]:.0%} of white, against {low:.0%} to {high:.0%}. {cause}"
+        "The accuracy will say little. Prepare them as the training images were, or train on "
         "images like them."
     ]
 

@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
 
 from labctl.core.errors import InputError
 
@@ -21,8 +20,6 @@ _STYLES = {
 }
 # A spreadsheet writes these into the cells that are formatted with them.
 _SIGNS = "%°"
-# Neighbours on a curve differ by less than this many powers of ten.
-_NEAR_DECADES = 1
 
 
 class Stored(str):
@@ -61,8 +58,8 @@ def read_numbers(
     if isinstance(point := _decimal_mark(texts, beside), int):
         raise InputError(
             f"{where(point)}: {name} is '{cells[point]}', where the mark may part the decimals or "
-            "the thousands. Save the numbers without separators of thousands, and with the same "
-            "number of decimals."
+            "the thousands. If it parts the thousands, save the numbers without it. Otherwise "
+            "give them all the same number of decimals."
         )
     values = []
     for at, text in enumerate(texts):
@@ -94,29 +91,13 @@ def _decimal_mark(texts: list[str], beside: Callable[[], str]) -> str | int:
         return ""
     if any(point in texts[at] or texts[at].count(other) > 1 for at in grouped):
         return point
-    # Each marked cell is now like 1,250. If all are, the curve's shape is the same either way.
-    if not (steps := _steps_if_grouped(texts, set(grouped))):
+    # Each marked cell is now like 1,250. If all but zeros are, they keep their ratios either way.
+    marked = set(grouped)
+    if not any(re.search("[1-9]", text) for at, text in enumerate(texts) if at not in marked):
         return ""
-    is_smoother = sum(map(abs, steps)) < sum(abs(step - 3) for step in steps)
-    # A program that writes 1.5 as 1,500 also writes 980 as 980,000.
-    ends_in_zero = any(texts[at].endswith("0") for at in grouped)
-    looks_grouped = ends_in_zero and max(map(abs, steps)) < _NEAR_DECADES
-    known = beside()
-    if is_smoother and (known == point or (looks_grouped and not known)):
-        return point
-    if (known == other and not looks_grouped) or not (known or is_smoother or ends_in_zero):
-        return ""
-    return grouped[0]
-
-
-def _steps_if_grouped(texts: list[str], grouped: set[int]) -> list[float]:
-    """By how many decades those cells, read as thousands, lie above their other neighbours."""
-    decades = [
-        (at in grouped, math.log10(size) + 3 * (at in grouped))
-        for at, text in enumerate(texts)
-        if _PLAIN.fullmatch(text) and (size := abs(float(text.replace(",", "."))))
-    ]
-    return [max(pair)[1] - min(pair)[1] for pair in pairwise(decades) if pair[0][0] != pair[1][0]]
+    if not (known := beside()):
+        return grouped[0]
+    return point if known == point else ""
 
 
 def _tidy(cell: str) -> str:

@@ -64,7 +64,7 @@ class Sheet:
     def decimal_mark(self, rows: list[Row]) -> str:
         """That of these rows' numbers, or nothing if they do not tell."""
         shown = decimal_mark_in(cell for row in rows for cell in row.cells)
-        return shown or "." * (self.separator == ",")
+        return "." if not shown and self.separator == "," else shown
 
 
 def read_sheets(

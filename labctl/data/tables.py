@@ -25,6 +25,7 @@ from labctl.data.sheets import Row, read_sheets
 IMPORT = "`labctl calibrate import`"
 
 _LEVELS = 256
+_DECIMAL_COMMAS = "If the numbers have decimal commas, separate the columns with semicolons."
 # What programs write in place of a number. Other text under a table is a remark, or a total.
 _MISSING = re.compile(r"#.*|-+|[+-]?(nan|inf|n/?a)|.*\d", re.I)
 
@@ -126,8 +127,9 @@ def example_names(grid: Grid, *kept: int) -> str:
 def _advice(grid: Grid) -> str:
     headings = [f"'{heading[:40]}'" for heading in grid.headings[:12] if heading]
     headed = f", headed {', '.join(headings)}" if headings else ""
+    columns = "column" if grid.width == 1 else "columns"
     return (
-        f"It has {grid.width} column{'s' * (grid.width != 1)}{headed}. Name them in order with "
+        f"It has {grid.width} {columns}{headed}. Name them in order with "
         f"{IMPORT} and --columns, as in --columns {example_names(grid)}"
     )
 
@@ -160,13 +162,12 @@ def _check_guess(grid: Grid, names: list[str]) -> None:
         extra = [cell for cell in row.cells[len(names) :] if cell]
         # A remark, or a sum, may stand beside the table.
         if extra and is_number(row.cells[len(names)]):
-            commas = grid.sheet.separator == "," and "." not in "".join(row.cells)
+            advice = f"Give each column a heading, or name them all with {IMPORT} and --columns."
+            if grid.sheet.separator == "," and "." not in "".join(row.cells):
+                advice = f"{_DECIMAL_COMMAS} {advice}"
             raise InputError(
                 f"{grid.sheet.place(row)} has {len(names) + len(extra)} values under "
-                f"{len(names)} headings. "
-                + "If the numbers have decimal commas, separate the columns with semicolons. "
-                * commas
-                + f"Give each column a heading, or name them all with {IMPORT} and --columns."
+                f"{len(names)} headings. {advice}"
             )
     if "grey" not in names and not _is_levels_alone(grid, names):
         raise InputError(f"{title} has no header that names the grey level. {_advice(grid)}")
@@ -203,8 +204,7 @@ def _as_given(grid: Grid, given: Sequence[str]) -> list[str]:
     longest = max(grid.rows, key=lambda row: sum(map(is_number, row.cells)))
     if grid.sheet.separator == "," and sum(map(is_number, longest.cells)) > len(names):
         raise InputError(
-            f"{grid.sheet.place(longest)} has more values than the other rows. If the numbers have "
-            "decimal commas, separate the columns with semicolons."
+            f"{grid.sheet.place(longest)} has more values than the other rows. {_DECIMAL_COMMAS}"
         )
     for at, (name, heading) in enumerate(zip(names, grid.headings, strict=False)):
         if name == "phase" and (unit := phase_unit_of(heading)):

@@ -14,7 +14,7 @@ from labctl.devices.errors import (
 )
 from labctl.devices.mechanics import RotationMount, Shutter
 from labctl.devices.meter import PowerMeter
-from labctl.devices.operator import Operator, Request, RestoreBeamPath
+from labctl.devices.operator import Operator as Operator, RestoreBeamPath
 from labctl.devices.slm import Slm, SlmSpec
 
 __all__ = [
@@ -30,10 +30,8 @@ __all__ = [
     "DeviceKind",
     "DeviceNotFound",
     "DeviceTimeout",
-    "Operator",
     "OverRange",
     "PowerMeter",
-    "Request",
     "RestoreBeamPath",
     "RotationMount",
     "SdkMissing",

@@ -1,6 +1,6 @@
 """Adam on the paper's loss, for one network or for several whose scores are added."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,24 +86,16 @@ class Learner:
         """(image, label), for encoded images, with the schedule's shot noise."""
         self.network.passed.requires_grad_(step < self._filter_steps)
         rng = np.random.default_rng([self.network.design.seed, 3, step])
-        return scores_of(shaken(self._powers()(fields), self._schedule.photons, rng))
+        return scores_of(shaken(self._powers(fields), self._schedule.photons, rng))
 
-    def fixed(self) -> Callable[[Tensor], Tensor]:
-        """From images to scores, for as long as the network stays as it is."""
-        self.network.phases_rad.requires_grad_(False)
-        self.network.passed.requires_grad_(False)
-        powers = self._powers()
-        return lambda images: scores_of(powers(self.network.encoded(images)))
-
-    def _powers(self) -> Callable[[Tensor], Tensor]:
+    def _powers(self, fields: Tensor) -> Tensor:
         network, basis = self.network, self._basis
         if basis is None:
-            return lambda fields: power(network.cells(network.filtered(fields))).sum(-1)
+            return power(network.cells(network.filtered(fields))).sum(-1)
         filtered = network.filtered(self._objects) if self._filtered is None else self._filtered
         self._filtered = None if filtered.requires_grad else filtered
         cells = whitened(network.cells(filtered), basis.light, self._schedule.whitening)
-        forms = quadratic_forms(cells)
-        return lambda fields: detector_powers(forms, fields.flatten(1) @ basis.projection)
+        return detector_powers(quadratic_forms(cells), fields.flatten(1) @ basis.projection)
 
     def descend(self, step: int, rate: float) -> None:
         network = self.network
@@ -122,11 +114,10 @@ def step_together(
     step: int,
     rate: float,
     weights: Tensor | None = None,
-    others: Callable[[Tensor], Tensor] | None = None,
 ) -> tuple[float, float]:
     """Take a step on the sum of the learners' scores, and return the batch's loss and accuracy.
 
-    `weights` are (learner, label). `others` gives scores to add, from fixed networks.
+    `weights` are (learner, label).
     """
     images, classes = (one.to(learners[0].state.device) for one in batches[step])
     encoders = {one.network.design.encoding: one.network for one in learners}
@@ -143,8 +134,6 @@ def step_together(
     own = [one for share in in_shares(forward, learners) for one in share]
     each = torch.stack(own).detach().requires_grad_()
     scores = (each if weights is None else each * weights[:, None].to(each.device)).sum(0)
-    if others is not None:
-        scores = scores + others(images)
     loss = functional.cross_entropy(scores, classes)
     (slopes,) = torch.autograd.grad(loss, each)
     in_shares(backward, range(len(learners)))

@@ -13,11 +13,11 @@ from labctl.ensembles.learning import BETAS_ALONE, Batches, Learner, step_togeth
 from labctl.ensembles.pool import Pool
 from labctl.models.bench_ensemble import member_scores
 from labctl.models.calibration import Calibration
-from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.design import Design
 from labctl.models.ensembles.filters import draw_filter
 from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers, PassiveNetwork
+from labctl.models.model import WindowedModel
 from labctl.models.prediction import Predictor
 from labctl.runs import RunContext
 from labctl.training import Training, train

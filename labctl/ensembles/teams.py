@@ -1,8 +1,7 @@
-"""Members that descend together on the loss of their weighted sum, while others stay fixed."""
+"""Members that descend together on the loss of their weighted sum."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,89 +12,57 @@ from torch.nn import functional
 from labctl.core.options.ensembles import Schedule
 from labctl.data.splits import Splits
 from labctl.ensembles.learning import Batches, Learner, step_together
-from labctl.ensembles.pool_context import judged, judged_for_the_bench, window_for
+from labctl.ensembles.pool_context import judged, judged_for_the_bench
 from labctl.models.bench_ensemble import member_scores
-from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.design import Design
 from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers, PassiveNetwork
+from labctl.models.model import WindowedModel
 from labctl.models.prediction import Predictor
 from labctl.models.shot_noise import shaken
+from labctl.optics.passive.layout import Layout
 from labctl.runs import RunContext
 from labctl.training.checkpoint import State
 from labctl.training.grey_levels import usable_responses
 from labctl.training.input_basis import InputBasis
 from labctl.training.losses import light_reward
 from labctl.training.masks import SnappedPhases
-from labctl.training.start import first_phases
 from labctl.training.stepper import Stepper
 
+# A member's weight for each label.
 Weights = NDArray[np.float32]
-
-
-class Team(Protocol):
-    """Weights are one for each label."""
-
-    def join(self, member: Member, weights: Weights, learns: bool) -> None:
-        """Add a trained member."""
-
-    def recruit(self, like: Member, design: Design, weights: Weights) -> None:
-        """Add an untrained member of the same kind, which learns."""
-
-    @property
-    def state(self) -> State:
-        """All that the steps change."""
-
-    def step(self, step: int, rate: float) -> tuple[float, float]:
-        """Take one step, and give the batch's loss and accuracy."""
-
-    def settle(self, run: RunContext) -> list[Member]:
-        """Those who were learning, with their exact scores. From now on they are fixed."""
 
 
 class PassiveTeam:
     """Of the paper's networks."""
 
     def __init__(
-        self, splits: Splits, batches: Batches, network: Callable[[Member], PassiveNetwork]
+        self, layout: Layout, splits: Splits, schedule: Schedule, seed: int, device: torch.device
     ) -> None:
-        self._splits, self._batches, self._network = splits, batches, network
-        self._learning: list[tuple[Learner, Tensor]] = []
-        self._fixed: list[tuple[Callable[[Tensor], Tensor], Tensor]] = []
+        self._splits, self._device, images = splits, device, splits.training
+        self._batches = Batches(images.grey(layout.image_px), images.classes, schedule, seed)
+        self._learners: list[Learner] = []
+        self._weights: list[Tensor] = []
 
-    def join(self, member: Member, weights: Weights, learns: bool) -> None:
-        learner = Learner(self._network(member), self._batches)
-        if learns:
-            self._learning.append((learner, torch.tensor(weights)))
-        else:
-            self._fixed.append((learner.fixed(), torch.tensor(weights)))
-
-    def recruit(self, like: Member, design: Design, weights: Weights) -> None:
-        assert isinstance(like.optics, PassiveLayers)
-        layers = PassiveLayers.untrained(like.optics.layout, design)
-        network = self._network(replace(like, design=design, optics=layers))
-        self._batches = replace(self._batches, seed=design.seed)
-        learner = Learner(network, self._batches, design.filter == "trainable")
-        self._learning.append((learner, torch.tensor(weights)))
+    def join(self, member: Member, weights: Weights) -> None:
+        assert isinstance(member.optics, PassiveLayers)
+        network = PassiveNetwork(member.design, member.optics, len(weights), self._device)
+        self._learners.append(Learner(network, self._batches))
+        self._weights.append(torch.tensor(weights))
 
     @property
     def state(self) -> State:
-        return {str(number): one.state for number, (one, _) in enumerate(self._learning)}
+        """All that the steps change."""
+        return {str(number): one.state for number, one in enumerate(self._learners)}
 
     def step(self, step: int, rate: float) -> tuple[float, float]:
-        def others(images: Tensor) -> Tensor:
-            each = [score(images) * weights.to(images.device) for score, weights in self._fixed]
-            return torch.stack(each).sum(0)
+        """Take one step, and give the batch's loss and accuracy."""
+        return step_together(self._learners, self._batches, step, rate, torch.stack(self._weights))
 
-        learners, weights = zip(*self._learning, strict=True)
-        fixed = others if self._fixed else None
-        return step_together(learners, self._batches, step, rate, torch.stack(weights), fixed)
-
-    def settle(self, run: RunContext) -> list[Member]:
-        learning, self._learning = self._learning, []
-        self._fixed += [(learner.fixed(), weights) for learner, weights in learning]
-        exactly = run.steps(learning, "Propagating exactly")
-        return [judged(learner.network, self._splits) for learner, _ in exactly]
+    def members(self, run: RunContext) -> list[Member]:
+        """As they are now, with their exact scores."""
+        learners = run.steps(self._learners, "Propagating exactly")
+        return [judged(learner.network, self._splits) for learner in learners]
 
 
 class BenchTeam:
@@ -104,27 +71,24 @@ class BenchTeam:
     def __init__(self, splits: Splits, schedule: Schedule, seed: int, device: torch.device) -> None:
         self._splits, self._schedule, self._device = splits, schedule, device
         self._rng = np.random.default_rng([seed, 3])
-        self._learning: list[_OnTheBench] = []
-        self._fixed: list[_OnTheBench] = []
+        self._learners: list[_OnTheBench] = []
 
-    def join(self, member: Member, weights: Weights, learns: bool) -> None:
-        assert isinstance(member.optics, WindowedModel)
-        model = member.optics.model
+    def join(self, member: Member, weights: Weights) -> None:
+        optics = member.optics
+        assert isinstance(optics, WindowedModel)
+        model = optics.model
         masks = SnappedPhases.showing(usable_responses(model), model.levels, self._rng)
-        one = self._made(member.design, member.optics, masks, weights)
-        (self._learning if learns else self._fixed).append(one)
-
-    def recruit(self, like: Member, design: Design, weights: Weights) -> None:
-        assert isinstance(like.optics, WindowedModel)
-        model = like.optics.model
-        masks = SnappedPhases(usable_responses(model), first_phases(model, None, self._rng))
-        window = window_for(design, model.geometry.input_px)
-        blank = WindowedModel(replace(model, levels=masks.levels()), window)
-        self._learning.append(self._made(design, blank, masks, weights))
+        stepper = Stepper.for_training(model, masks, self._rng, True, device=self._device)
+        images = replace(self._splits.training, window=optics.window)
+        lighting = stepper.network.illumination.abs()
+        basis = InputBasis(images, self._schedule.components, lighting, model)
+        self._learners.append(
+            _OnTheBench(member.design, optics, masks, stepper, basis, torch.tensor(weights))
+        )
 
     @property
     def state(self) -> State:
-        each = [(one.masks.state, one.masks.steps, one.fields) for one in self._learning]
+        each = [(one.masks.state, one.masks.steps, one.fields) for one in self._learners]
         state: dict[str, Any] = {"random_state": self._rng}
         for number, values in enumerate(each):
             for name, value in zip(("state", "steps", "fields"), values, strict=True):
@@ -135,7 +99,7 @@ class BenchTeam:
         images, photons = self._splits.training, self._schedule.photons
         chosen = self._rng.choice(len(images), min(self._schedule.batch, len(images)), False)
         rows, classes = torch.from_numpy(chosen), torch.from_numpy(images.classes[chosen])
-        scores = {one: one.scores(one.powers(rows)) for one in self._learning + self._fixed}
+        scores = {one: one.scores(one.powers(rows)) for one in self._learners}
 
         def loss_of(fields: Tensor) -> Tensor:
             one.fields.copy_(torch.view_as_real(fields.detach()))
@@ -144,30 +108,20 @@ class BenchTeam:
             scores[one] = one.scores(powers.detach())
             return functional.cross_entropy(others + own, classes) - light_reward(powers.sum(-1))
 
-        for one in self._learning:
+        for one in self._learners:
             others = torch.stack(list(scores.values())).sum(0) - scores[one]
             one.stepper.step(one.basis.transmissions, loss_of, rate)
         total = torch.stack(list(scores.values())).sum(0)
         right = total.argmax(1) == classes
         return functional.cross_entropy(total, classes).item(), right.float().mean().item()
 
-    def settle(self, run: RunContext) -> list[Member]:
-        learning, self._learning, found = self._learning, [], []
-        self._fixed += learning
-        for one in run.steps(learning, "Propagating exactly"):
+    def members(self, run: RunContext) -> list[Member]:
+        found = []
+        for one in run.steps(self._learners, "Propagating exactly"):
             model = replace(one.optics.model, levels=one.masks.levels())
             optics = WindowedModel(model, one.optics.window)
             found.append(judged_for_the_bench(one.design, optics, self._splits))
         return found
-
-    def _made(
-        self, design: Design, optics: WindowedModel, masks: SnappedPhases, weights: Weights
-    ) -> "_OnTheBench":
-        stepper = Stepper.for_training(optics.model, masks, self._rng, True, device=self._device)
-        images = replace(self._splits.training, window=optics.window)
-        lighting = stepper.network.illumination.abs()
-        basis = InputBasis(images, self._schedule.components, lighting, optics.model)
-        return _OnTheBench(design, optics, masks, stepper, basis, torch.tensor(weights))
 
 
 class _OnTheBench:

@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from labctl.models.classifier import Classifier, PowersT, WindowedModel
-from labctl.models.model import Model
+from labctl.models.classifier_base import ClassifierBase, PowersT
+from labctl.models.model import Model, WindowedModel
 
 
-class BenchEnsemble(Classifier):
+class BenchEnsemble(ClassifierBase):
     """An ensemble as a `Classifier`. `Ensemble.for_the_bench` makes one.
 
     Its members share their labels, detectors and calibration. `weights` is (member, label).
@@ -25,13 +25,13 @@ class BenchEnsemble(Classifier):
         history: dict[str, Any],
         path: Path | None = None,
     ) -> None:
-        self._members, self.weights, self.history, self.path = members, weights, history, path
+        self.members, self.weights, self.history, self.path = members, weights, history, path
         for name in ("labels", "detectors", "calibration", "propagator", "input_mode"):
             setattr(self, name, getattr(members[0].model, name))
 
     @property
-    def members(self) -> tuple[WindowedModel, ...]:
-        return self._members
+    def has_readout(self) -> bool:
+        return self.members[0].model.has_readout
 
     def each_members_scores(self, powers: Tensor) -> Tensor:
         """From the powers (..., detector) to the scores before weighting (..., member, label)."""

@@ -231,9 +231,10 @@ class _Reader:
                 "The levels above it are given its last values."
             )
         if greys[0] >= 1:
+            advice = " If it counts from 1, add --first-level 1." if greys[0] == 1 else ""
             self.warnings.append(
                 f"{name} starts at grey level {greys[0]:g}. The levels below it are given its "
-                "first values." + " If it counts from 1, add --first-level 1." * bool(greys[0] == 1)
+                f"first values.{advice}"
             )
 
 
@@ -245,10 +246,10 @@ def _which(one: Column, other: Column, what: str) -> InputError:
             f"{ours.title}: both {one.label} and {other.label} could be the {what}, and they "
             f"differ. Choose one with {IMPORT} and {choices}"
         )
-    remedy = "Choose one with --sheet" if ours.path == theirs.path else "Leave one out with a -"
+    is_one_file = ours.path == theirs.path
+    remedy = "Choose one with --sheet" if is_one_file else "Leave one out with a - in --columns"
     return InputError(
-        f"Both {ours.title} and {theirs.title} have the {what}, and they differ. "
-        f"{remedy}{' in --columns' * (ours.path != theirs.path)}."
+        f"Both {ours.title} and {theirs.title} have the {what}, and they differ. {remedy}."
     )
 
 

@@ -17,7 +17,7 @@ from labctl.core.settings import Settings
 from labctl.core.text import now_text
 from labctl.data.mask_files import read_masks
 from labctl.models.calibration import Calibration, Sensor
-from labctl.models.classifier import sensor_view
+from labctl.models.classifier_base import sensor_view
 from labctl.models.curve_tables import check_phase_unit
 from labctl.models.export import twin_digest
 from labctl.models.feasibility import check_runnable
@@ -151,11 +151,14 @@ def _check_squares(
     if len(named) != len(layers):
         listed = ", ".join(f"{name} {mask.shape}" for name, mask in named[:12])
         gaps = json.dumps([geometry.gaps_m[0]] * (len(named) + 1))
+        problem = (
+            f"This bench has {len(layers)} layers, but there are {len(named)} masks: {listed}."
+        )
+        if "[" in listed:
+            problem += " If some are not masks, name the others with --variables."
         raise InputError(
-            f"This bench has {len(layers)} layers, but there are {len(named)} masks: {listed}. "
-            + "If some are not masks, name the others with --variables. " * ("[" in listed)
-            + f"For {len(named)} layers, give {layout} the gap behind the input and behind each, "
-            f'as in "geometry": {{"gaps_m": {gaps}}}.'
+            f"{problem} For {len(named)} layers, give {layout} the gap behind the input and behind "
+            f'each, as in "geometry": {{"gaps_m": {gaps}}}.'
         )
     for (name, mask), plane in zip(named, layers, strict=True):
         if mask.shape[0] != mask.shape[1]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.core.errors import InputError
-from labctl.models.classifier import PowersT, shares
+from labctl.models.classifier_base import PowersT, shares
 
 # Scores differ about this many times more than the logarithms of competing detectors' powers do.
 _SCORE_PER_LOG_RATIO = 5

@@ -31,7 +31,8 @@ def check_values(name: str, values: NDArray[Any], unit: str | None) -> None:
         advice = "If they are phases, add --phase-unit rad, deg, pi or waves."
         if not (values % 1).any() and most > 255:
             advice = "Subtract 1 if they count from 1, or save them with 8 bits."
-            advice += " If they are degrees, add --phase-unit deg." * (most <= 360)
+            if most <= 360:
+                advice += " If they are degrees, add --phase-unit deg."
         raise InputError(
             f"{name} has values from {least:.4g} to {most:.4g}, and grey levels are whole numbers "
             f"from 0 to 255. {advice}"

@@ -17,7 +17,7 @@ from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.core.options.fields import InputMode, Propagator
 from labctl.models.calibration import Calibration
-from labctl.models.classifier import Classifier, PowersT, WindowedModel, sensor_view, shares
+from labctl.models.classifier_base import ClassifierBase, PowersT, sensor_view, shares
 from labctl.models.linear_readout import LinearReadout
 from labctl.optics.alignment import Region
 
@@ -28,7 +28,18 @@ _SHARE_GAIN, _PAIR_GAIN = 12.0, 20.0
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Classifier):
+class WindowedModel:
+    """One set of masks, with the part of the input that it sees.
+
+    `window` is (input_px, input_px). Where it is False, SLM0 stays dark for these masks.
+    """
+
+    model: "Model"
+    window: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ClassifierBase):
     """A trained network: its layers' grey levels, its detectors, and its calibration.
 
     `train` makes one, `Predictor` says what the camera will see, and `evaluate` tests it.
@@ -77,7 +88,12 @@ class Model(Classifier):
 
     @property
     def members(self) -> tuple[WindowedModel, ...]:
+        """The sets of masks that each image is shown to. A model is its own only member."""
         return (WindowedModel(self, np.ones((self.geometry.input_px,) * 2, bool)),)
+
+    @property
+    def has_readout(self) -> bool:
+        return self.readout is not None
 
     @property
     def labels_own_detectors(self) -> bool:

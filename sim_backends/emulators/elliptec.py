@@ -64,11 +64,11 @@ class ElliptecEmulator(Port):
             self._report(address)
         elif is_mount and command in ("ma", "mr"):
             pulses = int.from_bytes(bytes.fromhex(data), "big", signed=True)
-            self._move(address, pulses + position * (command == "mr"))
+            self._move(address, position + pulses if command == "mr" else pulses)
         elif command == "ho":
             self._move(address, 0)
         elif not is_mount and command in ("fw", "bw"):
-            self._move(address, _SLIDER_FORWARD * (command == "fw"))
+            self._move(address, _SLIDER_FORWARD if command == "fw" else 0)
         else:
             self._fail(address, _BAD_COMMAND)
 

@@ -124,7 +124,8 @@ def test_every_spelling_gives_the_same_curve(tmp_path, text):
         ("grey\tpower\tphase_rad\n0\t980\t0\n255\t1,253\t3", "decimals or the thousands"),
         ("grey;power;phase_rad\n0;980;0\n255;1.253;3", "decimals or the thousands"),
         ("grey;power;phase_rad\n0;5;0\n255;1.500;3", "decimals or the thousands"),
-        ("grey;power;phase_rad\n0;980;0\n255;1.500;3.5", "decimals or the thousands"),
+        ("grey;power;phase_rad\n0;980;0\n9;1.000;1\n255;1.020;3", "decimals or the thousands"),
+        ("grey;power;phase_rad\n0;1.234;0\n9;2;1\n255;2.345;3", "decimals or the thousands"),
         (CLEAN.replace("amplitude", "Amplitude s.d."), "no amplitude"),
         (CLEAN.replace("phase_rad", "Phase S.E.M. (rad)"), "no phase"),
         (CLEAN.replace("\n0,", "\n#N/A,"), "line 2: grey is '#N/A'"),
@@ -142,16 +143,16 @@ def test_a_broken_table_is_refused_with_its_cause(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("powers", "last_phase", "meant"),
     [
-        (["1.500", "980", "2.250"], "3", [1500, 980, 2250]),
-        (["1,500", "980", "2,250"], "3", [1500, 980, 2250]),
+        (["1.500", "980", "2.250"], "3,5", [1500, 980, 2250]),
+        (["1,500", "980", "2,250"], "3.5", [1500, 980, 2250]),
         (["1.503", "980", "2.251"], "3,5", [1503, 980, 2251]),
         (["1,503", "760.25", "2,251"], "3", [1503, 760.25, 2251]),
         (["1.125", "980", "400"], "3.5", [1.125, 980, 400]),
-        (["1.234", "123.456", "180"], "3", [1.234, 123.456, 180]),
+        # As the refusal advises.
+        (["1.234", "123.456", "180.000"], "3", [1.234, 123.456, 180]),
         (["1,500", "2", "2,250"], "3,5", [1.5, 2, 2.25]),
         # A workbook's true numbers say nothing about the marks in its text.
-        (["1.500", 760.25, "2.250"], 3.5, [1500, 760.25, 2250]),
-        (["1,500", 980, "2,250"], 3.5, [1500, 980, 2250]),
+        (["1.500,5", 760.25, "2.250"], 3.5, [1500.5, 760.25, 2250]),
         ([1.125, 980, 400], 3, [1.125, 980, 400]),
     ],
 )

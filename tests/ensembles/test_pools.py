@@ -14,8 +14,8 @@ from labctl.core.errors import Cancelled, InputError
 from labctl.ensembles import Ensemble, Pool, PoolContext, PoolTraining, Schedule, Splits, train_pool
 from labctl.ensembles.evaluation import EnsembleEvaluation, evaluate_ensemble
 from labctl.ensembles.folder import PoolFolder
-from labctl.ensembles.improving import EnsembleStep
 from labctl.ensembles.pool_training import MemberTrained
+from labctl.ensembles.tuning import EnsembleStep
 from labctl.models.shot_noise import counted, shaken
 from labctl.runs import RunContext
 from tests.ensembles.tiny import BENCH, write_pool

@@ -38,25 +38,29 @@ def test_a_file_saved_by_notepad_is_the_same_bench(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "pasted",
+    "typed",
     [
-        lambda text: f"```toml\n{text}```\n",
-        lambda text: text.replace(" = ", "\xa0=\xa0"),
         lambda text: text.replace("format_version = 1", 'format_version = "1"'),
         lambda text: text.replace('"screen"', '"Screen"'),
     ],
-    ids=["fence", "no-break spaces", "quoted version", "capital"],
+    ids=["quoted version", "capital"],
 )
-def test_a_pasted_or_typed_file_is_the_same_bench(tmp_path, pasted):
-    (tmp_path / "bench.toml").write_text(pasted(EXAMPLE.read_text("utf-8")), "utf-8")
+def test_a_typed_file_is_the_same_bench(tmp_path, typed):
+    (tmp_path / "bench.toml").write_text(typed(EXAMPLE.read_text("utf-8")), "utf-8")
     assert load_bench_config(tmp_path / "bench.toml") == load_bench_config(EXAMPLE)
 
 
-@pytest.mark.parametrize("quotes", ['"', "'", '"""', "'''"])
-def test_a_string_keeps_its_no_break_space(tmp_path, quotes):
-    text = EXAMPLE.read_text("utf-8").replace('"optics lab"', f"{quotes}lab\xa0#2{quotes}\xa0")
-    (tmp_path / "bench.toml").write_text(text, "utf-8")
-    assert load_bench_config(tmp_path / "bench.toml").name == "lab\xa0#2"
+@pytest.mark.parametrize(
+    ("pasted", "cause"),
+    [
+        (lambda text: f"```toml\n{text}```\n", "line 1.*code fence"),
+        (lambda text: text.replace("name = ", "name\xa0= "), r"line \d+.*no-break"),
+    ],
+)
+def test_what_a_page_left_in_a_pasted_file_is_named(tmp_path, pasted, cause):
+    (tmp_path / "bench.toml").write_text(pasted(EXAMPLE.read_text("utf-8")), "utf-8")
+    with pytest.raises(InputError, match=cause):
+        load_bench_config(tmp_path / "bench.toml")
 
 
 @pytest.mark.parametrize("folder", [r"C:\Program Files\Thorlabs", r"C:\tools\bin"])

@@ -9,7 +9,7 @@ import torch
 
 from labctl.core.errors import InputError
 from labctl.models.calibration import Calibration, Provenance
-from labctl.models.classifier import sensor_view
+from labctl.models.classifier_base import sensor_view
 from labctl.models.export import export_model
 from labctl.models.model import Model, lay_out_detectors
 from labctl.models.prediction import Predictor

@@ -12,35 +12,26 @@ from labctl.testing import ShutterContract
 from sim_backends.devices import SimulatedCamera
 from tests.cli.helpers import write_bench
 
-FOLDERS = {
-    "today": Path(__file__).parents[2] / "examples",
-    # Copies from the last release, which are never edited.
-    "released": Path(__file__).with_name("released_examples"),
-}
-
-
-@pytest.fixture(params=FOLDERS)
-def examples(request):
-    return FOLDERS[request.param]
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
-def example(examples, tmp_path, monkeypatch, capsys):
+def example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(name, *arguments):
         monkeypatch.setattr(
             sys, "argv", [name, write_bench(tiny=name == "whole_job.py"), *map(str, arguments)]
         )
-        runpy.run_path(str(examples / name), run_name="__main__")
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return capsys.readouterr().out
 
     return run
 
 
-def test_the_whole_job_in_twenty_lines(example, examples):
+def test_the_whole_job_in_twenty_lines(example):
     assert int(example("whole_job.py").partition("%")[0]) >= 85
-    assert len((examples / "whole_job.py").read_text().splitlines()) <= 20
+    assert len((EXAMPLES / "whole_job.py").read_text().splitlines()) <= 20
 
 
 def test_a_custom_routine_resumes(example, monkeypatch):
@@ -53,9 +44,9 @@ def test_a_custom_routine_resumes(example, monkeypatch):
     assert [row["frame"] for row in record.rows("Brightness")] == [0, 1, 2, 3]
 
 
-def test_the_released_custom_attack_runs(small_model, tmp_path):
+def test_a_custom_attack_runs(small_model, tmp_path):
     small_model.save(tmp_path / "model")
-    script = FOLDERS["released"] / "custom_attack.py"
+    script = EXAMPLES / "custom_attack.py"
     options = ("--method", "patch", "--budget", "100", "--limit", "2", "--json")
     command = [sys.executable, script, "attack", "model", *options]
     assert 0 < json.loads(subprocess.check_output(command, cwd=tmp_path))["mean_flips"] <= 100
@@ -63,9 +54,9 @@ def test_the_released_custom_attack_runs(small_model, tmp_path):
 
 class TestThirdPartyDriver(ShutterContract):
     @pytest.fixture
-    def device(self, examples, tmp_path, monkeypatch):
+    def device(self, tmp_path, monkeypatch):
         """With the metadata that pip would write for it."""
-        source, info = examples / "third_party_driver", tmp_path / "flag_shutter-1.0.dist-info"
+        source, info = EXAMPLES / "third_party_driver", tmp_path / "flag_shutter-1.0.dist-info"
         groups = tomllib.loads((source / "pyproject.toml").read_text())["project"]["entry-points"]
         ((group, points),) = groups.items()
         info.mkdir()

@@ -24,8 +24,8 @@ LAYOUTS = {
 
 @pytest.fixture
 def bench_file(tmp_path, monkeypatch):
-    for folder in ("released_drivers", "released_examples/third_party_driver"):
-        monkeypatch.syspath_prepend(HERE / folder)
+    for folder in (HERE / "released_drivers", HERE.parents[1] / "examples" / "third_party_driver"):
+        monkeypatch.syspath_prepend(folder)
 
     def write(layout):
         shapes, geometry = LAYOUTS[layout]

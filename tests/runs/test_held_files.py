@@ -68,12 +68,12 @@ def test_a_model_is_kept_beside_a_held_one_and_the_job_stops(tmp_path, held):
     assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_scanner_that_holds_the_scratch_file_costs_nothing(tmp_path, held):
-    with files.replacing(tmp_path / "a") as scratch:
+def test_a_scanner_that_holds_the_scratch_file_loses_nothing(tmp_path, held):
+    with pytest.raises(files.TargetHeld) as refused, files.replacing(tmp_path / "a") as scratch:
         scratch.write_text("new")
         (holder := held(scratch)).__enter__()
     holder.__exit__(None, None, None)
-    assert (tmp_path / "a").read_text() == "new"
+    assert refused.value.kept.read_text() == "new" and str(refused.value.kept) in str(refused.value)
 
 
 def test_an_export_goes_on_and_says_where_its_file_is(tmp_path, held, events):

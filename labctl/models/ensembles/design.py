@@ -37,8 +37,9 @@ class Design(Settings):
     @property
     def name(self) -> str:
         """The filter and the encoding, in words."""
-        encoding = self.encoding.replace("-", " ") + "π" * (self.encoding in PHASES)
-        return f"{self.filter}, {encoding}"
+        encoding = self.encoding.replace("-", " ")
+        unit = "π" if self.encoding in PHASES else ""
+        return f"{self.filter}, {encoding}{unit}"
 
 
 def field_table(encoding: Encoding) -> NDArray[np.complex64]:

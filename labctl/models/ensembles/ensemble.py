@@ -13,9 +13,9 @@ from labctl.core.errors import InputError
 from labctl.data import load_dataset
 from labctl.data.splits import Splits, splits_as_stored
 from labctl.models.bench_ensemble import BenchEnsemble
-from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers
+from labctl.models.model import WindowedModel
 
 _KIND, _VERSION = "ensemble", 2
 

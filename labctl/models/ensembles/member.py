@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.core import stamped
-from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.design import Design
 from labctl.models.ensembles.passive import PassiveLayers
-from labctl.models.model import Model
+from labctl.models.model import Model, WindowedModel
 from labctl.optics.passive.layout import Layout
 
 _KIND, _VERSION = "member", 2

@@ -12,7 +12,7 @@ from labctl.devices import (
     BackendContext,
     Camera,
     CameraSpec,
-    Nature,
+    DeviceKind,
     Slm,
     SlmSpec,
     VirtualClock,
@@ -24,7 +24,7 @@ class SlmOptions(Settings):
 
 
 class AcmeSlm(Slm):
-    nature: Nature = "emulated"
+    nature: DeviceKind = "emulated"
 
     def __init__(self, options: SlmOptions, context: BackendContext) -> None:
         clock = context.shared.setdefault("acme clock", VirtualClock())

@@ -1,0 +1,142 @@
+"""What a model and an ensemble for the bench have in common."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from labctl.core.geometry import Geometry
+from labctl.core.options.fields import InputMode, Propagator
+from labctl.data import Dataset, LabelledImages, load_dataset
+from labctl.devices import CameraSpec
+from labctl.models.calibration import Calibration
+from labctl.models.input_modes import Inputs, InputTable, brightness, input_table
+from labctl.optics.alignment import Region
+
+# A NumPy array or a tensor.
+PowersT = TypeVar("PowersT", bound=Any)
+
+
+class ClassifierBase(ABC):
+    """What can be predicted, deployed and attacked: a `Model`, or an ensemble for the bench.
+
+    Each image is shown to each member in turn, and the camera reads `detectors` each time.
+    "Detector powers" are all those readings, one member after another, along the last axis.
+    `logits` and `per_label` turn them into an answer, and nothing else does.
+    """
+
+    labels: tuple[str, ...]
+    detectors: tuple[Region, ...]
+    calibration: Calibration
+    propagator: Propagator
+    input_mode: InputMode
+    history: dict[str, Any]
+    path: Path | None
+
+    @property
+    @abstractmethod
+    def has_readout(self) -> bool:
+        """Whether a linear read-out stands behind the detectors."""
+
+    @abstractmethod
+    def logits(self, powers: Tensor) -> Tensor:
+        """From detector powers (..., detector) to scores (..., label) for a cross-entropy."""
+
+    @abstractmethod
+    def per_label(self, powers: PowersT) -> PowersT:
+        """From detector powers (..., detector) to figures (..., label) of zero or more.
+
+        The largest is the answer. It takes a NumPy array or a tensor, and gives the same kind.
+        """
+
+    @property
+    def labels_own_detectors(self) -> bool:
+        """Whether each label's figure depends only on its own detector, or its own pair."""
+        return False
+
+    @property
+    def differential(self) -> bool:
+        """Whether each label has a second detector, whose light counts against it."""
+        return not self.has_readout and len(self.detectors) > len(self.labels)
+
+    @property
+    def detector_names(self) -> tuple[str, ...]:
+        """A caption for each of `detectors`: its label, with a sign if it is one of a pair.
+
+        A read-out's detectors belong to no label, and are D1, D2 and so on.
+        """
+        if self.has_readout:
+            return tuple(f"D{number}" for number in range(1, len(self.detectors) + 1))
+        signs = (" +", " −") if self.differential else ("",)
+        return tuple(label + sign for sign in signs for label in self.labels)
+
+    @property
+    def geometry(self) -> Geometry:
+        """The geometry that it was trained for, which is its calibration's."""
+        return self.calibration.geometry
+
+    @property
+    def view(self) -> Region:
+        """The part of the camera's plane that the sensor covers, in cells from the axis."""
+        return sensor_view(self.calibration)
+
+    def inputs(self, images: LabelledImages) -> Inputs:
+        """The images as (image, input_px, input_px): bool for binary inputs, or else uint8."""
+        size_px = self.geometry.input_px
+        return images.binary(size_px) if self.input_mode == "binary" else images.grey(size_px)
+
+    @cached_property
+    def input_table(self) -> InputTable:
+        """SLM0's grey level and complex transmission for each of an input's 256 brightnesses."""
+        return input_table(self.calibration, self.input_mode)
+
+    def input_levels(self, images: Inputs) -> NDArray[np.uint8]:
+        """The grey levels that SLM0 shows for these inputs, in the same shape."""
+        return self.input_table.levels[brightness(images)]
+
+    def input_transmissions(self, images: Inputs) -> NDArray[np.complex64]:
+        """SLM0's complex amplitude transmissions for these inputs, in the same shape."""
+        return self.input_table.transmissions[brightness(images)]
+
+    def dataset(self, path: Path | str | None = None) -> Dataset:
+        """The images with the model's labels; by default, from the data that it was trained on."""
+        source = path or self.history.get("data", {}).get("source")
+        return load_dataset(source, self.labels, self.geometry.input_px)
+
+    def input_frame(self, image: Inputs) -> NDArray[np.uint8]:
+        """The input plane's whole frame of grey levels, with one input on the axis."""
+        encoding, pose = self.calibration.encoding, self.calibration.alignment.panels[0]
+        shape = self.geometry.beam_path[0].shape
+        return pose.place(self.input_levels(image), encoding.dark_grey, shape)
+
+    def summary(self) -> dict[str, Any]:
+        """What a run's record keeps of it: everything but the arrays."""
+        return {
+            "path": self.path,
+            "labels": self.labels,
+            "detectors": self.detectors,
+            "view": self.view,
+            "propagator": self.propagator,
+            "input_mode": self.input_mode,
+            "calibration": self.calibration.summary(),
+            "history": self.history,
+        }
+
+
+def shares(powers: Tensor) -> Tensor:
+    """Each power as a share of the sum along the last axis."""
+    return powers / powers.sum(-1, keepdim=True).clamp(min=1e-30)
+
+
+def sensor_view(calibration: Calibration) -> Region:
+    """The part of the camera's plane that the sensor covers."""
+    spec, geometry = calibration.sensor or CameraSpec(), calibration.geometry
+    half_y, half_x = (
+        np.rint(np.array(spec.shape) * spec.pixel_m / geometry.cell_m / 2).astype(int).tolist()
+    )
+    centre_y, centre_x = calibration.alignment.sensor_centre_px(geometry)
+    return Region(centre_y - half_y, centre_x - half_x, 2 * half_y, 2 * half_x)
