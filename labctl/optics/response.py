@@ -23,6 +23,11 @@ def interpolated(greys: ArrayLike, values: ArrayLike) -> NDArray[np.float64]:
     return curve(np.clip(GREYS, known[0], known[-1]))
 
 
+def light_in_phase(transmissions: NDArray[np.complex128]) -> NDArray[np.float64]:
+    """(wanted phase, level): each level's amplitude in phase with each of many, round a turn."""
+    return np.outer(np.exp(-2j * np.pi * np.arange(_PHASE_BINS) / _PHASE_BINS), transmissions).real
+
+
 def _unknown() -> NDArray[np.float64]:
     return np.full(len(GREYS), np.nan)
 
@@ -69,8 +74,7 @@ class Response:
 
     @cached_property
     def _best_levels(self) -> NDArray[np.uint8]:
-        wanted = np.exp(2j * np.pi * np.arange(_PHASE_BINS) / _PHASE_BINS)
-        return np.outer(wanted.conj(), self.transmission).real.argmax(axis=1).astype(np.uint8)
+        return light_in_phase(self.transmission).argmax(axis=1).astype(np.uint8)
 
 
 class InputEncoding(Settings):

@@ -1,14 +1,14 @@
 """Training with a limit on the number of grey levels that a layer may use."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from labctl.models.model import Model
-from labctl.optics.response import GREYS, Response
+from labctl.optics.response import GREYS, Response, light_in_phase
 
-_PHASES = 512
 _EXCHANGE_ROUNDS = 4
 
 
@@ -18,9 +18,9 @@ class LimitedResponse(Response):
 
     usable: NDArray[np.uint8] = field(kw_only=True)
 
-    def levels_for(self, phase_rad: ArrayLike) -> NDArray[np.uint8]:
-        bins = np.rint(np.asarray(phase_rad) * (_PHASES / (2 * np.pi))).astype(np.int64)
-        return self.usable[_in_phase(self.transmission[self.usable]).argmax(1)][bins % _PHASES]
+    @cached_property
+    def _best_levels(self) -> NDArray[np.uint8]:
+        return self.usable[light_in_phase(self.transmission[self.usable]).argmax(axis=1)]
 
 
 def usable_responses(model: Model, grey_levels: int | None = None) -> list[Response]:
@@ -40,7 +40,7 @@ def best_levels(response: Response, count: int) -> NDArray[np.uint8]:
 
     Levels that are evenly spaced in grey would not do: on a 2π panel, 0 and 255 are alike.
     """
-    light = _in_phase(response.transmission)
+    light = light_in_phase(response.transmission)[::2]  # Half of the phases do for an average.
 
     def best_beside(others: list[int]) -> int:
         gain = np.maximum(light, light[:, others].max(1, keepdims=True)).sum(0)
@@ -53,8 +53,3 @@ def best_levels(response: Response, count: int) -> NDArray[np.uint8]:
     for at in list(range(count)) * _EXCHANGE_ROUNDS:
         chosen[at] = best_beside(chosen[:at] + chosen[at + 1 :])
     return np.sort(chosen).astype(np.uint8)
-
-
-def _in_phase(transmissions: NDArray[np.complex128]) -> NDArray[np.float64]:
-    """(wanted phase, level)."""
-    return np.outer(np.exp(-2j * np.pi * np.arange(_PHASES) / _PHASES), transmissions).real

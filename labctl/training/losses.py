@@ -23,7 +23,7 @@ def loss_for(model: Model, method: str = "fast") -> Loss:
 
 
 def margin_and_light(powers: Tensor, classes: Tensor) -> Tensor:
-    """Narrow wins, and wins among dim detectors, do not survive a bench's stray light."""
+    """It rewards a wide margin and bright detectors, as stray light overturns close results."""
     return functional.cross_entropy(share_logits(powers), classes) - light_reward(powers.sum(-1))
 
 

@@ -19,7 +19,7 @@ class Hop:
     def __init__(
         self, before: int, after: int, pitch: float, gap: float, device: torch.device = CPU
     ) -> None:
-        self._before, self._after = before, after
+        self._after = after
         # PyTorch's FFTs are slow at odd lengths.
         size = 2 * next_fast_len((before + after) // 2, real=True)
         steps = np.arange(size)
