@@ -5,15 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from calibration.guard import under_guard
+from calibration.camera_references import POWER_TOLERANCE
 from calibration.meter_references import MeterReferences, check_zero
+from calibration.monitored import monitored
 from calibration.quality import judge, report_verdict
-from calibration.references import POWER_TOLERANCE, laser_changed
 from calibration.smoothing import between_references, midway, smooth_curve
 from calibration.sweeps import (
     CalibrationInputs,
     CurveFound,
-    DeadPanel,
     GreyLevelSampling,
     sweep_levels,
     with_curves,
@@ -22,6 +21,7 @@ from labctl.bench import Bench
 from labctl.core.planes import Plane
 from labctl.devices.operator import MeterBehind
 from labctl.measurement.deployment import restore_angles
+from labctl.measurement.monitor.causes import DeadPanel, laser_changed
 from labctl.models.calibration import Calibration
 from labctl.optics.response import InputEncoding, Response
 from labctl.runs import Event, RunContext, emits
@@ -40,7 +40,7 @@ class PowerSample(Event):
     readings_w: Vector
 
 
-@emits(PowerSample, CurveFound, report_verdict)
+@emits(monitored, PowerSample, CurveFound, report_verdict)
 def calibrate_amplitude(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     calibration, planes = params.calibration, bench.geometry.beam_path
     bench.meter.set_wavelength_m(bench.geometry.wavelength_m)
@@ -49,7 +49,7 @@ def calibrate_amplitude(bench: Bench, params: CalibrationInputs, run: RunContext
         bench.arrange(MeterBehind(plane.index, plane=plane))
         references = MeterReferences(bench, plane, params.sampling.readings)
         measure = partial(_measure, bench, plane, references, params.sampling)
-        run.emit(curve := under_guard(bench, references, run, measure))
+        run.emit(curve := monitored(bench, references, run, measure))
         calibration = with_curves(calibration, [curve])
         bench.slms[plane.index].fill(calibration.responses[plane.index].brightest)
     report_verdict(judge(0, calibration.responses[0]), run, planes[0])
@@ -93,7 +93,7 @@ def _measure(
     if errors.max() > POWER_TOLERANCE:
         raise laser_changed(references_w.min() / references_w.max())
     if plane.has_polarisers and ratios.std() < 2 * errors.mean():
-        raise DeadPanel(slm, plane.name)
+        raise DeadPanel(plane.name)
     if plane.kind == "dmd":
         states = np.median(amplitudes.reshape(2, -1), axis=1)
         values, intervals = (states / states.max()).repeat(128), np.full(256, errors.max())
@@ -109,7 +109,7 @@ def amplitude_curve(
     errors = np.sqrt(ratios + ratio_errors) - amplitudes
     # A layer may be nearly flat in amplitude, but the input has to make an image.
     if slm == 0 and np.ptp(amplitudes) < 0.1:
-        raise DeadPanel(slm)
+        raise DeadPanel("SLM0")
     values, intervals = smooth_curve(
         np.append(greys, reference_grey), np.append(amplitudes, 1), np.append(errors, 0)
     )

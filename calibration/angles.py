@@ -5,8 +5,8 @@ passes. So whatever is quadratic in the field, as power and fringes are, is a co
 sinusoid in each of the two angles. Three angles of each, nine settings in all, then predict every
 other setting, with no model of the liquid crystal.
 
-Going back to a reference would mean more turning, so the guard has none here. Instead, grey 0 must
-repeat at each setting, and the settings that are tried last must bear the predictions out.
+Going back to a reference would mean more turning, so the monitor has none here. Instead, grey 0
+must repeat at each setting, and the settings that are tried last must bear the predictions out.
 """
 
 import itertools
@@ -20,16 +20,17 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
+from calibration.camera_references import POWER_TOLERANCE
 from calibration.fringes import NoFringes, find_carrier, fit_fringes
-from calibration.guard import under_guard
 from calibration.meter_references import check_zero, require_light, zero_meter
+from calibration.monitored import monitored
 from calibration.phase import binned, show_on_one_slit, slits_for
-from calibration.references import POWER_TOLERANCE
-from calibration.sweeps import CalibrationInputs, DeadPanel, blank_calibration
+from calibration.sweeps import CalibrationInputs, blank_calibration
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault, InputError
 from labctl.core.planes import Plane
 from labctl.devices.operator import ALL_OPTICS, MeterBehind, Optic
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Frame, Photometer
 from labctl.models.calibration import Calibration
 from labctl.runs import Event, RunContext, emits
@@ -59,7 +60,7 @@ class AnglesChosen(Event):
     merit: Image
 
 
-@emits(AnglesChosen)
+@emits(monitored, AnglesChosen)
 def search_angles(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """All curves change with the angles, so only the alignment outlives this step."""
     planes = bench.geometry.beam_path
@@ -79,7 +80,7 @@ def search_angles(bench: Bench, params: CalibrationInputs, run: RunContext) -> C
             bench.meter.set_wavelength_m(bench.geometry.wavelength_m)
             bench.arrange(MeterBehind(0, plane=plane))
             search = partial(_for_contrast, bench, plane)
-        chosen, brightest = under_guard(bench, None, run, search)
+        chosen, brightest = monitored(bench, None, run, search)
         _turn(bench, plane, math.radians(chosen.before_deg), math.radians(chosen.analyser_deg))
         bench.slms[plane.index].fill(brightest)
         run.emit(chosen)
@@ -151,7 +152,7 @@ def _for_contrast(bench: Bench, plane: Plane, run: RunContext) -> tuple[AnglesCh
     require_light(twice_w, plane)
     powers_w, full_w = twice_w.mean(axis=1).reshape(3, 3, 2), twice_w.max()
     if np.ptp(powers_w, axis=-1).max() < 0.05 * full_w:
-        raise DeadPanel(0, plane.name)
+        raise DeadPanel(plane.name)
     _require_repeats(np.diff(twice_w, axis=1) / full_w, plane)
 
     # A polarised laser also dims as the polariser turns. That is taken out, predicted by itself,
@@ -205,7 +206,7 @@ def _for_phase(
         raise
     products, drift = _products(bands, carrier, plane)
     if np.abs(products - products[:, :1]).max() < 0.2 * np.abs(products).max():
-        raise DeadPanel(slm, plane.name)
+        raise DeadPanel(plane.name)
     products = products.reshape(3, 3, -1)
     # Three analysers 60° apart pass the same light in all, however the plate is turned.
     totals = products[..., 0].real.sum(axis=1)

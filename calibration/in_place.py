@@ -16,15 +16,17 @@ from calibration.alignment.beam import in_bins
 from calibration.alignment.layouts import check_layout, stripe_width_m
 from calibration.alignment.signs import settle_signs
 from calibration.amplitude import amplitude_curve, encoding_for
-from calibration.guard import guarded
+from calibration.camera_references import CameraReferences
+from calibration.monitored import monitored
 from calibration.phase import signed
 from calibration.quality import judge, report_verdict
 from calibration.smoothing import between_references, smooth_curve
-from calibration.sweeps import CalibrationInputs, CurveFound, DeadPanel, with_curves
+from calibration.sweeps import CalibrationInputs, CurveFound, with_curves
 from labctl.bench import Bench
 from labctl.core.planes import Plane
 from labctl.devices.operator import RestoreBeamPath
 from labctl.measurement.deployment import restore_angles
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Frame, Photometer
 from labctl.models.calibration import Calibration
 from labctl.optics.response import GREYS
@@ -69,7 +71,7 @@ class CurvesCompared(Event):
     phase_rad: float
 
 
-@emits(FlatSample, StripeSweep, CurveFound, CurvesCompared, settle_signs, report_verdict)
+@emits(monitored, FlatSample, StripeSweep, CurveFound, CurvesCompared, settle_signs, report_verdict)
 def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Measure each plane's amplitude and each layer's phase, with the camera alone."""
     before, planes = params.calibration, bench.geometry.beam_path
@@ -86,7 +88,7 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
         amplitudes = [sweeper.amplitude(plane) for plane in planes]
         return amplitudes, [sweeper.phase(plane, amplitudes[plane.index]) for plane in planes[1:]]
 
-    amplitudes, phases = guarded(bench, before, run, measure)
+    amplitudes, phases = monitored(bench, CameraReferences(bench, before), run, measure)
     unsigned = with_curves(before, amplitudes + phases)
     phases = signed(phases, settle_signs(bench, unsigned, run))
     after = with_curves(before, amplitudes + phases)
@@ -177,7 +179,7 @@ class _Sweeper:
 
         def strengths_in(frames: list[Frame]) -> Vector:
             if (found := _stripe_strengths([*frames, plain], own, periods)) is None:
-                raise DeadPanel(plane.index, plane.name)
+                raise DeadPanel(plane.name)
             return found
 
         # The last frame is plain for a second time, and so shows the noise.
@@ -196,7 +198,7 @@ class _Sweeper:
 def _switch_curve(plane: Plane, bright_grey: int, ratios: Vector, errors: Vector) -> CurveFound:
     """A DMD's mirrors are on for one half of the grey levels, and off for the other."""
     if (ratio := float(ratios.mean())) > 0.5:
-        raise DeadPanel(plane.index, plane.name)
+        raise DeadPanel(plane.name)
     dark, interval = ratio**0.5, (ratio + 2 * errors.mean()) ** 0.5 - ratio**0.5
     on = np.abs(GREYS - bright_grey) < len(GREYS) / 2
     values, ends = np.where(on, 1, dark), GREYS[[0, -1]]

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, signal
 
-from calibration.guard import guarded
+from calibration.camera_references import CameraReferences
+from calibration.monitored import monitored
 from calibration.phase import wait_for_slot
-from calibration.sweeps import CalibrationInputs, DeadPanel, require_step
+from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.geometry import Geometry
 from labctl.devices.operator import FarCamera
 from labctl.measurement.deployment import restore_angles
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.optics.response import GREYS, InputEncoding, Response, interpolated
@@ -48,7 +50,7 @@ class InputPhaseFound(Event):
     errors: Vector
 
 
-@emits(InputPhaseFound)
+@emits(monitored, InputPhaseFound)
 def calibrate_input_phase(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     calibration, setup = params.calibration, FarCamera()
     require_step(calibration, "amplitude", "SLM0's phase")
@@ -75,9 +77,10 @@ def calibrate_input_phase(bench: Bench, params: CalibrationInputs, run: RunConte
             images.append(np.maximum(binned, 0).astype(float))
         return images
 
-    again, leak, *between, rings = guarded(bench, calibration, run, measure)
+    references = CameraReferences(bench, calibration)
+    again, leak, *between, rings = monitored(bench, references, run, measure)
     if np.std(rings - leak) <= _SEEN_ABOVE * np.std(again * leak.sum() / again.sum() - leak):
-        raise DeadPanel(0)
+        raise DeadPanel(bench.geometry.beam_path[0].name)
 
     cell_m = binning * bench.camera.spec.pixel_m
     found, transmissions = match_rings(

@@ -1,15 +1,16 @@
-"""The guard's references for a power meter: one plane's brightest level and its dimmest."""
+"""The references for the power meter: one plane's brightest level and its dimmest."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.references import References, laser_changed, room_changed
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault
 from labctl.core.planes import Plane
 from labctl.devices import OverRange
+from labctl.measurement.monitor.causes import laser_changed, room_light_changed
+from labctl.measurement.monitor.references import References
 from labctl.measurement.photometer import NoLight
 
 # The least that a PM16-130 reads, and the least that we take for light.
@@ -36,7 +37,8 @@ class MeterReferences(References[_Powers]):
     tolerance, least_difference = _TOLERANCE, 0.002
 
     def __init__(self, bench: Bench, plane: Plane, readings: int) -> None:
-        self._bench, self._plane, self.instrument = bench, plane, bench.meter
+        super().__init__(bench)
+        self._plane = plane
         self.interval = min(4 * readings, 32)
         self._readings = min(readings, _MOST_READINGS)
 
@@ -50,30 +52,33 @@ class MeterReferences(References[_Powers]):
         meter.set_range_w(min(_RANGE_HEADROOM * self.full_w, meter.max_power_w))
         self.bright_grey = _FIRST_LOOK[first_w.argmax()]
         self._dim_grey = _FIRST_LOOK[first_w.argmin()]
-        look = self.look(0)
+        powers_w = self.read(0)
         # Only a phase-only panel may truly pass the same light at every level.
-        difference = self._amplitude(look[0]) - self._amplitude(look[1])
-        return [look], {} if self._plane.kind == "phase" else {self._plane.index: difference}
+        difference = self._amplitude(powers_w[0]) - self._amplitude(powers_w[1])
+        return [powers_w], {} if self._plane.kind == "phase" else {self._plane.index: difference}
 
-    def look(self, turn: int) -> _Powers:
+    def read(self, reference: int) -> _Powers:
         return self._mean_w(self.bright_grey, self._readings), self._mean_w(self._dim_grey, 1)
 
     def change(self, new: _Powers, old: _Powers) -> NDArray[np.float64]:
         changes = [self._amplitude(a) - self._amplitude(b) for a, b in zip(new, old, strict=True)]
         return np.array(changes) / self.tolerance
 
+    def light(self, reading: _Powers) -> float:
+        return reading[0]
+
     def cause(self, new: _Powers, old: _Powers) -> BenchFault:
         worst = int(np.abs(self.change(new, old)).argmax())
-        return self._cause(new[worst], old[worst])
+        return self._cause_at_one_level(new[worst], old[worst])
 
-    def _cause(self, new: float, old: float) -> BenchFault:
+    def _cause_at_one_level(self, new: float, old: float) -> BenchFault:
         if new > _RANGE_HEADROOM * self.full_w or old < 0.05 * self.full_w < 2 * new:
             return BenchFault(
                 f"The meter behind {self._plane.name} reads too much: room light falls on it, or "
                 "the meter or the panel is frozen."
             )
         if old < 0.05 * self.full_w:
-            return room_changed()
+            return room_light_changed()
         if not 0.05 < new / old < 2:
             return BenchFault(
                 f"The meter behind {self._plane.name} lost its light: the laser is off, or the "

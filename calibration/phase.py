@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.alignment.signs import settle_signs
+from calibration.camera_references import SHARE_OF_DIFFERENCE
 from calibration.fringes import find_carrier, fit_fringes
-from calibration.guard import under_guard
+from calibration.monitored import monitored
 from calibration.quality import judge, report_verdict
-from calibration.references import SHARE_OF_DIFFERENCE, References
 from calibration.smoothing import between_references, midway, smooth_curve
 from calibration.sweeps import (
     JUMP_MEDIANS,
     CalibrationInputs,
     CurveFound,
-    DeadPanel,
     GreyLevelSampling,
     brightest_levels,
     require_step,
@@ -31,6 +30,8 @@ from labctl.core.planes import Plane
 from labctl.devices import Clock, Slm
 from labctl.devices.operator import DoubleSlit
 from labctl.measurement.deployment import restore_angles
+from labctl.measurement.monitor.causes import DeadPanel
+from labctl.measurement.monitor.references import References
 from labctl.measurement.photometer import Frame, Photometer
 from labctl.models.calibration import Calibration
 from labctl.runs import Event, RunContext, emits
@@ -64,7 +65,7 @@ class FringeSample(Event):
     saturated_share: float
 
 
-@emits(FringeSample, CurveFound, settle_signs, report_verdict)
+@emits(monitored, FringeSample, CurveFound, settle_signs, report_verdict)
 def calibrate_phase(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     calibration, layers = params.calibration, bench.geometry.layers
     require_step(calibration, "amplitude", "The phase step")
@@ -73,9 +74,7 @@ def calibrate_phase(bench: Bench, params: CalibrationInputs, run: RunContext) ->
     for plane in layers:
         bench.arrange(slits_for(plane, bench.geometry))
         slits = _Slits(bench, plane, calibration)
-        curve, saturated_share = under_guard(
-            bench, slits, run, partial(slits.sweep, params.sampling)
-        )
+        curve, saturated_share = monitored(bench, slits, run, partial(slits.sweep, params.sampling))
         curves.append(curve)
         saturated_shares.append(saturated_share)
 
@@ -119,13 +118,14 @@ def show_on_one_slit(slm: Slm, grey: int) -> None:
 
 
 class _Slits(References[_Pair]):
-    """A layer's fringes. They drift, so the guard's reference is the step between two frames."""
+    """A layer's fringes. They drift, so the reference is the step between two frames."""
 
     interval, least_difference = 8, _LEAST_RANGE_RAD / 2
 
     def __init__(self, bench: Bench, plane: Plane, calibration: Calibration) -> None:
-        self._bench, self._plane, self._calibration = bench, plane, calibration
-        self.instrument, self._rng = bench.camera, np.random.default_rng(plane.index)
+        super().__init__(bench)
+        self._plane, self._calibration = plane, calibration
+        self._rng = np.random.default_rng(plane.index)
 
     def begin(self) -> tuple[list[_Pair], dict[int, float]]:
         index, brightest = self._plane.index, brightest_levels(self._calibration)
@@ -139,18 +139,21 @@ class _Slits(References[_Pair]):
         # A half turn tells most, provided that the level is not dark.
         phasors = {grey: self._phasor(grey) for grey in _FIRST_LOOK}
         self._grey = max(phasors, key=lambda g: abs(phasors[g]) * abs(_step(phasors[g], plain) - 1))
-        pair = self.look(0)
+        pair = self.read(0)
         difference = abs(_step(*pair) - 1)
         self.tolerance = max(SHARE_OF_DIFFERENCE * difference, _LEAST_RANGE_RAD / 2)
         return [pair], {index: difference}
 
-    def look(self, turn: int) -> _Pair:
+    def read(self, reference: int) -> _Pair:
         return self._phasor(self._grey), self._phasor(0)
 
     def change(self, new: _Pair, old: _Pair) -> Vector:
         # The phases do not depend on the laser's power, so that only has to stay of use.
         power = (abs(new[1]) / abs(old[1]) - 1) / _LIGHT_TOLERANCE
         return np.array([abs(_step(*new) - _step(*old)) / self.tolerance, power])
+
+    def light(self, reading: _Pair) -> float:
+        return abs(reading[1])
 
     def cause(self, new: _Pair, old: _Pair) -> BenchFault:
         if abs(self.change(new, old)[1]) < 1:
@@ -190,7 +193,7 @@ class _Slits(References[_Pair]):
             raise self._jumping()
         shifts_rad = np.unwrap([0, *np.angle(found)])
         if np.ptp(shifts_rad) < max(_LEAST_RANGE_RAD, 8 * error_rad):
-            raise DeadPanel(index, self._plane.name)
+            raise DeadPanel(self._plane.name)
         greys = np.array(sampling.greys, float)
         values, intervals = smooth_curve(
             greys, shifts_rad, np.where(greys, error_rad, 0), flickers=True

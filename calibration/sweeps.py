@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from calibration.smoothing import from_neighbours
 from labctl.bench import Bench
-from labctl.core.errors import BenchFault, InputError
+from labctl.core.errors import InputError
 from labctl.core.options.sampling import GreyLevelSampling
 from labctl.models.calibration import Calibration, Provenance
 from labctl.optics.response import GREYS, Response
@@ -41,15 +41,6 @@ class CurveFound(Event):
     samples: Vector
 
 
-class DeadPanel(BenchFault):
-    def __init__(self, slm: int, name: str | None = None) -> None:
-        super().__init__(
-            f"{name or f'SLM{slm}'} does not change the light: it is frozen, blank or off. Check "
-            "its power and its cable, and that the bench file gives it the right screen; "
-            "`labctl doctor` helps with this."
-        )
-
-
 def sweep_levels(
     read: Callable[[int, bool], float],
     greys: Sequence[int],
@@ -62,7 +53,7 @@ def sweep_levels(
     """Reference, sample, reference, and so on. Gives each level's value, and the references.
 
     `read(grey, is_reference)` measures. `relative(samples, references)` makes values of them that
-    are smooth in the grey level. A fault too short for the guard leaves a value out of line by
+    are smooth in the grey level. A fault too short for the monitor leaves a value out of line by
     more than the `tolerance`, so such a level is measured again, and the likelier value is kept.
     So is a level across which the references jumped, since at a curve's end no line can show that.
     """

@@ -13,7 +13,7 @@ from labctl.attacks.job import Attack
 from labctl.attacks.methods import method_named
 from labctl.attacks.problem import AttackProblem
 from labctl.core.errors import LabctlError
-from labctl.measurement.watchdog import Watchdog
+from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.input_modes import Inputs, brightness
 from labctl.models.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
@@ -67,15 +67,15 @@ class Attacker:
         job: Attack,
         predictor: Predictor,
         run: RunContext,
-        watchdog: Watchdog | None = None,
+        reader: CheckedReader | None = None,
         kept: dict[Hashable, Any] | None = None,
     ) -> None:
-        """Readings come from the `watchdog`'s bench, or else from the model.
+        """Readings come from the `reader`'s bench, or else from the model.
 
         `kept` is work from earlier attacks that differ only in their images or budget.
         """
         self._job, self._predictor, self._run = job, predictor, run
-        self._watchdog = watchdog
+        self._reader = reader
         self._kept = {} if kept is None else kept
         self.clean, self.classes = job.model.inputs(job.images), job.images.classes
         self._allowed = job.allowed_in(self.clean)
@@ -130,13 +130,8 @@ class Attacker:
                 del self._kept[key]
             return self._attack_batch(batch, budget, frames, rng, queries)
 
-        def vouched() -> None:
-            for index, frame, image, powers in queries:
-                self._known[budget, index, frame] = brightness(image), powers
-            self._record(queries, budget)
-
-        if self._watchdog is not None:
-            return self._watchdog.guard("Attacking", afresh, vouched)
+        if self._reader is not None:
+            return self._reader.monitor.protect(afresh)
         try:
             return afresh()
         finally:
@@ -158,7 +153,7 @@ class Attacker:
             self._check(image[None], batch[place : place + 1], budget)
             if frames[index] == job.frames:
                 raise LabctlError(f"The {job.method} attack asked for over {job.frames} frames.")
-            if self._watchdog is None and queries and queries[-1][0] != index:
+            if self._reader is None and queries and queries[-1][0] != index:
                 self._record(queries, budget)
             frame, frames[index] = int(frames[index]), frames[index] + 1
             shown, powers = self._known.get((budget, index, frame), (None, None))
@@ -166,6 +161,8 @@ class Attacker:
                 # At the record's precision, so that a resumed attack takes the same turns.
                 powers = self._read(image, index).astype(np.float32)
                 queries.append((index, frame, image.copy(), powers))
+                if self._reader is not None:
+                    self._reader.monitor.hold(lambda: self._accept(queries, budget))
             return powers.astype(float)
 
         found = method_named(job.method).function(
@@ -190,9 +187,15 @@ class Attacker:
         return found
 
     def _read(self, image: Inputs, index: int) -> NDArray[np.float64]:
-        if self._watchdog is None:
+        if self._reader is None:
             return self._predictor.powers(image[None])[0]
-        return self._watchdog.read(image, index).powers
+        return self._reader.read(image, index, "Attacking").powers
+
+    def _accept(self, queries: list[_Query], budget: int) -> None:
+        """A good check of the bench has followed these, so they need never be read again."""
+        for index, frame, image, powers in queries:
+            self._known[budget, index, frame] = brightness(image), powers
+        self._record(queries, budget)
 
     def _record(self, queries: list[_Query], budget: int) -> None:
         waiting = queries.copy()

@@ -66,7 +66,7 @@ class CurvePowers(Event):
 def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> list[CurvePoint]:
     """Attack at each budget, and give the accuracies in the model and on any bench."""
     evaluator = Evaluator(bench, params.model, run)
-    attacker = Attacker(params, evaluator.predictor, run, evaluator.watchdog)
+    attacker = Attacker(params, evaluator.predictor, run, evaluator.reader)
     classes, budgets, points = attacker.classes, sorted(set(params.budgets)), []
 
     earlier = run.earlier(CurvePowers)
@@ -76,8 +76,8 @@ def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> l
         yield "model", Scores(classes, evaluator.predictor.powers(images))
         if row := earlier.get((*key, "bench")):
             yield "bench", Scores(classes, row["powers"])
-        elif evaluator.watchdog is not None:
-            powers = evaluator.watchdog.detector_powers(images, task)
+        elif evaluator.reader is not None:
+            powers = evaluator.reader.detector_powers(images, task)
             yield "bench", Scores(classes, params.model.per_label(powers))
 
     for number, budget in enumerate(budgets, start=1):

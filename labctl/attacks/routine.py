@@ -34,7 +34,7 @@ class AttackResult:
 def attack(bench: Bench | None, params: Attack, run: RunContext) -> AttackResult:
     """Attack the images, then classify them beside the clean ones and a random control."""
     evaluator = Evaluator(bench, params.model, run, params.keep_patterns)
-    attacker = Attacker(params, evaluator.predictor, run, evaluator.watchdog)
+    attacker = Attacker(params, evaluator.predictor, run, evaluator.reader)
     made, classes = attacker.attack(params.budget), attacker.classes
     clean = evaluator.compare(attacker.clean, classes, "clean")
     attacked = evaluator.compare(made.images, classes, "attacked")

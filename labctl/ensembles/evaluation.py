@@ -12,7 +12,7 @@ from labctl.core.errors import InputError
 from labctl.data import LabelledImages
 from labctl.measurement.answers import Answered
 from labctl.measurement.deployment import Reading
-from labctl.measurement.watchdog import Watchdog
+from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.ensembles.ensemble import Ensemble
 from labctl.models.ensembles.passive import PassiveLayers, PassiveNetwork, scores_of
 from labctl.models.prediction import Predictor
@@ -61,7 +61,7 @@ class EnsembleRead(Event):
     powers: Vector
 
 
-@emits(EnsembleRead, Answered, Watchdog)
+@emits(EnsembleRead, Answered, CheckedReader)
 def evaluate_ensemble(
     bench: Bench | None, params: EnsembleEvaluation, run: RunContext
 ) -> EnsembleScores:
@@ -109,7 +109,7 @@ def _on_slms(bench: Bench | None, params: EnsembleEvaluation, run: RunContext) -
             run.emit(row)
             found[row.index] = row.powers
 
-        Watchdog(bench, model, run).read_each(inputs, "Classifying", keep, accept, done=found)
+        CheckedReader(bench, model, run).read_each(inputs, "Classifying", keep, accept, done=found)
         powers = np.array([found[index] for index in range(len(inputs))])
     return torch.from_numpy(powers).unflatten(1, (len(model.members), -1))
 

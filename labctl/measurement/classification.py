@@ -9,7 +9,7 @@ from labctl.bench import Bench
 from labctl.core.errors import InputError
 from labctl.data import LabelledImages
 from labctl.measurement.deployment import Reading
-from labctl.measurement.watchdog import Watchdog
+from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.classifier import Classifier
 from labctl.models.feasibility import overlapping_detectors
 from labctl.models.input_modes import Inputs
@@ -81,14 +81,14 @@ class Evaluation:
             raise InputError("There are no images to classify.")
 
 
-@emits(Predicted, Measured, Example, RawFrame, Watchdog)
+@emits(Predicted, Measured, Example, RawFrame, CheckedReader)
 class Evaluator:
     def __init__(
         self, bench: Bench | None, model: Classifier, run: RunContext, keep_patterns: bool = True
     ) -> None:
         """Without `keep_patterns`, only the first image of each class has its pattern recorded."""
         self.predictor, self._run, self._keep_patterns = Predictor(model), run, keep_patterns
-        self.watchdog = None if bench is None else Watchdog(bench, model, run)
+        self.reader = None if bench is None else CheckedReader(bench, model, run)
 
     def compare(self, images: Inputs, classes: NDArray[np.int64], condition: str) -> Comparison:
         """`condition` names the set in the record, such as "clean" or "attacked"."""
@@ -99,7 +99,7 @@ class Evaluator:
         for index in examples:
             image = images[index]
             emit(Example(condition, index, levels(image), self.predictor.pattern(image)))
-        if self.watchdog is None:
+        if self.reader is None:
             return Comparison(predicted, None)
 
         powers = {}
@@ -111,7 +111,7 @@ class Evaluator:
         def keep(index: int, reading: Reading) -> tuple[Measured, Counts | None]:
             shown, true_class = levels(images[index]), int(classes[index])
             measured = (reading.powers, reading.pattern, reading.shot.exposure_s)
-            # A display follows at once, but the record waits for the watchdog's next check.
+            # A display follows at once, but the record waits for the bench's next check.
             self._run.display(row := Measured(condition, index, true_class, shown, *measured))
             return row, reading.shot.counts if index == 0 else None
 
@@ -124,7 +124,7 @@ class Evaluator:
             powers[row.index] = row.powers
 
         task = f"Classifying {condition} images"
-        self.watchdog.read_each(images, task, keep, accept, done=powers)
+        self.reader.read_each(images, task, keep, accept, done=powers)
         in_order = np.array([powers[index] for index in range(len(images))])
         return Comparison(predicted, Scores(classes, in_order))
 

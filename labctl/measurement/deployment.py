@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.bench import Bench
-from labctl.core.errors import InputError, MeasurementError
+from labctl.core.errors import InputError
 from labctl.devices.operator import RestoreBeamPath, optics_of
 from labctl.measurement.photometer import Frame, Photometer, Shot
 from labctl.measurement.readout import Readout
@@ -63,16 +63,16 @@ class Deployment:
             model.detectors,
         )
         self._photometer: Photometer | None = None
-        self._run = run
-        restore_angles(bench, model.calibration)
-        bench.arrange(RestoreBeamPath())
-        self.show(model)
-
-    def show(self, model: Classifier) -> None:
-        """Change to other masks with the same detectors and alignment."""
-        self._model, self._members = model, model.members
+        self._model, self._members, self._run = model, model.members, run
         self._on_slms: Classifier | None = None
-        self._put_up(self._members[0])
+        self.set_up()
+
+    def set_up(self) -> None:
+        """Turn the optics, let the light in and show the masks, whatever the bench did last."""
+        restore_angles(self._bench, self._model.calibration)
+        self._bench.arrange(RestoreBeamPath())
+        self.forget_masks()
+        self._show_masks_of(self._members[0])
         for member in self._members:
             self._run.emit(Deployed(member.model.levels, self._readout.boxes_px.ravel()))
 
@@ -82,39 +82,38 @@ class Deployment:
         powers = np.concatenate([self._readout.powers(pattern) for pattern, _ in each])
         return Reading(self._model.per_label(powers), *each[0], powers)
 
-    def glance(
+    def read_pattern(
         self,
         member: WindowedModel,
         image: Inputs,
         exposure_s: float | None = None,
-        rough: bool = False,
+        one_frame: bool = False,
     ) -> tuple[Frame, float]:
-        """The pattern for any masks, and its exposure. If `rough`, one frame has to do."""
-        photometer = self._present(member, image)
-        with nullcontext() if exposure_s is None else photometer.aside(exposure_s):
-            shot = photometer.shoot_as_set() if rough else photometer.shoot(self._readout.watched)
+        """The pattern for any masks, and its exposure. With `one_frame`, that is not adjusted."""
+        photometer = self._show_input(member, image)
+        with nullcontext() if exposure_s is None else photometer.exposure_set_to(exposure_s):
+            if one_frame:
+                shot = photometer.shoot_as_set()
+            else:
+                shot = photometer.shoot(self._readout.watched)
         return self._readout.pattern(shot.rate), shot.exposure_s
 
-    def learn_darkness(self) -> Photometer:
-        """Take new dark frames."""
+    def take_dark_frames(self) -> Photometer:
+        """Later patterns are less these dark frames."""
         self._photometer = Photometer(self._bench)
         return self._photometer
 
-    def darkness(self, exposure_s: float) -> Frame:
+    def read_darkness(self, exposure_s: float) -> Frame:
         """The pattern with the beam blocked. It is zero unless the room light has changed."""
-        photometer = self._photometer or self.learn_darkness()
-        with self._bench.beam_blocked(), photometer.aside(exposure_s):
-            try:
-                return self._readout.pattern(photometer.shoot_as_set().rate)
-            except MeasurementError as error:
-                fault = error  # The beam has to come back, to show whether the fault has passed.
-        raise fault
+        photometer = self._photometer or self.take_dark_frames()
+        with self._bench.beam_blocked(), photometer.exposure_set_to(exposure_s):
+            return self._readout.pattern(photometer.shoot_as_set().rate)
 
     def forget_masks(self) -> None:
         """Send the masks again before the next frame."""
         self._on_slms = None
 
-    def _put_up(self, member: WindowedModel) -> None:
+    def _show_masks_of(self, member: WindowedModel) -> None:
         # Masks that are up are not sent again: a check would mend the fault that it looks for.
         if member.model is not self._on_slms:
             # If a panel fails half way, no member is up.
@@ -127,12 +126,14 @@ class Deployment:
             self._run.check_cancelled()
         # No light is no fault if there is none to show, as in a window that misses the strokes.
         blank = not (image * member.window).any()
-        shot = self._present(member, image).shoot(self._readout.watched, faint=blank, summed=True)
+        shot = self._show_input(member, image).shoot(
+            self._readout.watched, faint=blank, summed=True
+        )
         return self._readout.pattern(shot.rate), shot
 
-    def _present(self, member: WindowedModel, image: Inputs) -> Photometer:
-        self._put_up(member)
-        photometer = self._photometer or self.learn_darkness()
+    def _show_input(self, member: WindowedModel, image: Inputs) -> Photometer:
+        self._show_masks_of(member)
+        photometer = self._photometer or self.take_dark_frames()
         self._bench.slms[0].show(self._model.input_frame(image * member.window))
         return photometer
 

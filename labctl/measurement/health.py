@@ -1,4 +1,4 @@
-"""What the watchdog records about a bench's health."""
+"""What the monitor records about a bench's health."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ class HealthChecked(Event):
     # The readings taken so far, including any that were set aside.
     readings: int
     good: bool
-    # How far the reference pattern has changed (0 is not at all, and 1 is beyond recognition),
-    # and the most that is allowed. NaN if there was no pattern to judge.
+    # How far the reference has changed (0 is not at all, and 1 is beyond recognition), and the
+    # most that is allowed. NaN if there was no reference to judge.
     change: float
     tolerance: float
     # The reference's power, as a share of what it was at the start.

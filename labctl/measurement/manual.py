@@ -9,7 +9,7 @@ from typing import TypeVar
 from labctl.bench import Bench, BenchConfig
 from labctl.devices import CameraSpec, DeviceError, DeviceKind
 from labctl.devices.operator import Optic, RestoreBeamPath, Setup, optics_of
-from labctl.measurement.deployment import Deployment, Reading, restore_angles
+from labctl.measurement.deployment import Deployment, Reading
 from labctl.measurement.diagnosis.lighting import let_light_through
 from labctl.measurement.live import LiveView
 from labctl.measurement.photometer import Photometer
@@ -151,9 +151,7 @@ class ManualControl:
     def deploy(self, model: Classifier) -> None:
         """Put the masks up and let the light in, ready for `read`."""
         if self._deployment is not None and self._deployment[0] is model:
-            restore_angles(self.bench, model.calibration)
-            self.bench.arrange(RestoreBeamPath())
-            self._deployment[1].show(model)
+            self._deployment[1].set_up()
         else:
             self._deployment = (model, Deployment(self.bench, model, self._run))
             self._reading_exposure_s = None

@@ -147,7 +147,7 @@ class Photometer:
         return Shot(rate, exposure_s, counts)
 
     @contextmanager
-    def aside(self, exposure_s: float) -> Iterator[None]:
+    def exposure_set_to(self, exposure_s: float) -> Iterator[None]:
         """Shots in the block start from this exposure, and those after it keep their own."""
         before_s = self.exposure_s
         self._set_exposure(exposure_s)

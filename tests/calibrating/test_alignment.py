@@ -10,12 +10,13 @@ from calibration.drift import check_drift
 from calibration.fitting import fit_model
 from calibration.fitting.routine import FitJudged
 from calibration.in_place import calibrate_in_place
-from calibration.sweeps import CalibrationInputs, DeadPanel, GreyLevelSampling, blank_calibration
+from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calibration
 from labctl.bench import open_bench, simulated_config
 from labctl.core.errors import MeasurementError
 from labctl.core.geometry import Geometry
 from labctl.data import load_dataset
 from labctl.measurement.classification import Evaluation, evaluate
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import NoLight
 from labctl.optics.alignment import Alignment, CameraPose, PanelPose
 from labctl.optics.twin import Twin

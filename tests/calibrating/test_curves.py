@@ -10,8 +10,9 @@ from calibration.input_phase import calibrate_input_phase
 from calibration.phase import calibrate_phase
 from calibration.quality import judge
 from calibration.smoothing import smooth_curve
-from calibration.sweeps import CalibrationInputs, DeadPanel, GreyLevelSampling, blank_calibration
+from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calibration
 from labctl.bench import open_bench, simulated_config
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import NoLight
 from labctl.models.input_modes import input_table
 from labctl.optics.response import Response

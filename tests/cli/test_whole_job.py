@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from calibration import steps
-from calibration.sweeps import DeadPanel
 from labctl.devices.operator import MeterBehind, RestoreBeamPath
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.models.calibration import Calibration
 from labctl.runs import Record
 from sim_backends.world import World
@@ -81,7 +81,7 @@ def test_a_failed_calibration_is_put_back_and_goes_on(labctl, monkeypatch, way):
             taken.append(name)
             bench.arrange(MeterBehind(0))
             if taken == ["amplitude", "slm0-phase", "phase"]:
-                raise DeadPanel(1)
+                raise DeadPanel("SLM1")
             return params.calibration.with_steps(name)
 
         return step

@@ -3,8 +3,8 @@
     python -m tests.full_size.calibration_mishaps results.jsonl [--moments 10] [--steps align,fit]
 
 A run must stop with a message, or agree with the healthy run. Half of the mishaps stay for good,
-and the others pass after one to four of the guard's intervals. Each result is added to the file as
-it comes, and a second call goes on where the first one stopped.
+and the others pass after one to four of the monitor's intervals. Each result is added to the file
+as it comes, and a second call goes on where the first one stopped.
 """
 
 import argparse
@@ -74,7 +74,7 @@ def carry_out(step, preset, seed, mishap=None, meanwhile=None):
         except Exception:
             found = {"crash": traceback.format_exc()}
         return found | {
-            "repeated": any("measured again" in text for text in warnings),
+            "repeated": any("failed a check" in text for text in warnings),
             "measurements": world_of(bench).measurements,
             "curves": true_responses(bench),
         }

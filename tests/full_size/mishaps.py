@@ -1,4 +1,4 @@
-"""The watchdog against every simulated mishap, on the tests' smallest bench.
+"""The health monitor against every simulated mishap, on the tests' smallest bench.
 
 python -m tests.full_size.mishaps classify|attack|false-alarms|frames PRESET [COUNT] [FOLDER]
 
@@ -138,7 +138,7 @@ class Trials:
             return found, Record(runner.written[-1]), world_of(bench).measurements
 
     def strike(self, name, at, lasts=None):
-        """What came of it, in words that begin with WRONG if the watchdog failed."""
+        """What came of it, in words that begin with WRONG if the monitor failed."""
         mishap, cause = MISHAPS[name]
         found, record, _ = self.run([mishap | {"at": at, "lasts": lasts}])
         if not isinstance(found, LabctlError):

@@ -102,7 +102,7 @@ def certify(bench: Bench | None, params: Certification, run: RunContext) -> Cert
         raise InputError("The margin for a bench is measured on training images. Give some.")
     evaluator = Evaluator(bench, params.model, run, params.keep_patterns)
     budget, predictor = params.budget or 0, evaluator.predictor
-    attacker = Attacker(params, predictor, run, evaluator.watchdog)
+    attacker = Attacker(params, predictor, run, evaluator.reader)
     made, clean = attacker.attack(budget), attacker.clean
     attacks = [made.images, made.control, _attacked(params, "cfgsm", predictor)]
     prover = Prover(predictor, params.erase, run)

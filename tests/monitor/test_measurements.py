@@ -9,7 +9,8 @@ from labctl.attacks.attacker import Queried
 from labctl.core.errors import BenchFault, Cancelled
 from labctl.measurement.classification import Evaluation, Measured, evaluate
 from labctl.measurement.health import HealthChecked, SuspectReading
-from labctl.measurement.watchdog import Watchdog, inspector
+from labctl.measurement.monitor import monitor
+from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.bench_ensemble import BenchEnsemble
 from labctl.models.model import Model, lay_out_detectors, levels_shape
 from labctl.reports.health_figures import health
@@ -22,9 +23,9 @@ from tests.support import TINY_FOLDED, of_type, tiny_bench, true_curves, world_o
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     with remembering_light(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(inspector, "_LOOKS", 8)
-        patch.setattr(inspector, "_STARTS", 1)
-        yield tmp_path_factory.mktemp("watchdog")
+        patch.setattr(monitor, "_LOOKS", 8)
+        patch.setattr(monitor, "_STARTS", 1)
+        yield tmp_path_factory.mktemp("monitor")
 
 
 @pytest.fixture(scope="module")
@@ -123,15 +124,15 @@ def test_a_fault_between_two_checks_is_found_if_a_reading_stands_out(job, events
     assert [one.index for one in of_type(events, SuspectReading)] == [5, 6, 7]
 
 
-def test_readings_that_were_set_aside_do_not_become_the_usual_oddity(job, events):
+def test_readings_that_were_set_aside_do_not_become_the_usual_distance(job, events):
     with tiny_bench("typical") as bench:
         images = job.model.inputs(job.images)[:3]
-        watchdog = Watchdog(bench, job.model, RunContext([events.append]))
-        watchdog.detector_powers(images, "Healthy")
+        reader = CheckedReader(bench, job.model, RunContext([events.append]))
+        reader.detector_powers(images, "Healthy")
         bench.slms[2].fill(0)
-        watchdog.detector_powers(images, "Found by a check")
+        reader.detector_powers(images, "Found by a check")
         world_of(bench).schedule(Mishap(kind="bumped-camera", lasts=2))
-        watchdog.detector_powers(images, "Between checks")
+        reader.detector_powers(images, "Between checks")
     tasks = {one.task for one in of_type(events, SuspectReading)}
     assert tasks == {"Found by a check", "Between checks"}
 
@@ -149,7 +150,7 @@ def test_a_dim_laser_only_gets_a_warning(job, trials, run, events):
     assert any("dimmed to 30%" in one.text for one in of_type(events, Notice))
 
 
-def test_cancelling_keeps_the_readings_that_a_last_check_vouches_for(job, tmp_path):
+def test_cancelling_keeps_the_readings_that_a_last_check_accepts(job, tmp_path):
     runner = Runner(tmp_path)
     runner.sinks.append(when([], Measured, 2, runner.cancel.set).display)
     with tiny_bench("typical") as bench, pytest.raises(Cancelled):
@@ -175,12 +176,12 @@ def test_a_camera_without_noise_on_another_layout_raises_no_false_alarm(run, eve
         model = Model(levels, ("a", "b"), lay_out_detectors(2, calibration), calibration)
         images = (rng.random((4, *[TINY_FOLDED.input_px] * 2)) < 0.3).repeat(2, axis=0)
         images[-1] = False  # A blank image gives no light, and that is no fault.
-        watchdog = Watchdog(bench, model, run)
-        watchdog.detector_powers(images, "Healthy")
+        reader = CheckedReader(bench, model, run)
+        reader.detector_powers(images, "Healthy")
         assert all(one.good for one in of_type(events, HealthChecked))
         world_of(bench).schedule(Mishap(kind="frozen-camera"))
         with pytest.raises(BenchFault, match="camera is frozen"):
-            watchdog.detector_powers(images, "Frozen")
+            reader.detector_powers(images, "Frozen")
 
 
 def test_a_harsh_but_healthy_bench_raises_no_false_alarm(folder):

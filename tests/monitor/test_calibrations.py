@@ -6,14 +6,16 @@ import pytest
 from calibration import CalibrationInputs, GreyLevelSampling, blank_calibration
 from calibration.amplitude import PowerSample, calibrate_amplitude
 from calibration.angles import search_angles
-from calibration.guard import guarded, under_guard
+from calibration.camera_references import CameraReferences
 from calibration.meter_references import MeterReferences
+from calibration.monitored import monitored
 from calibration.phase import calibrate_phase
 from calibration.sweeps import sweep_levels
 from labctl.core.errors import BenchFault, InputError
 from labctl.core.planes import PlaneOptions
 from labctl.devices.operator import MeterBehind
-from labctl.runs import RunContext
+from labctl.measurement.health import HealthChecked
+from labctl.runs import Notice, RunContext
 from sim_backends.mishaps import Mishap
 from tests.full_size.calibration_mishaps import carry_out, geometry_for, judge, remembered
 from tests.support import (
@@ -90,19 +92,19 @@ def test_a_panel_that_freezes_on_a_reference_at_the_very_end_is_found(metered, r
         bench.meter.read_power_w()
 
     with pytest.raises(BenchFault, match=r"frozen|does not change"):
-        under_guard(bench, references, run, measure)
+        monitored(bench, references, run, measure)
 
 
 def test_a_noisy_meter_raises_no_false_alarm(metered, run, events, monkeypatch):
     (bench, references), rng = metered, np.random.default_rng(0)
     steady_w = bench.meter.read_power_w
     monkeypatch.setattr(bench.meter, "read_power_w", lambda: steady_w() * rng.normal(1, 0.02))
-    under_guard(bench, references, run, lambda _: [steady_w() for _ in range(500)])
-    assert not events
+    monitored(bench, references, run, lambda _: [steady_w() for _ in range(500)])
+    assert of_type(events, HealthChecked) and not of_type(events, Notice)
 
 
 @pytest.mark.parametrize("spoilt", [0, 1, 2, 15, 32, 33, 34])
-def test_a_sweep_mends_a_fault_that_is_too_short_for_the_guard(spoilt):
+def test_a_sweep_mends_a_fault_that_is_too_short_for_the_monitor(spoilt):
     greys, count = GreyLevelSampling(levels=17).greys, iter(range(100))
 
     def read(grey, _):
@@ -160,7 +162,8 @@ def test_a_bump_during_the_drift_check_is_not_called_steady():
 def test_five_layers_that_pass_little_light_are_no_fault(run):
     with tiny_bench("typical", 4, TINY.replace(gaps_m=(0.06,) * 6)) as bench:
         bench.arrange(bench.setup)
-        assert guarded(bench, blank_calibration(bench), run, lambda _: "done") == "done"
+        references = CameraReferences(bench, blank_calibration(bench))
+        assert monitored(bench, references, run, lambda _: "done") == "done"
 
 
 def test_room_light_that_floods_the_references_behind_a_filter_is_no_fault(run):
@@ -170,4 +173,5 @@ def test_room_light_that_floods_the_references_behind_a_filter_is_no_fault(run):
 
     with tiny_bench("rough", 2) as bench:
         bench.arrange(bench.setup)
-        assert len(guarded(bench, true_curves(bench), run, measure)) == 11
+        references = CameraReferences(bench, true_curves(bench))
+        assert len(monitored(bench, references, run, measure)) == 11

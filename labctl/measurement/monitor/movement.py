@@ -12,10 +12,10 @@ import torch
 from numpy.typing import NDArray
 
 from labctl.core.errors import BenchFault
+from labctl.measurement.monitor.likeness import DetectorArea
 from labctl.measurement.photometer import Frame
-from labctl.measurement.watchdog.likeness import DetectorArea
-from labctl.measurement.watchdog.references import Probe, Reference
 from labctl.models.input_modes import Inputs
+from labctl.models.model import Model
 from labctl.models.prediction import Predictor
 
 CAMERA = "The camera"
@@ -44,21 +44,31 @@ class BenchMoved(BenchFault):
 
 
 @dataclass(frozen=True)
+class PlaneProbe:
+    """The pattern of a reference with coarse random blocks on one of its planes."""
+
+    model: Model
+    image: Inputs
+    pattern: Frame
+
+
+@dataclass(frozen=True)
 class Movement:
+    """A shift of one part that would explain a pattern."""
+
     part: str
     # In the part's neurons or, for the camera, in cells.
     size_px: float
     size_m: float
     small: bool
-    # The mismatch that is left.
-    left: float
+    mismatch_left: float
 
     def fault(self, since: str = "") -> BenchMoved:
         size = f"{self.size_m * 1e3:.2g} mm ({self.size_px:.0f} px)"
         return BenchMoved(f"{self.part} has moved by about {size}{since}.", self.small)
 
 
-class _WhatIf(Predictor):
+class _MovedPlanePredictor(Predictor):
     def moved(self, image: Inputs, plane: int, shift: _Shift) -> Frame:
         """The pattern if that plane had moved."""
         if plane == 0:
@@ -73,33 +83,35 @@ class _WhatIf(Predictor):
 
 
 class MovementSearch:
-    """Its methods take patterns of that reference, and the `References.probe` taken with them."""
+    """Its methods take patterns of that image through that model, and a probe of each plane."""
 
-    def __init__(self, reference: Reference, area: DetectorArea) -> None:
-        self._image, self._area = reference.image, area
-        self._geometry = reference.member.model.geometry
-        self._what_if = _WhatIf(reference.member.model)
-        self._predicted = self._what_if.pattern(self._image)
+    def __init__(self, model: Model, image: Inputs, area: DetectorArea) -> None:
+        self._image, self._area = image, area
+        self._geometry = model.geometry
+        self._predictor = _MovedPlanePredictor(model)
+        self._predicted = self._predictor.pattern(self._image)
 
     def mismatch(self, seen: Frame) -> float:
         """With the model's pattern."""
         return self._area.mismatch(self._predicted, seen)
 
-    def since_alignment(self, seen: Frame, probes: list[Probe]) -> Movement | None:
+    def since_alignment(self, seen: Frame, probes: list[PlaneProbe]) -> Movement | None:
         """The movement, if there is one, that brings the model into line with the bench."""
         unmoved = self.mismatch(seen)
         if not _explains(0, unmoved):
             return None
         planes = range(len(probes))
-        lefts = [self._left(self._what_if, self._image, plane, seen) for plane in planes]
+        lefts = [
+            self._mismatch_by_shift(self._predictor, self._image, plane, seen) for plane in planes
+        ]
         found = [self._of_camera(self._predicted, seen)]
         # The usual case costs little: every plane fits clearly best where it is.
         if not all(unmoved < _CLEAR_SHARE * left(step) for left in lefts for step in _AROUND):
             found += [self._of_plane(plane, lefts[plane], probes[plane]) for plane in planes]
-        best = min(found, key=lambda one: one.left)
-        return best if _explains(best.left, unmoved) else None
+        best = min(found, key=lambda one: one.mismatch_left)
+        return best if _explains(best.mismatch_left, unmoved) else None
 
-    def between(self, before: Frame, now: Frame, probes: list[Probe]) -> Movement | None:
+    def between(self, before: Frame, now: Frame, probes: list[PlaneProbe]) -> Movement | None:
         """A camera's movement shows with no model. A panel's needs one that matched `before`."""
         camera = self._of_camera(before, now)
         matched = _explains(self.mismatch(before), self.mismatch(now))
@@ -107,23 +119,29 @@ class MovementSearch:
         if by_model is not None and by_model.part != camera.part:
             return by_model
         # Two patterns of one bench match far more closely than a model's does.
-        return camera if camera.left < self._area.mismatch(before, now) / 4 else by_model
+        if camera.mismatch_left < self._area.mismatch(before, now) / 4:
+            return camera
+        return by_model
 
     def _of_camera(self, expected: Frame, seen: Frame) -> Movement:
         shift, left = self._area.best_shift(expected, seen)
         return self._movement(CAMERA, -1, shift, left)
 
-    def _of_plane(self, index: int, left: _Mismatches, probe: Probe) -> Movement:
+    def _of_plane(self, index: int, left: _Mismatches, probe: PlaneProbe) -> Movement:
         """A trained mask fits only within a pixel of its place, so the probe leads the way."""
         plane = self._geometry.beam_path[index]
-        coarse = self._left(_WhatIf(probe.model), probe.image, index, probe.pattern)
+        coarse = self._mismatch_by_shift(
+            _MovedPlanePredictor(probe.model), probe.image, index, probe.pattern
+        )
         step = max(plane.window_px // 12, 2)
         rough = _descend(coarse, min(_square((0, 0), 3, step), key=coarse))
         best = _descend(left, min([*_square((0, 0), 2), *_square(rough, 2)], key=left))
         return self._movement(plane.name, index, best, left(best))
 
-    def _left(self, what_if: _WhatIf, image: Inputs, plane: int, seen: Frame) -> _Mismatches:
-        return cache(lambda shift: self._area.mismatch(what_if.moved(image, plane, shift), seen))
+    def _mismatch_by_shift(
+        self, predictor: _MovedPlanePredictor, image: Inputs, plane: int, seen: Frame
+    ) -> _Mismatches:
+        return cache(lambda shift: self._area.mismatch(predictor.moved(image, plane, shift), seen))
 
     def _movement(self, part: str, index: int, shift: _Shift, left: float) -> Movement:
         size_px = math.hypot(*shift)

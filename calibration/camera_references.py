@@ -1,10 +1,8 @@
-"""What the guard shows and reads: the camera's references, and what all references have."""
+"""The references of a calibration step that reads the camera."""
 
 import math
 import zlib
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -14,12 +12,12 @@ from calibration.sweeps import brightest_levels
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault
 from labctl.core.planes import Plane
-from labctl.devices import Device
 from labctl.devices.operator import FarCamera
+from labctl.measurement.monitor.causes import laser_changed, room_light_changed
+from labctl.measurement.monitor.references import References
 from labctl.measurement.photometer import Frame, FrozenCamera, NoLight
 from labctl.models.calibration import Calibration
 
-LookT = TypeVar("LookT")
 Levels = NDArray[np.uint8]
 _Patterns = tuple[NDArray[np.bool_], dict[int, Levels]]
 
@@ -42,46 +40,8 @@ _EXPOSURE_TRIES, _DENSEST_FILTER = 12, 4
 _LEAST_GRAIN_PX = 3
 
 
-class References(ABC, Generic[LookT]):
-    """Frames whose readings must repeat, and which a dead panel or instrument cannot give."""
-
-    instrument: Device
-    # How many of the step's own measurements pass between two looks.
-    interval: int
-    # Of the first kind of change, and the least by which a live panel makes the references differ.
-    tolerance: float
-    least_difference: float
-
-    @abstractmethod
-    def begin(self) -> tuple[list[LookT], dict[int, float]]:
-        """A look at each reference, and by how much each plane makes them differ."""
-
-    @abstractmethod
-    def look(self, turn: int) -> LookT:
-        """Show that reference, and read it."""
-
-    @abstractmethod
-    def change(self, new: LookT, old: LookT) -> NDArray[np.float64]:
-        """Each kind of change between two looks at one reference, in units of its tolerance."""
-
-    @abstractmethod
-    def cause(self, new: LookT, old: LookT) -> BenchFault:
-        """The likeliest cause of a change that is too great."""
-
-
-def laser_changed(share: float) -> BenchFault:
-    return BenchFault(
-        f"The light changed to {share:.0%} of what it was: the laser has dimmed or is hopping "
-        "between modes. Let it warm up, and check that nothing clips the beam."
-    )
-
-
-def room_changed() -> BenchFault:
-    return BenchFault("The room's light changed. Switch the lamps off, or cover the bench.")
-
-
 @dataclass(frozen=True)
-class _View:
+class _CellFrame:
     """A frame in cells. `pattern` has no smooth background, and an rms of 1."""
 
     pattern: Frame
@@ -94,12 +54,12 @@ class _View:
     # Whether it is the frame before it again, bit for bit, and not merely all dark or saturated.
     repeated: bool
 
-    def distance(self, other: "_View") -> float:
+    def distance(self, other: "_CellFrame") -> float:
         """0 for the same pattern at any brightness, and 1.4 for an unrelated one."""
         return float(np.sqrt(np.mean((self.pattern - other.pattern) ** 2)))
 
 
-class CameraReferences(References[_View]):
+class CameraReferences(References[_CellFrame]):
     """Two sparse inputs, through random grey levels on each layer. They need no curves.
 
     Their speckle changes with any part that moves. As they are dim, room light shows in them.
@@ -108,7 +68,7 @@ class CameraReferences(References[_View]):
     interval = 5
 
     def __init__(self, bench: Bench, calibration: Calibration) -> None:
-        self._bench, self.instrument = bench, bench.camera
+        super().__init__(bench)
         geometry, encoding, rng = bench.geometry, calibration.encoding, np.random.default_rng(0)
         planes, wavelength_m = geometry.beam_path, geometry.wavelength_m
         self._greys = encoding.dark_grey, encoding.bright_grey
@@ -149,14 +109,14 @@ class CameraReferences(References[_View]):
         self._exposure_s, self._density, self._checksum = bench.camera.exposure_s, 0.0, 0
         self.least_difference = 0.3 if self._knows_greys and self._dense else 0.1
 
-    def begin(self) -> tuple[list[_View], dict[int, float]]:
+    def begin(self) -> tuple[list[_CellFrame], dict[int, float]]:
         spec, self._patterns = self._bench.camera.spec, self._sparse
-        self._cell_px, self._grounds = self._fine_cell_px, dict[int, int]()
+        self._cell_px, self._background_greys = self._fine_cell_px, dict[int, int]()
         self._bench.show(self._frames(0))
         first = self._well_exposed()
         if not self._knows_greys:
             self._greys = self._greys[::-1]
-            if self.look(0).contrast < first.contrast:
+            if self.read(0).contrast < first.contrast:
                 first = self._well_exposed()
             else:
                 self._greys = self._greys[::-1]
@@ -166,11 +126,11 @@ class CameraReferences(References[_View]):
             first = self._brightened(self._dense)
         if first.peak < _LIGHT_ABOVE * spec.full_scale:
             raise NoLight("camera")
-        last, differences = self._change_over(first)
+        last, differences = self._change_each_plane(first)
         if last.floor + last.peak > _HIGHEST * spec.full_scale:
             # An uneven beam can light the second reference far more than the first.
             self._exposure_s = max(self._exposure_s / 3, spec.min_exposure_s)
-            last, differences = self._change_over(first := self.look(0))
+            last, differences = self._change_each_plane(first := self.read(0))
         least, most = min(differences.values()), max(differences.values())
         # With no laser, the exposure suits the room's light, which no panel changes.
         if most < self.least_difference and (len(differences) > 1 or first.peak < first.floor):
@@ -183,11 +143,11 @@ class CameraReferences(References[_View]):
         self.tolerance = max(SHARE_OF_DIFFERENCE * least, 0.15)
         return [first, last], differences
 
-    def look(self, turn: int) -> _View:
-        self._bench.show(self._frames(turn))
-        return self._view()
+    def read(self, reference: int) -> _CellFrame:
+        self._bench.show(self._frames(reference))
+        return self._grab()
 
-    def change(self, new: _View, old: _View) -> NDArray[np.float64]:
+    def change(self, new: _CellFrame, old: _CellFrame) -> NDArray[np.float64]:
         pattern = new.distance(old) / self.tolerance
         if new.optical_density != old.optical_density:  # No filter is quite what its label says.
             return np.array([pattern, 0, 0])
@@ -196,13 +156,16 @@ class CameraReferences(References[_View]):
         room = (new.floor - old.floor) / max(_ROOM_TOLERANCE * old.contrast, 1.5)
         return np.array([pattern, power, room])
 
-    def cause(self, new: _View, old: _View) -> BenchFault:
+    def light(self, reading: _CellFrame) -> float:
+        return reading.contrast
+
+    def cause(self, new: _CellFrame, old: _CellFrame) -> BenchFault:
         pattern, power, room = self.change(new, old)
         share = new.contrast / old.contrast
-        if new.repeated:
+        if new.repeated and self._is_frozen():
             return FrozenCamera()
         if room > _FLOODED and power < 1:
-            return room_changed()
+            return room_light_changed()
         if share < 0.1:
             return BenchFault("The light went out: the laser, or the input's panel, is off.")
         shift_cells, likeness = cv2.phaseCorrelate(old.pattern, new.pattern)
@@ -215,55 +178,55 @@ class CameraReferences(References[_View]):
         if pattern < 1 and abs(power) > 1:
             return laser_changed(share)
         if pattern < 0.5:
-            return room_changed()
+            return room_light_changed()
         return BenchFault(
             "A reference pattern changed: a panel was bumped or lost its frame, or the camera "
             "moved. Check the mounts and the cables, and align again."
         )
 
-    def _brightened(self, patterns: list[_Patterns]) -> _View:
+    def _brightened(self, patterns: list[_Patterns]) -> _CellFrame:
         """Change to these patterns, with most of each layer at a level that passes much light."""
         self._patterns, self._cell_px = patterns, 2 * self._fine_cell_px
-        self._grounds = {index: self._brightest[index] for index in patterns[0][1]}
+        self._background_greys = {index: self._brightest[index] for index in patterns[0][1]}
         if not self._knows_greys:
-            best = self.look(0).mean
-            for index, grey in self._grounds.items():
-                self._grounds[index] = 255 - grey
-                if (mean := self.look(0).mean) < best:
-                    self._grounds[index] = grey
+            best = self.read(0).mean
+            for index, grey in self._background_greys.items():
+                self._background_greys[index] = 255 - grey
+                if (mean := self.read(0).mean) < best:
+                    self._background_greys[index] = grey
                 best = max(best, mean)
         self._bench.show(self._frames(0))
         return self._well_exposed()
 
-    def _change_over(self, last: _View) -> tuple[_View, dict[int, float]]:
+    def _change_each_plane(self, last: _CellFrame) -> tuple[_CellFrame, dict[int, float]]:
         """From the first reference to the second a plane at a time, so that each proves itself."""
         differences = {}
         for index, frame in self._frames(1).items():
             self._bench.show({index: frame})
-            view = self._view()
+            view = self._grab()
             if view.repeated and self._is_frozen():
                 raise FrozenCamera
             last, differences[index] = view, view.distance(last)
         return last, differences
 
-    def _frames(self, turn: int) -> dict[int, Levels]:
-        (dark, bright), (lit, layers) = self._greys, self._patterns[turn]
+    def _frames(self, reference: int) -> dict[int, Levels]:
+        (dark, bright), (lit, layers) = self._greys, self._patterns[reference]
         frames = {0: np.where(lit, bright, dark).astype(np.uint8), **layers}
-        for index, grey in self._grounds.items():
+        for index, grey in self._background_greys.items():
             # One grain in four keeps its random level.
             frames[index] = np.where(layers[index] % 4, np.uint8(grey), layers[index])
         return frames
 
     def _is_frozen(self) -> bool:
         """A camera with no noise repeats itself too, but not at another exposure."""
-        return self._view(4 if self._exposure_s < 0.01 else 1 / 4).repeated
+        return self._grab(4 if self._exposure_s < 0.01 else 1 / 4).repeated
 
-    def _well_exposed(self) -> _View:
+    def _well_exposed(self) -> _CellFrame:
         bench, spec = self._bench, self._bench.camera.spec
         longest_s = min(_LONGEST_EXPOSURE_S, spec.max_exposure_s)
         for _ in range(_EXPOSURE_TRIES):
             self._density = bench.optical_density
-            view = self._view()
+            view = self._grab()
             top = (view.floor + view.peak) / spec.full_scale
             if _LOWEST < top < _HIGHEST:
                 break
@@ -286,7 +249,7 @@ class CameraReferences(References[_View]):
                 )
         return view
 
-    def _view(self, factor: float = 1) -> _View:
+    def _grab(self, factor: float = 1) -> _CellFrame:
         """One frame, at the references' own exposure."""
         camera, density = self._bench.camera, self._bench.optical_density
         spec, before_s = camera.spec, camera.exposure_s
@@ -304,7 +267,7 @@ class CameraReferences(References[_View]):
         contrast = max(float(pattern.std()), 1e-3)
         floor, top = np.percentile(cells[::2, ::2], [10, 99.9]).tolist()
         repeated = last == self._checksum and counts.min() < counts.max()
-        return _View(
+        return _CellFrame(
             pattern / contrast, contrast, top - floor, floor, float(cells.mean()), density, repeated
         )
 
