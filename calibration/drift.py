@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from calibration.alignment.moves import MOVED_PX, measure_moves
+from calibration.camera_references import CameraReferences
 from calibration.fitting.probes import Probe, fine_grain_px, take_probe
 from calibration.fitting.residuals import Residuals
 from calibration.fitting.unknowns import values_of
-from calibration.guard import guarded
+from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.devices.operator import RestoreBeamPath
@@ -86,15 +87,17 @@ def check_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Dri
     return checked
 
 
+@emits(monitored, check_drift)
 @wraps(check_drift, assigned=("__name__",))
 def check_drift_under_guard(
     bench: Bench, params: CalibrationInputs, run: RunContext
 ) -> DriftChecked:
-    """For a check that stands alone. Before a run, the run's own watchdog follows it at once."""
+    """For a check that stands alone. Before a run, the run's own monitor follows it at once."""
     require_step(params.calibration, "align", "The drift check")
     restore_angles(bench, params.calibration)
     bench.arrange(RestoreBeamPath())
-    return guarded(bench, params.calibration, run, partial(check_drift, bench, params))
+    references = CameraReferences(bench, params.calibration)
+    return monitored(bench, references, run, partial(check_drift, bench, params))
 
 
 def _least_mismatch_if_moved(

@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.alignment.beam import BeamView, in_bins, view_beam
-from calibration.sweeps import DeadPanel, brightest_levels
+from calibration.sweeps import brightest_levels
 from labctl.bench import Bench
 from labctl.core.geometry import Geometry
 from labctl.core.planes import Plane
 from labctl.devices import CameraSpec
+from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Frame, Photometer
 from labctl.models.calibration import Calibration
 from labctl.runs import RunContext
@@ -54,7 +55,7 @@ class Holograms:
 
     def require_alive(self) -> None:
         if self.over_noise < _ALIVE_ABOVE:
-            raise DeadPanel(self.plane.index, self.plane.name)
+            raise DeadPanel(self.plane.name)
 
 
 def choose_cells(plane: Plane, geometry: Geometry, camera: CameraSpec) -> tuple[int, float]:

@@ -22,7 +22,8 @@ from calibration.alignment.locating import (
     locate_all,
 )
 from calibration.alignment.signs import sign_seen
-from calibration.guard import guarded
+from calibration.camera_references import CameraReferences
+from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
@@ -58,7 +59,7 @@ class AlignmentFound(Event):
     alignment: str
 
 
-@emits(AlignmentFound, PlaneLocated)
+@emits(monitored, AlignmentFound, PlaneLocated)
 def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Find the beam, each plane and the camera, from holograms of random patterns."""
     require_step(params.calibration, "phase", "Alignment")
@@ -74,7 +75,8 @@ def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
         planes = geometry.beam_path
         return take_holograms(bench, Photometer(bench), calibration, planes, TO_MEASURE, run)
 
-    view, taken = guarded(bench, calibration, run, measure)
+    references = CameraReferences(bench, calibration)
+    view, taken = monitored(bench, references, run, measure)
     sightings = locate_all(view, taken, geometry)
     for holograms, one in zip(taken, sightings, strict=True):
         plane = holograms.plane

@@ -6,7 +6,8 @@ from calibration.alignment.beam import BeamView
 from calibration.alignment.holograms import TO_FIND, Holograms, take_holograms
 from calibration.alignment.layouts import check_layout
 from calibration.alignment.locating import Sighting, locate_all
-from calibration.guard import guarded
+from calibration.camera_references import CameraReferences
+from calibration.monitored import monitored
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
 from labctl.devices.operator import RestoreBeamPath
@@ -36,7 +37,7 @@ def sign_seen(holograms: Holograms, sighting: Sighting) -> int:
     return 1 if holograms.contrast.imag * sighting.contrast.imag > 0 else -1
 
 
-@emits(SignSettled)
+@emits(monitored, SignSettled)
 def settle_signs(bench: Bench, calibration: Calibration, run: RunContext) -> list[int]:
     """For each layer, the sign by which its phase curve has to be multiplied."""
     geometry = bench.geometry
@@ -47,7 +48,8 @@ def settle_signs(bench: Bench, calibration: Calibration, run: RunContext) -> lis
     def measure(run: RunContext) -> tuple[BeamView, list[Holograms]]:
         return take_holograms(bench, Photometer(bench), calibration, geometry.layers, TO_FIND, run)
 
-    view, taken = guarded(bench, calibration, run, measure)
+    references = CameraReferences(bench, calibration)
+    view, taken = monitored(bench, references, run, measure)
     signs = []
     for holograms, sighting in zip(taken, locate_all(view, taken, geometry), strict=True):
         if not (sign := sign_seen(holograms, sighting)):

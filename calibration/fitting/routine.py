@@ -10,12 +10,13 @@ from torch import Tensor
 
 from calibration.alignment.moves import measure_moves
 from calibration.alignment.routine import AlignmentFound
+from calibration.camera_references import CameraReferences
 from calibration.fitting.optimiser import AlignmentOptimiser
 from calibration.fitting.probes import Probe, fine_grain_px, take_probe
 from calibration.fitting.residuals import Residuals
 from calibration.fitting.trust import FitNumber, tell_expectation, tell_numbers
 from calibration.fitting.unknowns import FAULTS, Unknowns, values_of
-from calibration.guard import guarded
+from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault
@@ -73,7 +74,7 @@ class FitExample(Event):
     after: Image
 
 
-@emits(Probe, FitStep, FitJudged, FitExample, FitNumber, AlignmentFound)
+@emits(monitored, Probe, FitStep, FitJudged, FitExample, FitNumber, AlignmentFound)
 def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Refine the alignment, and find the wavefronts, from the speckle of random patterns."""
     calibration, grain_px = params.calibration, fine_grain_px(params.calibration.geometry)
@@ -89,7 +90,8 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
             probes.append(take_probe(bench, photometer, calibration, grain, rng, sparse))
         return probes
 
-    probes = guarded(bench, calibration, run, measure)
+    references = CameraReferences(bench, calibration)
+    probes = monitored(bench, references, run, measure)
     for probe in probes:
         run.emit(probe)
     alignment, encoding = fit_probes(probes, calibration, bench.camera.spec, run)

@@ -28,7 +28,7 @@ def follow_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Ca
     require_step(before, "align", "Following a drift")
     restore_angles(bench, before)
     bench.arrange(RestoreBeamPath())
-    # These need no guard: they only give the fit its start, and the fit's own frames are guarded.
+    # These need no monitor: they only give the fit its start, and the fit's frames have one.
     moves_px, _ = measure_moves(bench, Photometer(bench), before, run)
     if lost := [plane.name for plane in planes if np.isnan(moves_px[plane.index, 0])]:
         raise MeasurementError(

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from calibration.guard import guarded
+from calibration.camera_references import CameraReferences
+from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs, require_step
 from calibration.twin.frames import (
     Scene,
@@ -70,7 +71,7 @@ class TwinMap(Event):
     values: Image
 
 
-@emits(TwinJudged, TwinExample, TwinMap)
+@emits(monitored, TwinJudged, TwinExample, TwinMap)
 def learn_twin(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Learn what the fit has no formula for, such as dust, ripple and crosstalk.
 
@@ -85,7 +86,8 @@ def learn_twin(bench: Bench, params: CalibrationInputs, run: RunContext) -> Cali
     if job.model is not None and job.images is not None:
         trained = replace(job.model, calibration=calibration)
         scenes += trained_scenes(trained, trained.inputs(job.images))
-    frames = guarded(bench, calibration, run, partial(take_frames, bench, calibration, scenes))
+    references = CameraReferences(bench, calibration)
+    frames = monitored(bench, references, run, partial(take_frames, bench, calibration, scenes))
     return twin_from(calibration, scenes, frames, rng, run)
 
 

@@ -95,6 +95,37 @@ def test_a_panel_that_freezes_on_a_reference_at_the_very_end_is_found(metered, r
         monitored(bench, references, run, measure)
 
 
+def test_a_small_fault_that_ends_during_a_check_is_not_taken_for_noise(metered, run, monkeypatch):
+    (bench, references), attempts = metered, []
+    steady = references.read
+
+    def dimmed_once(reference):
+        monkeypatch.undo()
+        bright_w, dim_w = steady(reference)
+        return bright_w * (1 - 1.6 * references.tolerance) ** 2, dim_w
+
+    def measure(_):
+        if not attempts:
+            monkeypatch.setattr(references, "read", dimmed_once)
+        attempts.append(bench.meter.read_power_w())
+
+    monitored(bench, references, run, measure)
+    assert len(attempts) == 2
+
+
+def test_a_step_that_fails_on_a_sound_bench_keeps_its_last_readings_to_show_why(metered):
+    (bench, references), stored, attempts = metered, [], iter(range(9))
+
+    def measure(run):
+        bench.meter.read_power_w()
+        run.say(f"Attempt {next(attempts)}")
+        raise BenchFault("No fringes.")
+
+    with pytest.raises(BenchFault, match="No fringes"):
+        monitored(bench, references, RunContext(store=stored.append), measure)
+    assert [one.text for one in of_type(stored, Notice) if "Attempt" in one.text] == ["Attempt 2"]
+
+
 def test_a_noisy_meter_raises_no_false_alarm(metered, run, events, monkeypatch):
     (bench, references), rng = metered, np.random.default_rng(0)
     steady_w = bench.meter.read_power_w

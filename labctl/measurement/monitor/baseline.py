@@ -14,8 +14,6 @@ Changes = NDArray[np.float64]
 
 # In multiples of the scatter: what is surely a difference, and what is surely a fault.
 _DISTINCT, _FAULTY = 2.5, 5.0
-# A change of up to this many times the limit may be noise, if a second look is good.
-_NARROW_MISS = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,16 +46,13 @@ class Comparison(Generic[ReadingT]):
     old: Look[ReadingT]
     change: float
     limit: float
+    # Whether it is over the limit by so little that it may be noise, if a second look is good.
+    is_narrow_miss: bool
 
     @property
     def is_change(self) -> bool:
         """Whether the bench is no longer as it was."""
         return self.change > self.limit
-
-    @property
-    def is_narrow_miss(self) -> bool:
-        """Whether it may be noise after all, since a few looks give the scatter only roughly."""
-        return self.is_change and self.change <= _NARROW_MISS * self.limit
 
 
 class Baseline(Generic[ReadingT]):
@@ -96,7 +91,10 @@ class Baseline(Generic[ReadingT]):
             changes = np.maximum(changes, drift / self._allowance.drift)
         limits = self.limits(new.time_s - old.time_s)
         worst = int(np.argmax(changes / limits))
-        return Comparison(new, old, float(changes[worst]), float(limits[worst]))
+        # A few looks give the scatter only roughly.
+        with_noise = np.minimum(limits + _FAULTY * self._scatter, self._allowance.most)
+        is_narrow_miss = bool(np.any(changes > limits) and np.all(changes <= with_noise))
+        return Comparison(new, old, float(changes[worst]), float(limits[worst]), is_narrow_miss)
 
     def has_drifted(self, new: ReadingT, old: ReadingT) -> bool:
         """Whether two readings, however far apart in time, differ by more than drift may."""

@@ -191,18 +191,21 @@ class HealthMonitor:
 
     def _recover(self, failure: _Interruption) -> None:
         """Name the cause and wait for it to pass, or raise it."""
-        if failure.seen is None:
-            failure = self._explained(failure)
+        shown = failure if failure.seen is not None else self._fault_in_references()
+        failure = shown or failure
         fault = failure.fault
+        self._faults_in_a_row += 1
+        gives_up = self._faults_in_a_row >= _MOST_FAULTS_IN_A_ROW
         if not isinstance(fault, BenchFault):
             # A fault too short for the references may be behind any error, but not twice.
-            if self._had_unexplained_error:
-                raise fault
+            gives_up |= self._had_unexplained_error
             self._had_unexplained_error = True
         self._report_fault(fault, failure.seen)
+        if gives_up and shown is None and not self._resumable:
+            # No result will rest on these readings, and they show the user why the work failed.
+            self._accept_held_readings()
         self._set_aside(_in_words(fault))
-        self._faults_in_a_row += 1
-        if self._faults_in_a_row == _MOST_FAULTS_IN_A_ROW:
+        if gives_up:
             raise fault
         if self._references is None:
             self._pause(_START_PAUSE_S)
@@ -210,7 +213,7 @@ class HealthMonitor:
             self._wait_out(self._references, fault)
         self._has_started = self._has_accepted
 
-    def _explained(self, failure: _Interruption) -> _Interruption:
+    def _fault_in_references(self) -> _Interruption | None:
         """The references name a cause better than the error that it led to, if they show one."""
         self._let_the_light_in()
         if (references := self._references) is not None:
@@ -221,7 +224,7 @@ class HealthMonitor:
             except SYMPTOMS as error:
                 if isinstance(error, BenchFault):
                     return _Interruption(error)
-        return failure
+        return None
 
     def _wait_out(self, references: References[Any], fault: Exception) -> None:
         """Return once all references are as they were, or raise the likeliest cause."""
