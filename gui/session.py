@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from labctl.workflows.importing import tell_how_read
 from PySide6.QtCore import QObject, QSettings, QStandardPaths, QTimer, Signal
 
 from gui.jobs import Job, explain
@@ -28,7 +29,6 @@ from labctl.models.loading import load_classifier
 from labctl.models.prediction import Predictor
 from labctl.runs import Notice, Runner
 from labctl.runs.events import RunStarted, ShutterMoved
-from labctl.workflows.importing import tell_how_read
 from labctl.workflows.lab import Figures
 
 _SHUTTER_POLL_MS = 1000

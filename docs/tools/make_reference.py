@@ -17,8 +17,8 @@ from typing import Any
 from pydantic import BaseModel
 from typer.main import get_command
 
-from labctl.cli.app import app
-from labctl.cli.jobs import COMMANDS
+from labctl.cli.app import build_app
+from labctl.workflows import Job
 
 MODULES = ("labctl", "labctl.workflows", "calibration", "labctl.attacks", "labctl.ensembles")
 MODULES += ("labctl.devices", "labctl.testing")
@@ -29,7 +29,7 @@ _SHARED = ("--json", "--records")
 def commands_page() -> Iterator[str]:
     yield from (_MADE.format("commands' help"), "# Commands")
     yield "This page has the help of every command, which `labctl COMMAND --help` prints too."
-    commands = dict(sorted(_leaves(get_command(app), "labctl")))
+    commands = dict(sorted(_leaves(get_command(build_app()), "labctl")))
     yield _table(
         ("Command", "What it does"),
         [
@@ -95,12 +95,10 @@ def _class_parts(cls: type) -> Iterator[str]:
     ours = [base for base in cls.__mro__ if base.__module__.startswith(("labctl", "calibration"))]
     yield _doc_of(cls)
     notes = {}
-    commands = [words for words, command in COMMANDS.items() if command.spec is cls]
-    if issubclass(cls, BaseModel) and commands:
-        link = f"[`labctl {commands[0]}`](commands.md#labctl-{commands[0].replace(' ', '-')})"
-        names = ", ".join(f"`{name}`" for name in cls.model_fields)
-        yield f"Its fields are the options of {link}: {names}."
-    elif issubclass(cls, BaseModel) and cls.model_fields:
+    if issubclass(cls, Job) and cls is not Job:
+        yield from _job_parts(cls)
+        return
+    if issubclass(cls, BaseModel) and cls.model_fields:
         fields = cls.model_fields.items()
         shown = (n if one.is_required() else f"{n}={_shown(one.default)}" for n, one in fields)
         yield f"`{cls.__name__}({', '.join(shown)})`"
@@ -116,6 +114,16 @@ def _class_parts(cls: type) -> Iterator[str]:
             call = _arguments(member) if inspect.isfunction(member) else ""
             members.append(f"- `{name}{call}`: {' '.join(_doc_of(member).split())}".rstrip(": "))
     yield "\n".join(members)
+
+
+def _job_parts(job: type[Job]) -> Iterator[str]:
+    words = job.commands[0].words if job.commands else "sweep"
+    link = f"[`labctl {words}`](commands.md#labctl-{words.replace(' ', '-')})"
+    options, found = (
+        ", ".join(f"`{name}`" for name in kind.model_fields) for kind in (job, job.result_type())
+    )
+    yield f"Its fields are the options of {link}: {options}."
+    yield f"Its result has {found}. {_doc_of(job.result_type())}"
 
 
 def _comments_in(classes: list[type]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from labctl.workflows.attacking import attack_choices
 from numpy.typing import NDArray
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider, QTabWidget
@@ -26,7 +27,6 @@ from labctl.attacks.curve import CurvePoint
 from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.measurement.deployment import Reading
 from labctl.workflows import AttackModel, Certify, Defend, Deploy, MeasureRobustness, Spec
-from labctl.workflows.attacking import attack_choices
 from labctl.workflows.lab import Figures
 
 _TITLES = ("Clean", "Attacked", "Random control")

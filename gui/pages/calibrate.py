@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from labctl.workflows.calibrating import StepFinished, StepsChosen
 from PySide6.QtGui import QShowEvent
 
 from calibration.amplitude import PowerSample
@@ -29,7 +30,6 @@ from labctl.models.calibration import Calibration
 from labctl.models.differences import panel_differences
 from labctl.runs import Runner
 from labctl.workflows import Calibrate, CheckDrift, Spec
-from labctl.workflows.calibrating import StepFinished, StepsChosen
 
 
 class CalibratePage(Page):

@@ -19,7 +19,7 @@ from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
 from labctl.workflows import JobQueue, RunQueue, Spec
 from labctl.workflows.lab import Figures
-from labctl.workflows.series.attendance import needs_bench
+from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.queueing import QueueChanged, describe
 
 _JOBS_FILE = FileKind("Choose a list of jobs", "open", "jobs", ("Lists of jobs (*.toml)",))

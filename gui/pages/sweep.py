@@ -23,8 +23,8 @@ from labctl.core.errors import InputError
 from labctl.runs.sweep_lines import SweepLines
 from labctl.workflows import RunSweep, Spec
 from labctl.workflows.lab import Figures
-from labctl.workflows.series.attendance import needs_bench
 from labctl.workflows.series.axes import read_axes, variable_names
+from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.results import figure_names, plotted
 from labctl.workflows.series.sweeping import SweepProgress
 

@@ -22,7 +22,7 @@ from labctl.core.errors import InputError
 from labctl.core.planes import Plane
 from labctl.models.calibration import Calibration
 from labctl.runs import Notice, Record
-from labctl.workflows.records.headlines import headline_of
+from labctl.workflows.records.declared import headline_of
 
 _STEP_OF = {routine.__name__: step for step, routine in {**STEPS, DRIFT: check_drift}.items()}
 _COLOURS = {

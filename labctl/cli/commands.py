@@ -1,8 +1,8 @@
-"""A command made from a spec: its fields become the options, with their defaults and help."""
+"""A job's command: its fields become the options, with their defaults and help."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -10,56 +10,42 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
-from labctl import workflows
-from labctl.cli.terminal import print_result, running
-from labctl.workflows import Lab, Spec
-from labctl.workflows.specs.base import COMMAS, Writes
+from labctl.cli.terminal import finish, running
+from labctl.core.options.fields import Flag
+from labctl.workflows.fields import COMMAS, Writes
+from labctl.workflows.job import Command, Job, all_jobs
+from labctl.workflows.result import Result
+from labctl.workflows.running import carry_out
 
 DEFAULT_RECORDS = Path("runs")
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Records = Annotated[
     Path, Option("--records", metavar="DIR", envvar="LABCTL_RECORDS", help="Where run records go.")
 ]
-# The flags that are not simply their field's name.
-_FLAGS = {
-    "check_drift": "--check/--no-check",
-    "figure_format": "--format",
-    "screens": "--screen",
-    "sheets": "--sheet",
-    "wrapped": "--wrapped/--unwrapped",
-}
 
 
 @dataclass(frozen=True)
-class Command:
-    spec: type[Spec]
-    # The field that is given without a flag.
-    argument: str = ""
-    # By default, the spec's own.
-    summary: str = ""
-    # Fields that the command's name settles, and flags of its own.
-    fixed: Mapping[str, Any] = field(default_factory=dict)
-    flags: Mapping[str, str] = field(default_factory=dict)
-    # False for a job that writes no records, or chooses their folder itself.
-    records: bool = True
-    show: Callable[[dict[str, Any], bool], None] = print_result
-    # Its keyword-only arguments are further options.
-    run: Callable[..., dict[str, Any]] = lambda spec, lab: workflows.run(spec, lab)
+class JobCommand:
+    """One of the commands that a job declares."""
 
-    def function(self) -> Callable[..., None]:
-        """What Typer takes for a command."""
-        own = inspect.signature(self.run).parameters.values()
+    job: type[Job]
+    declared: Command
+
+    def function(self, run: Callable[..., Result] = carry_out) -> Callable[..., None]:
+        """What Typer takes for a command. Keyword-only arguments of `run` are further options."""
+        own = inspect.signature(run).parameters.values()
         extra = [one for one in own if one.kind == one.KEYWORD_ONLY]
 
-        def command(as_json: bool, records: Path = DEFAULT_RECORDS, **values: Any) -> None:
+        def command(as_json: bool, records: Path | None = None, **values: Any) -> None:
             more = {one.name: values.pop(one.name) for one in extra}
-            spec = self.spec.parse(self._given(**values), "The options")
-            with running(records if self.records else None) as (runner, terminal):
-                figures = self.run(spec, Lab(runner, ask=terminal.ask), **more)
-            self.show(figures, as_json)
+            spec = self.job.parse(self._given(**values), "The options")
+            with running(records) as lab:
+                result = run(spec, lab, **more)
+            finish(result, as_json)
 
-        shared = [_parameter("records", Records, DEFAULT_RECORDS)] * self.records
-        shared.append(_parameter("as_json", Json, False))
+        shared = [_parameter("as_json", Json, False)]
+        if self.job.is_recorded:
+            shared.insert(0, _parameter("records", Records, DEFAULT_RECORDS))
         return self._described(command, [*self._parameters(), *extra, *shared])
 
     def reader(self, whole: bool) -> Callable[..., dict[str, Any]]:
@@ -71,30 +57,39 @@ class Command:
         return self._described(lambda **values: self._given(**values), parameters)
 
     def _given(self, **values: Any) -> dict[str, Any]:
-        return {name: one for name, one in values.items() if one is not None} | dict(self.fixed)
+        given = {name: one for name, one in values.items() if one is not None}
+        return given | dict(self.declared.fixed)
 
     def _described(self, function: Any, parameters: list[inspect.Parameter]) -> Any:
         function.__signature__ = inspect.Signature(parameters)
         function.__annotations__ = {one.name: one.annotation for one in parameters}
-        function.__doc__ = self.summary or self.spec.__doc__
+        function.__doc__ = self.declared.summary or self.job.__doc__
         return function
 
     def _parameters(self) -> Iterator[inspect.Parameter]:
-        fields = self.spec.model_fields
-        makes_a_model = any(Writes("model") in info.metadata for info in fields.values())
+        fields, flags = self.job.model_fields, self.job.marked(Flag)
+        left_out = {*self.declared.fixed, *self.declared.without}
+        if not (self.job.is_recorded or Writes(".model") in self.job.marked(Writes).values()):
+            left_out.add("name")
         for name in sorted(fields, key=lambda one: (not fields[one].is_required(), one == "name")):
-            info = fields[name]
-            if name in self.fixed or (name == "name" and not (self.records or makes_a_model)):
+            if name in left_out:
                 continue
-            kind, default = _typed_as(info)
-            flag = self.flags.get(name) or _FLAGS.get(name)
-            if name == self.argument:
+            kind, default = _typed_as(info := fields[name])
+            if name == self.declared.argument:
                 how = Argument(metavar=name.upper(), help=info.description)
-            elif flag or default is False:
-                how = Option(flag or f"--{name.replace('_', '-')}", help=info.description)
+            elif name in flags:
+                how = Option(flags[name].text, help=info.description)
+            elif default is False:
+                how = Option(f"--{name.replace('_', '-')}", help=info.description)
             else:
                 how = Option(help=info.description)
             yield _parameter(name, Annotated[kind, how], default)
+
+
+def job_commands() -> dict[str, JobCommand]:
+    """The commands of all jobs, by their words."""
+    jobs = all_jobs().values()
+    return {one.words: JobCommand(job, one) for job in jobs for one in job.commands}
 
 
 def _typed_as(info: FieldInfo) -> tuple[Any, Any]:

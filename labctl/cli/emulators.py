@@ -38,12 +38,12 @@ def emulate(
     simulation = Simulation.parse({"preset": preset, "seed": seed}, "The emulated bench")
     geometry = load_bench_config(like).geometry if like else None
     with (
-        running(None) as (runner, terminal),
+        running(None) as lab,
         EmulatedBench(simulation, geometry, slm.value) as emulated,
     ):
         save_bench_config(emulated.config, out)
         try:
-            terminal.say(f"Emulating. Use --bench {out} in another terminal. Ctrl-C stops.")
-            RunContext(cancel=runner.cancel).hold()
+            lab.display.say(f"Emulating. Use --bench {out} in another terminal. Ctrl-C stops.")
+            RunContext(cancel=lab.runner.cancel).hold()
         finally:
             out.unlink(missing_ok=True)  # Its addresses end with the emulators.

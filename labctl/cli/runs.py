@@ -1,19 +1,22 @@
 """`labctl runs`: looking into records, and running their jobs again."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from pprint import pformat
+from typing import Annotated
 
 from typer import Argument, Option
 
 from labctl import workflows
 from labctl.cli.commands import DEFAULT_RECORDS, Json
-from labctl.cli.terminal import print_result, running
+from labctl.cli.terminal import finish, print_json, print_words, running
 from labctl.core.errors import InputError
 from labctl.runs import Notice, Record
 from labctl.runs.csv_export import write_table
 from labctl.runs.notes import read_note, write_note
 from labctl.workflows.records.catalogue import COLUMNS, catalogue, matching, ordered
 from labctl.workflows.records.summaries import RunSummary, sources_of, title_of
+from labctl.workflows.result import title_of as heading_of
+from labctl.workflows.running import carry_out
 
 _RecordFile = Annotated[Path, Argument(metavar="RECORD", help="A run's .h5 file.")]
 _Bench = Annotated[
@@ -44,10 +47,10 @@ def list_runs(
     if out is not None:
         write_table(out, [entry.facts for entry in entries])
     if as_json:
-        print_result({"runs": [entry.facts for entry in entries]}, True)
+        print_json({"runs": [entry.facts for entry in entries]})
     else:
         lines = [one.cells | {"path": one.path.name, "problem": one.problem} for one in entries]
-        print_result({"runs": lines}, False)
+        print_words([lines or "Runs: none"])
 
 
 def name(
@@ -77,7 +80,14 @@ def show(record: _RecordFile, as_json: Json = False) -> None:
         "parameters": opened.header["parameters"],
         "result": opened.detail,
     }
-    print_result(result, as_json)
+    if as_json:
+        print_json(result)
+        return
+    for key, value in result.items():
+        if isinstance(value, dict | list):
+            value = pformat(value, compact=True, sort_dicts=False, width=100) if value else "none"
+        if value is not None:
+            print_words([f"{heading_of(key)}: {value}"])
 
 
 def resume(
@@ -85,11 +95,14 @@ def resume(
 ) -> None:
     """Finish an interrupted, cancelled or failed job. A measurement goes on in its own record."""
     spec = _changed(workflows.spec_of(record, resuming=True), bench, check)
-    with running(record.parent) as (runner, terminal):
-        figures = workflows.resume(record, workflows.Lab(runner, ask=terminal.ask), spec)
-    last = Record(runner.written[-1] if runner.written else record)
-    outcome = {"status": "completed", "result": last.detail if as_json else None}
-    print_result(outcome | figures | {"record": last.path}, as_json)
+    with running(record.parent) as lab:
+        result = carry_out(spec, lab, record)
+    last = Record(lab.runner.written[-1] if lab.runner.written else record)
+    if as_json:
+        outcome = {"status": "completed", "result": last.detail}
+        print_json(outcome | result.to_dict() | {"record": last.path})
+    else:
+        print_words(["Status: completed", *result.in_words()])
 
 
 def repeat(
@@ -97,13 +110,14 @@ def repeat(
 ) -> None:
     """Run a record's job again. Its new files go beside the earlier ones."""
     spec = _changed(workflows.spec_of(record), bench, check)
-    with running(record.parent) as (runner, terminal):
-        figures = workflows.run(spec, workflows.Lab(runner, ask=terminal.ask))
-    print_result(figures, as_json)
+    with running(record.parent) as lab:
+        result = carry_out(spec, lab)
+    finish(result, as_json)
 
 
-def _changed(spec: workflows.Spec, bench: Path | None, check: bool) -> workflows.Spec:
-    changes: dict[str, Any] = {"bench": bench} if bench else {}
+def _changed(spec: workflows.Job, bench: Path | None, check: bool) -> workflows.Job:
+    if bench:
+        spec = spec.on_bench(bench)
     if not check and "check_drift" in type(spec).model_fields:
-        changes["check_drift"] = False
-    return spec.replace(**changes)
+        spec = spec.replace(check_drift=False)
+    return spec

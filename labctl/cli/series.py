@@ -4,15 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Option, Typer
 from typer.main import get_command
 
 from labctl import workflows
-from labctl.cli.commands import DEFAULT_RECORDS, Command, Json, Records
-from labctl.cli.jobs import COMMANDS
-from labctl.cli.terminal import print_result, running
+from labctl.cli.commands import DEFAULT_RECORDS, Json, Records, job_commands
+from labctl.cli.terminal import finish, running
 from labctl.core.errors import InputError
-from labctl.workflows import Lab, RunQueue, RunSweep
+from labctl.workflows import Job, RunQueue, RunSweep
+from labctl.workflows.jobs.queue import QueueListed
+from labctl.workflows.running import carry_out
 
 if TYPE_CHECKING:
     from labctl.workflows import JobQueue
@@ -47,11 +48,9 @@ def sweep(
     The exit status is 1 if a point failed. The others still run.
     """
     spec = _sweep_spec(words, vary, out, plot, scheduler)
-    with running(records) as (runner, terminal):
-        figures = workflows.run(spec, Lab(runner, ask=terminal.ask))
-    print_result(figures if as_json else figures | {"rows": _brief(figures, spec)}, as_json)
-    if figures["failed"]:
-        raise Exit(1)
+    with running(records) as lab:
+        result = carry_out(spec, lab)
+    finish(result, as_json)
 
 
 def add(words: _Words, queue: _Queue = _USUAL_QUEUE, as_json: Json = False) -> None:
@@ -62,8 +61,8 @@ def add(words: _Words, queue: _Queue = _USUAL_QUEUE, as_json: Json = False) -> N
     elif words[0] == "sweep":
         jobs.add(_parsed(_sweep_spec, words[1:], "labctl queue add sweep", PASSING_ON))
     else:
-        command, values = _job_values(words, "labctl queue add", whole=True)
-        jobs.add(command.spec.parse(values, "The options"))
+        job, values = _job_values(words, "labctl queue add", whole=True)
+        jobs.add(job.parse(values, "The options"))
     _list(jobs, as_json)
 
 
@@ -107,42 +106,28 @@ def clear(queue: _Queue = _USUAL_QUEUE, as_json: Json = False) -> None:
     _list(jobs, as_json)
 
 
-def _show_queue(figures: dict[str, Any], as_json: bool) -> None:
-    rows = [row | {"figures": None} for row in figures["jobs"]]
-    print_result(figures if as_json else figures | {"jobs": rows}, as_json)
-    if figures.get("failed"):
-        raise Exit(1)
-
-
-RUN = Command(
-    RunQueue,
-    summary=f"{RunQueue.__doc__} The exit status is 1 if a job failed.",
-    fixed={"name": ""},
-    show=_show_queue,
-)
-
-
 def _list(queue: "JobQueue", as_json: bool) -> None:
     from labctl.workflows.series.queueing import describe
 
     rows = [describe(job) for job in queue.jobs]
-    _show_queue({"jobs": rows, "running": queue.is_running, "paused": queue.paused}, as_json)
+    finish(QueueListed(jobs=rows, running=queue.is_running, paused=queue.paused), as_json)
 
 
 def _sweep_spec(
     words: _Words, vary: _Vary, out: _Out, plot: _Plot = None, scheduler: _Scheduler = None
 ) -> RunSweep:
-    command, values = _job_values(words, "labctl sweep", whole=False)
+    job, values = _job_values(words, "labctl sweep", whole=False)
     own = {"vary": vary, "out": out, "plot": plot, "scheduler": scheduler}
-    named = {"name": values.pop("name", ""), "base": {"job": command.spec.job} | values}
+    named = {"name": values.pop("name", ""), "base": {"job": job.job} | values}
     return RunSweep.parse(own | named, "The options")
 
 
-def _job_values(words: list[str], before: str, whole: bool) -> tuple[Command, dict[str, Any]]:
+def _job_values(words: list[str], before: str, whole: bool) -> tuple[type[Job], dict[str, Any]]:
+    commands = {name: one for name, one in job_commands().items() if not one.job.is_series}
     for count in (2, 1):
-        if command := COMMANDS.get(name := " ".join(words[:count])):
-            return command, _parsed(command.reader(whole), words[count:], f"{before} {name}")
-    raise InputError(f"There is no command '{words[0]}'. Begin with one of: {', '.join(COMMANDS)}.")
+        if command := commands.get(name := " ".join(words[:count])):
+            return command.job, _parsed(command.reader(whole), words[count:], f"{before} {name}")
+    raise InputError(f"There is no command '{words[0]}'. Begin with one of: {', '.join(commands)}.")
 
 
 def _parsed(
@@ -154,16 +139,3 @@ def _parsed(
     app = Typer(add_completion=False, rich_markup_mode=None)
     app.command(context_settings=settings)(function)
     return get_command(app).main(words, name, standalone_mode=False)
-
-
-def _brief(figures: dict[str, Any], spec: RunSweep) -> list[dict[str, Any]]:
-    """Paths and lists that the job gives would not fit on a line. They are in the table."""
-    rows = figures["rows"]
-    varied = list(rows[0])[: len(spec.vary)]
-    short = [key for key in rows[0] if all(len(str(row[key])) < 30 for row in rows)]
-    # As text, so that a setting such as learning_rate is neither rounded nor shown in per cent.
-    return [
-        {key: "default" if row[key] is None else str(row[key]) for key in varied}
-        | {key: row[key] for key in (*short, "error") if key not in varied}
-        for row in rows
-    ]

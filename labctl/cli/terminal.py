@@ -3,25 +3,24 @@
 import json
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from pprint import pformat
 from typing import Any
 
 from rich import progress
 from rich.console import Console
 from rich.table import Column, Table
+from typer import Exit
 
 from labctl.bench import OperatorNeeded
 from labctl.core import destinations
 from labctl.core.hang_ups import hang_ups_as_ctrl_c
 from labctl.devices.operator import Request
 from labctl.runs import Notice, Progress, Runner
+from labctl.workflows.lab import Lab
+from labctl.workflows.result import Result, Table as Rows, as_text, title_of
 
-# The endings of the keys whose values are fractions.
-_SHARES = ("accuracy", "interval", "rate")
-_ACCURACIES_BY_NAME = ("stages", "accuracies", "baselines", "alone")
 # A user's text must not steer the terminal.
 _CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, " ")
 
@@ -81,7 +80,7 @@ class Terminal:
 
 
 @contextmanager
-def running(records: Path | None) -> Iterator[tuple[Runner, Terminal]]:
+def running(records: Path | None) -> Iterator[Lab]:
     """A first Ctrl-C stops at the next step, between device calls. A second stops at once.
 
     So does a closed terminal or Ctrl-Break, since a step may outlast the time that Windows allows.
@@ -98,47 +97,40 @@ def running(records: Path | None) -> Iterator[tuple[Runner, Terminal]]:
     handlers = {kind: signal.signal(kind, interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
         with hang_ups_as_ctrl_c(first=cancel.set):
-            yield Runner(records or Path(), [terminal], cancel), terminal
+            yield Lab(Runner(records or Path(), [terminal], cancel), ask=terminal.ask)
     finally:
         terminal.end_bar()
         for kind, handler in handlers.items():
             signal.signal(kind, handler)
 
 
-def print_result(result: Mapping[str, Any], as_json: bool) -> None:
+def finish(result: Result, as_json: bool) -> None:
+    """Print a job's result, and end with its exit status."""
     if as_json:
-        print(json.dumps(result, default=str))
-        return
-    for key, value in result.items():
-        if value is None:
-            continue
-        if value and isinstance(value, list) and isinstance(value[0], dict):
-            _print_table(value)
-            continue
-        if isinstance(value, list):
-            value = ", ".join(map(str, value)) or "none"
-        elif isinstance(value, dict) and key in _ACCURACIES_BY_NAME:
-            value = ", ".join(f"{name} {share:.1%}" for name, share in value.items()) or "none"
-        elif isinstance(value, dict):
-            value = pformat(value, compact=True, sort_dicts=False, width=100)
-        print(f"{_title(key)}: {_text(key, value)}")
+        print_json(result.to_dict())
+    else:
+        print_words(result.in_words())
+    if result.exit_status:
+        raise Exit(result.exit_status)
 
 
-def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    keys = [key for key in rows[0] if any(row[key] not in (None, "") for row in rows)]
-    table = Table(*(Column(_title(key), overflow="fold") for key in keys), box=None)
+def print_json(values: Mapping[str, Any]) -> None:
+    """As one line."""
+    print(json.dumps(values, default=str))
+
+
+def print_words(parts: Iterable[str | Rows]) -> None:
+    """Lines and tables."""
+    for part in parts:
+        if isinstance(part, str):
+            print(part.translate(_CONTROLS))
+        elif part:
+            _print_table(part)
+
+
+def _print_table(rows: Rows) -> None:
+    keys = [key for key in rows[0] if any(row.get(key) not in (None, "") for row in rows)]
+    table = Table(*(Column(title_of(key), overflow="fold") for key in keys), box=None)
     for row in rows:
-        table.add_row(*(_text(key, row[key]) for key in keys))
+        table.add_row(*(as_text(row.get(key)).translate(_CONTROLS) for key in keys))
     Console(markup=False, highlight=False, emoji=False, width=160).print(table)
-
-
-def _title(key: str) -> str:
-    return key.replace("_", " ").capitalize()
-
-
-def _text(key: str, value: object) -> str:
-    if isinstance(value, tuple):
-        return " to ".join(_text(key, end) for end in value)
-    if isinstance(value, float):
-        return f"{value:.1%}" if key.endswith(_SHARES) else f"{value:.4g}"
-    return "" if value is None else str(value).translate(_CONTROLS)

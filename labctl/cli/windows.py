@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -10,6 +10,7 @@ from labctl import workflows
 from labctl.bench import build_bench, load_bench_config
 from labctl.core import destinations
 from labctl.core.errors import InputError
+from labctl.workflows.running import carry_out
 
 
 def gui(
@@ -39,16 +40,16 @@ def demo(
     lab: workflows.Lab,
     *,
     headless: Annotated[bool, Option("--headless", help="Run without a window.")] = False,
-) -> dict[str, Any]:
+) -> workflows.Result:
+    """The demo's job, watched in a window of its own."""
     if headless:
-        return workflows.run(spec, lab)
+        return carry_out(spec, lab)
     from gui.display import require_display
-    from labctl.workflows.demo import demo_bench
 
-    config = demo_bench(spec)
+    config = spec.bench_config()
     if build_bench(config).nature == "real":
         raise InputError("A real bench asks its operator to rearrange it. Add --headless.")
     require_display("Add --headless to run without a window.")
     from gui.demo_window import watch
 
-    return watch(partial(workflows.run, spec, workflows.Lab(lab.runner)), lab.runner, config.name)
+    return watch(partial(carry_out, spec, workflows.Lab(lab.runner)), lab.runner, config.name)

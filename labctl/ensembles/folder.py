@@ -8,12 +8,28 @@ import numpy as np
 
 from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
+from labctl.core.options.ensembles import Schedule
+from labctl.core.options.training import TrainingSettings
 from labctl.ensembles.pool_context import PoolContext
 from labctl.ensembles.score_table import ScoreTable
 from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.member import Member
+from labctl.runs.work import Part
 
 _KIND, _VERSION = "pool", 2
+
+
+class _PoolFile(Part):
+    """`pool.h5`, which says what all the members are made from."""
+
+    def _read(self) -> dict[str, Any]:
+        job = PoolFolder(self.path.parent)._attribute("job")
+        # Format 2 left out a schedule's later settings where they had their defaults.
+        if job.get("training"):
+            job["training"] = Schedule(**job["training"]).model_dump(mode="json")
+        if job.get("bench"):
+            job["bench"] = TrainingSettings(**job["bench"]).model_dump(mode="json")
+        return {"made_from": job}
 
 
 class PoolFolder:
@@ -33,8 +49,9 @@ class PoolFolder:
         destinations.check_output_file(self.path / "pool.h5", replaces=_KIND)
         if not self.finished():
             return
-        theirs, designs = self._attribute("job"), context.pool.designs()
-        other = [key for key, value in _job(context).items() if theirs.get(key) != value]
+        self._attribute("job")  # Without a sound pool.h5, nothing says what the members are.
+        other = _PoolFile(self.path / "pool.h5", _job(context)).changes()
+        designs = context.pool.designs()
         names = [name for name in self.finished() if name in designs]
         geometry = context.calibration and context.calibration.geometry
         for name in names:

@@ -1,10 +1,7 @@
 """A descent's state on disk, from which it goes on as if it had never stopped."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.core import destinations, files, stamped
-from labctl.core.errors import InputError
+from labctl.runs.record import to_json
+from labctl.runs.work import Part
 
 _KIND, _VERSION = "checkpoint", 2
 
@@ -21,45 +19,39 @@ _KIND, _VERSION = "checkpoint", 2
 State = Mapping[str, Tensor | NDArray[Any] | list[NDArray[Any]] | np.random.Generator]
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """The file in which one job keeps its state."""
-
-    path: Path
-    # What the run depends on, by name. The values must survive JSON.
-    job: dict[str, Any]
+class Checkpoint(Part):
+    """The steps taken so far: a part whose one file holds the arrays too."""
 
     def check(self) -> None:
-        """Refuse a file that is in the way, or another job's."""
+        """Refuse a file of another kind that is in the way."""
         destinations.check_output_file(self.path, replaces=_KIND)
-        if not self._is_written():
-            return
-        with stamped.reading(self.path, _KIND, _VERSION) as file:
-            theirs = json.loads(file.attrs["job"])
-        if other := [key for key, value in self.job.items() if theirs.get(key) != value]:
-            raise InputError(
-                f"{self.path} is from a training with other {', '.join(other)}. "
-                "Repeat that one's options, or name another checkpoint."
-            )
 
     def save(self, state: State, steps_done: int) -> None:
-        """Replace the file or, while another program holds it, a spare one beside it."""
+        """While another program holds the file, it keeps an earlier step and the work goes on."""
         try:
-            self._write(state, steps_done)
+            with stamped.writing(self.path, _KIND, _VERSION) as file:
+                file.attrs.update(job=to_json(self.made_from), steps_done=steps_done)
+                for name, value in state.items():
+                    if isinstance(value, np.random.Generator):
+                        file.attrs[name] = json.dumps(value.bit_generator.state)
+                    else:
+                        file[name] = value.cpu().numpy() if isinstance(value, Tensor) else value
         except files.TargetHeld as held:
-            is_news = not self._spare.exists()
-            with suppress(OSError):
-                held.kept = held.kept and held.kept.replace(self._spare)
-            if is_news:
-                files.warn(f"{held} The training goes on.")
-        else:
-            files.discard(self._spare)
+            if held.kept:
+                files.discard(held.kept)
+            files.warn(f"{self.path} is held by another program, so this step is not saved in it.")
 
-    def restore(self, state: State) -> int:
-        """Fill `state`, and return the steps done. They are 0 if nothing has been saved yet."""
-        if not self._is_written():
+    def restore(self, state: State, say: Callable[[str], None]) -> int:
+        """Fill `state`, and return the steps done. They are 0 unless this very job was saved."""
+        if (kept := self.kept()) is None:
+            if changes := self.changes():
+                aside = self.path.rename(files.unused_path(self.path))
+                say(
+                    f"{self.path} is from other {', '.join(changes)}, so the training starts "
+                    f"afresh. That checkpoint is kept as {aside}."
+                )
             return 0
-        with stamped.reading(self._newest(), _KIND, _VERSION) as file:
+        with stamped.reading(self.path, _KIND, _VERSION) as file:
             for name, value in state.items():
                 if isinstance(value, np.random.Generator):
                     value.bit_generator.state = json.loads(file.attrs[name])
@@ -67,29 +59,9 @@ class Checkpoint:
                     value.copy_(torch.from_numpy(file[name][()]))
                 else:
                     value[:] = file[name][()]
-            return int(file.attrs["steps_done"])
+        return kept.values["steps_done"]
 
-    @property
-    def _spare(self) -> Path:
-        return self.path.with_name(f"{self.path.name}.spare")
-
-    def _newest(self) -> Path:
-        """The spare, if it is this job's and is further on."""
-        with suppress(InputError), stamped.reading(self._spare, _KIND, _VERSION) as spare:
-            with stamped.reading(self.path, _KIND, _VERSION) as own:
-                job, steps_done = own.attrs["job"], own.attrs["steps_done"]
-            if spare.attrs["job"] == job and spare.attrs["steps_done"] > steps_done:
-                return self._spare
-        return self.path
-
-    def _write(self, state: State, steps_done: int) -> None:
-        with stamped.writing(self.path, _KIND, _VERSION) as file:
-            file.attrs.update(job=json.dumps(self.job), steps_done=steps_done)
-            for name, value in state.items():
-                if isinstance(value, np.random.Generator):
-                    file.attrs[name] = json.dumps(value.bit_generator.state)
-                else:
-                    file[name] = value.cpu().numpy() if isinstance(value, Tensor) else value
-
-    def _is_written(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size > 0
+    def _read(self) -> dict[str, Any]:
+        with stamped.reading(self.path, _KIND, _VERSION) as file:
+            made_from, steps_done = json.loads(file.attrs["job"]), int(file.attrs["steps_done"])
+        return {"made_from": made_from, "steps_done": steps_done}

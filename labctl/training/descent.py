@@ -35,7 +35,7 @@ class Descent:
     ) -> None:
         self._run, self._state, self._checkpoint = run, state, checkpoint
         self._stop_early, self._saved_s = stop_early or threading.Event(), time.monotonic()
-        self.steps_done = checkpoint.restore(state) if checkpoint else 0
+        self.steps_done = checkpoint.restore(state, run.say) if checkpoint else 0
         if self.steps_done:
             run.say(f"Resuming after step {self.steps_done}.")
 

@@ -1,8 +1,8 @@
-"""Every job that a user can ask for, as one spec and one function.
+"""Every job that a user can ask for, each declared once.
 
-    figures = evaluate(Evaluate(model="digits.model", bench="bench.toml", limit=100))
+    result = run(Evaluate(model="digits.model", bench="bench.toml", limit=100))
 
-The command line and the window build the same specs, and call the same functions. The names here
+The command line and the window build the same specs, and run them in the same way. The names here
 are public, and `__init__.pyi` lists them. Each loads when it is first used.
 """
 

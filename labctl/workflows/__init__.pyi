@@ -1,75 +1,32 @@
-from .attacking import (
-    attack_model as attack_model,
-    certify as certify,
-    defend as defend,
-    measure_robustness as measure_robustness,
-    replay_attack as replay_attack,
-)
-from .calibrating import calibrate as calibrate, check_drift as check_drift
-from .classifying import deploy as deploy, evaluate as evaluate
-from .comparing import compare as compare
-from .demo import run_demo as run_demo
-from .ensembles import (
-    evaluate_ensemble as evaluate_ensemble,
-    prune_ensemble as prune_ensemble,
-    train_pool as train_pool,
-    tune_ensemble as tune_ensemble,
-    write_pool_file as write_pool_file,
-)
-from .exporting import export_model as export_model, export_record as export_record
-from .fringe_fitting import fit_fringes as fit_fringes
-from .importing import import_curves as import_curves, import_masks as import_masks
-from .inputs import show_inputs as show_inputs
+from .job import Job as Job
+from .jobs.attack import AttackModel as AttackModel
+from .jobs.calibrate import Calibrate as Calibrate
+from .jobs.certify import Certify as Certify
+from .jobs.check_drift import CheckDrift as CheckDrift
+from .jobs.compare import Compare as Compare
+from .jobs.defend import Defend as Defend
+from .jobs.demo import RunDemo as RunDemo
+from .jobs.deploy import Deploy as Deploy
+from .jobs.doctor import RunDoctor as RunDoctor
+from .jobs.evaluate import Evaluate as Evaluate
+from .jobs.evaluate_ensemble import EvaluateEnsemble as EvaluateEnsemble
+from .jobs.export import ExportModel as ExportModel, ExportRecord as ExportRecord
+from .jobs.fit_fringes import FitFringes as FitFringes
+from .jobs.import_curves import ImportCurves as ImportCurves
+from .jobs.import_masks import ImportMasks as ImportMasks
+from .jobs.pool import TrainPool as TrainPool, WritePoolFile as WritePoolFile
+from .jobs.prepare import Prepare as Prepare
+from .jobs.prune_ensemble import PruneEnsemble as PruneEnsemble
+from .jobs.queue import RunQueue as RunQueue
+from .jobs.replay import ReplayAttack as ReplayAttack
+from .jobs.robustness import MeasureRobustness as MeasureRobustness
+from .jobs.set_up import ListDevices as ListDevices, SetUpBench as SetUpBench
+from .jobs.show_inputs import ShowInputs as ShowInputs
+from .jobs.study import RunStudy as RunStudy
+from .jobs.sweep import RunSweep as RunSweep
+from .jobs.train import Train as Train
+from .jobs.tune_ensemble import TuneEnsemble as TuneEnsemble
 from .lab import Lab as Lab
-from .preparing.job import prepare as prepare
+from .result import Result as Result
 from .running import resume as resume, run as run, spec_of as spec_of
-from .series.job_queue import JobQueue as JobQueue, QueuedJob as QueuedJob
-from .series.queueing import run_queue as run_queue
-from .series.sweeping import run_sweep as run_sweep
-from .setting_up import (
-    list_devices as list_devices,
-    run_doctor as run_doctor,
-    set_up_bench as set_up_bench,
-)
-from .specs.attacks import (
-    AttackModel as AttackModel,
-    Certify as Certify,
-    Defend as Defend,
-    MeasureRobustness as MeasureRobustness,
-    ReplayAttack as ReplayAttack,
-)
-from .specs.base import Spec as Spec
-from .specs.benches import (
-    Calibrate as Calibrate,
-    CheckDrift as CheckDrift,
-    FitFringes as FitFringes,
-    ImportCurves as ImportCurves,
-    ListDevices as ListDevices,
-    RunDoctor as RunDoctor,
-    SetUpBench as SetUpBench,
-)
-from .specs.ensembles import (
-    EvaluateEnsemble as EvaluateEnsemble,
-    PruneEnsemble as PruneEnsemble,
-    TrainPool as TrainPool,
-    TuneEnsemble as TuneEnsemble,
-    WritePoolFile as WritePoolFile,
-)
-from .specs.models import (
-    Deploy as Deploy,
-    Evaluate as Evaluate,
-    ExportModel as ExportModel,
-    ImportMasks as ImportMasks,
-    Prepare as Prepare,
-    ShowInputs as ShowInputs,
-    Train as Train,
-)
-from .specs.reports import (
-    Compare as Compare,
-    ExportRecord as ExportRecord,
-    RunDemo as RunDemo,
-    RunStudy as RunStudy,
-)
-from .specs.series import RunQueue as RunQueue, RunSweep as RunSweep
-from .study import run_study as run_study
-from .training import train as train
+from .series.job_queue import JobQueue as JobQueue

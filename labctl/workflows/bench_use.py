@@ -1,16 +1,16 @@
 """A job's use of a bench: opening or borrowing it, checking it, and putting it back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any
 
 from labctl.bench import Bench, BenchConfig, load_bench_config, open_bench
 from labctl.core.errors import Cancelled, InputError, LabctlError
-from labctl.models.calibration import Calibration
-from labctl.workflows.lab import Figures, Lab, display_of, measure
-from labctl.workflows.specs.base import BenchSource
+from labctl.workflows.fields import BenchSource
+from labctl.workflows.lab import Lab
 
-ResultT = TypeVar("ResultT")
+if TYPE_CHECKING:
+    from labctl.models.calibration import Calibration
 
 
 def config_of(source: BenchSource) -> BenchConfig:
@@ -29,7 +29,7 @@ def borrowed(lab: Lab, source: BenchSource) -> Bench | None:
 
 @contextmanager
 def using_bench(
-    lab: Lab, source: BenchSource, calibration: Calibration | None = None, drift: bool = False
+    lab: Lab, source: BenchSource, calibration: "Calibration | None" = None, drift: bool = False
 ) -> Iterator[Bench]:
     """The bench, which `calibration` must fit.
 
@@ -52,21 +52,18 @@ def using_bench(
             bench.allow_drift = before
 
 
-def measure_anywhere(
-    lab: Lab,
-    routine: Callable[..., ResultT],
-    params: object,
-    source: BenchSource | None,
-    calibration: Calibration | None,
-    drift: bool,
-) -> tuple[ResultT, Figures]:
-    """One recorded run, on a bench if one is named; and where it was measured and stored."""
-    with using_bench(lab, source, calibration, drift) if source else nullcontext() as bench:
-        found = measure(lab, routine, bench, params)
-    return found, {"measured_in": place_of(bench), "record": lab.runner.written[-1]}
+def identity_of(config: BenchConfig) -> dict[str, Any]:
+    """What a part that was measured on this bench is made from.
+
+    The devices' own options are left out, so that work goes on after a port has changed.
+    """
+    drivers = {name: table.driver for _, name, table in config.devices()}
+    told = config.model_dump(mode="json", include={"name", "geometry", "angles_deg", "simulation"})
+    return told | {"drivers": drivers}
 
 
 def place_of(bench: Bench | None) -> str:
+    """Where a result was measured, in words."""
     return "model" if bench is None else f"{bench.nature} bench"
 
 
@@ -90,7 +87,7 @@ def _put_back(lab: Lab, bench: Bench) -> Iterator[None]:
             except (LabctlError, Cancelled):
                 may_ask = False
             if not may_ask:
-                display_of(lab).warn(
+                lab.display.warn(
                     "The bench has not been put back. Before the next job, take the meter, the "
                     "slits and any filter out of the beam, and return the camera to its place."
                 )

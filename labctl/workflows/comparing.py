@@ -8,22 +8,13 @@ from labctl.core.errors import InputError, LabctlError
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import Classifier
 from labctl.models.loading import load_classifier
-from labctl.reports.canvas import figure_format
 from labctl.reports.contrast import Contrast
 from labctl.reports.file_contrast import compare_calibrations, compare_models
 from labctl.runs import Record
-from labctl.workflows.inputs import check_inputs
-from labctl.workflows.lab import Figures, Lab, workflow
+from labctl.workflows.input_checks import check_inputs
+from labctl.workflows.jobs.compare import Compare
+from labctl.workflows.lab import Lab
 from labctl.workflows.records.run_contrast import compare_runs
-from labctl.workflows.specs.reports import Compare
-
-
-@workflow
-def compare(spec: Compare, lab: Lab) -> Figures:
-    """Give a table for each kind of file and for its differing settings, and name the `files`."""
-    form, found = figure_format(spec.figure_format), contrast_of(spec, lab)
-    written = found.export(spec.out, form) if spec.out else []
-    return {**found.tables, "remarks": found.remarks, "files": [str(path) for path in written]}
 
 
 def contrast_of(spec: Compare, lab: Lab | None = None) -> Contrast:

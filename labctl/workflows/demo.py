@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from calibration import blank_calibration, calibrate
-from calibration.steps import ALIGNED_STEPS, steps_for
+from calibration.steps import ALIGNED_STEPS
 from calibration.twin import TwinInputs
 from labctl.attacks import Attack, AttackResult, attack
-from labctl.bench import Bench, BenchConfig, build_bench, simulated_config
+from labctl.bench import Bench, build_bench
 from labctl.data import Dataset, load_dataset
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.model import Model
@@ -17,12 +17,12 @@ from labctl.models.scores import Comparison
 from labctl.reports.experiment_figures import corrections
 from labctl.runs import Runner
 from labctl.training import Training, TrainingSettings, train
-from labctl.workflows.bench_use import config_of, place_of, using_bench
-from labctl.workflows.inputs import check_data
-from labctl.workflows.lab import Figures, Lab, workflow
+from labctl.workflows.bench_use import place_of, using_bench
+from labctl.workflows.input_checks import check_data
+from labctl.workflows.jobs.demo import DemoRun, RunDemo
+from labctl.workflows.lab import Lab
 from labctl.workflows.preparing.loop import Loop
 from labctl.workflows.records.report import write_report
-from labctl.workflows.specs.reports import RunDemo
 
 _IMAGES_IF_ALIGNED, _IMAGES = 200, 500
 # Test images for each comparison along the way, and for the attack at the end of them.
@@ -35,14 +35,9 @@ _BRIEFLY = {"basis_steps": 10, "components": 24}
 _TWIN_FRAMES, _ROUND_FRAMES, _VALIDATION_IMAGES = 96, (24, 48), 48
 
 
-def demo_bench(spec: RunDemo) -> BenchConfig:
-    return config_of(spec.bench) if spec.bench else simulated_config(spec.preset, spec.seed)
-
-
-@workflow
-def run_demo(spec: RunDemo, lab: Lab) -> Figures:
-    """Write the `report`, and give the `model_`, `bench_` and `attacked_bench_accuracy`."""
-    started_s, runner, config = time.perf_counter(), lab.runner, demo_bench(spec)
+def run_demo(spec: RunDemo, lab: Lab) -> DemoRun:
+    """The work of `RunDemo`."""
+    started_s, runner, config = time.perf_counter(), lab.runner, spec.bench_config()
     build_bench(config)  # This checks every key, and touches nothing.
     dataset = load_dataset(spec.data, spec.labels, config.geometry.input_px)
     check_data(lab, dataset.training, dataset.test, config.geometry.input_px, "binary")
@@ -68,24 +63,24 @@ def run_demo(spec: RunDemo, lab: Lab) -> Figures:
     }
     summary = [corrections(job.stages)] if job.stages else []
     write_report(spec.out / "report.html", runner.written[first:], headline, job.titles, summary)
-    return {
-        "model_accuracy": final.model.accuracy,
-        "bench_accuracy": final.accuracy,
-        "images": images,
-        "attacked_bench_accuracy": attacked.attacked.accuracy,
-        "random_control_bench_accuracy": attacked.random_control.accuracy,
-        "mean_flips": attacked.mean_flips,
-        "attacked_images": attacked_images,
-        "small_budget": small,
-        "small_budget_bench_accuracy": small_attack.attacked.accuracy,
-        "small_budget_control_accuracy": small_attack.random_control.accuracy,
-        "stages": {name: stage.accuracy for name, stage in job.stages.items()},
-        "measured_in": place,
-        "seconds": time.perf_counter() - started_s,
-        "calibration": job.stem.with_suffix(".calibration"),
-        "model": job.stem.with_suffix(".model"),
-        "report": spec.out / "report.html",
-    }
+    return DemoRun(
+        model_accuracy=final.model.accuracy,
+        bench_accuracy=final.accuracy,
+        images=images,
+        attacked_bench_accuracy=attacked.attacked.accuracy,
+        random_control_bench_accuracy=attacked.random_control.accuracy,
+        mean_flips=attacked.mean_flips,
+        attacked_images=attacked_images,
+        small_budget=small,
+        small_budget_bench_accuracy=small_attack.attacked.accuracy,
+        small_budget_control_accuracy=small_attack.random_control.accuracy,
+        stages={name: stage.accuracy for name, stage in job.stages.items()},
+        measured_in=place,
+        seconds=time.perf_counter() - started_s,
+        calibration=job.stem.with_suffix(".calibration"),
+        model=job.stem.with_suffix(".model"),
+        report=spec.out / "report.html",
+    )
 
 
 class _Demo:
@@ -110,7 +105,7 @@ class _Demo:
         """Test images are only ever reported on: no step depends on a comparison's outcome."""
         images = self._spec.limit or _IMAGES
         few = min(images, _STAGE_IMAGES)
-        steps = steps_for(self._bench.config, angles=True)
+        steps = self._spec.calibration_steps(self._bench.config)
         self._calibrate(steps[: steps.index("align")])
         self._compare("Curves only", self._train("Brief training: curves only", **_BRIEFLY), few)
         self._calibrate(["align"])
@@ -123,9 +118,8 @@ class _Demo:
         loop = Loop(Lab(self._runner), self._bench, training, settings, _VALIDATION_IMAGES)
         model = loop.close(model, range(1), frames=_ROUND_FRAMES).model
         model.calibration.save(self.stem.with_suffix(".calibration"))
-        # The last stage keeps its released name.
-        final = self._compare("Fine-tuned", model, images)
-        self.stages["Fine-tuned"] = final[:few]
+        final = self._compare("Loop closed", model, images)
+        self.stages["Loop closed"] = final[:few]
         return final, self._attack(model, few)
 
     def _calibrate(self, steps: Sequence[str]) -> None:

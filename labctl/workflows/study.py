@@ -6,23 +6,25 @@ from pathlib import Path
 from typing import Any
 
 from calibration import CalibrationInputs, blank_calibration, calibrate
-from calibration.steps import ALIGNED_STEPS, steps_for
 from labctl.attacks import Attack, attack
 from labctl.attacks.study.comparison import NetworkComparison, compare_networks
-from labctl.attacks.study.ledger import Ledger
 from labctl.attacks.study.tasks import FASHION, MNIST, TASKS, Task
 from labctl.bench import Bench, build_bench, simulated_config
+from labctl.core import files
+from labctl.core.fingerprints import fingerprint
 from labctl.core.integrity import digest
+from labctl.core.text import slug
 from labctl.data import Dataset, load_dataset
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.runs import Record
+from labctl.runs.work import WorkFolder
 from labctl.training import Training, TrainingSettings, train
-from labctl.workflows.bench_use import config_of, place_of, using_bench
-from labctl.workflows.inputs import check_data
-from labctl.workflows.lab import Figures, Lab, measure, workflow
+from labctl.workflows.bench_use import config_of, identity_of, place_of, using_bench
+from labctl.workflows.input_checks import check_data
+from labctl.workflows.jobs.study import RunStudy, Studied, TaskStudied
+from labctl.workflows.lab import Lab
 from labctl.workflows.records.report import write_report
-from labctl.workflows.specs.reports import RunStudy
 
 _REMARKS = (
     "Nothing here is tuned to match the paper. Its masks, curves and loss are not ours, and it "
@@ -35,9 +37,8 @@ _REMARKS = (
 )
 
 
-@workflow
-def run_study(spec: RunStudy, lab: Lab) -> Figures:
-    """Write the `report`, and give a row of accuracies for each of the `tasks`."""
+def run_study(spec: RunStudy, lab: Lab) -> Studied:
+    """The work of `RunStudy`."""
     config = config_of(spec.bench) if spec.bench else simulated_config("ideal", spec.seed)
     build_bench(config)  # This checks every key, and touches nothing.
     known = None if spec.curves is None else Calibration.load(spec.curves)
@@ -45,25 +46,18 @@ def run_study(spec: RunStudy, lab: Lab) -> Figures:
     data = {t: load_dataset(sources[t.data], t.labels.split(","), size_px) for t in TASKS}
     for one in data.values():
         check_data(lab, one.training, one.test, size_px, "binary")
-    # What a resumed study must share with the one that began.
-    choices = spec.model_dump(include={"limit", "bench_limit", "digital_steps", "seed"}) | {
-        "bench": config.name,
-        "curves": known and known.identity,
-        "geometry": (known or config).geometry.model_dump(mode="json"),
-        "data": digest(
-            *(split.pixels for one in data.values() for split in (one.training, one.test))
-        ),
-    }
-    ledger, own = Ledger(spec.out, choices), spec.out / "bench.calibration"
-    known = known or (Calibration.load(own) if own.exists() else None)
-    lab.runner.records = spec.out / "runs"
+    work, lab.runner.records = WorkFolder(spec.out, lab.display.say), spec.out / "runs"
+    own = work.part("calibration", {"bench": identity_of(config), "seed": spec.seed})
+    if known is None and (kept := own.kept()):
+        known = Calibration.load(kept.files[0])
     with using_bench(lab, spec.bench or config, known, spec.check_drift) as bench:
-        ledger.save()
         if known is None:
-            steps = steps_for(bench.config) if spec.bench else ALIGNED_STEPS
             start = CalibrationInputs(blank_calibration(bench), seed=spec.seed)
-            calibrate(bench, start, lab.runner, steps).save(own)
-        study = _Study(spec, lab, bench, known or Calibration.load(own), ledger)
+            path = files.unused_path(spec.out / "bench.calibration")
+            calibrate(bench, start, lab.runner, spec.calibration_steps(config)).save(path)
+            own.keep([path])
+            known = Calibration.load(path)
+        study = _Study(spec, lab, bench, known, work)
         rows = [study.take(task, dataset) for task, dataset in data.items()]
     place, report = place_of(bench), spec.out / "report.html"
     headline = {
@@ -71,28 +65,40 @@ def run_study(spec: RunStudy, lab: Lab) -> Figures:
         "Test images in the model": f"the first {spec.limit}",
         f"Test images on the {place}": f"the first {spec.bench_limit}",
     }
-    table = [row_in_words(row, place) for row in rows]
+    table = [row.brief(place) for row in rows]
     write_report(report, list(study.titles), headline, study.titles, (), table, _REMARKS)
-    return {"tasks": rows, "measured_in": place, "report": report}
+    return Studied(tasks=rows, measured_in=place, report=report)
 
 
 class _Study:
     def __init__(
-        self, spec: RunStudy, lab: Lab, bench: Bench, calibration: Calibration, ledger: Ledger
+        self, spec: RunStudy, lab: Lab, bench: Bench, calibration: Calibration, work: WorkFolder
     ) -> None:
         self._spec, self._lab, self._bench = spec, lab, bench
-        self._calibration, self._ledger = calibration, ledger
+        self._calibration, self._work = calibration, work
         # The records that the report shows.
         self.titles: dict[Path, str] = {}
 
-    def take(self, task: Task, dataset: Dataset) -> dict[str, Any]:
-        study, lab, model = self._spec, self._lab, self._model(task, dataset)
+    def take(self, task: Task, dataset: Dataset) -> TaskStudied:
+        study, lab, model_file = self._spec, self._lab, self._trained(task, dataset)
+        model = Model.load(model_file)
 
         def run(title: str, routine: Callable[..., Any], bench: Bench | None, job: Any) -> Record:
             name = f"{task.name}: {title}"
-            record = self._ledger.once(
-                name, lab.runner, lambda: measure(lab, routine, bench, job, name)
-            )
+            made_from = {
+                "model": fingerprint(model_file),
+                "limit": len(job.images),
+                "digital_steps": study.digital_steps if routine is compare_networks else None,
+                "images": _content_of(dataset),
+                "bench": bench and identity_of(bench.config),
+            }
+            part = self._work.part(slug(f"{task.stem} {title}"), made_from)
+            if kept := part.kept():
+                record = Record(kept.files[0])
+            else:
+                lab.measure(routine, bench, job, name)
+                record = Record(lab.runner.written[-1])
+                part.keep([record.path])
             if task.compared or bench is not None:
                 self.titles[record.path] = name
             return record
@@ -114,28 +120,26 @@ class _Study:
             for condition in ("clean", "attacked", "random_control"):
                 row[f"{place}_{condition}_accuracy"] = found[condition][place]["accuracy"]
         row["literal_rule_accuracy"] = literal.detail["attacked"]["model"]["accuracy"]
-        return row | {"mean_flips": in_model["mean_flips"]}
+        return TaskStudied(**row, mean_flips=in_model["mean_flips"])
 
-    def _model(self, task: Task, dataset: Dataset) -> Model:
-        if not (path := self._spec.out / f"{task.stem}.model").exists():
-            job = Training(
-                dataset.training, self._calibration, TrainingSettings(seed=self._spec.seed)
-            )
-            self._lab.runner.run(train, None, job).save(path)
-        return Model.load(path)
+    def _trained(self, task: Task, dataset: Dataset) -> Path:
+        settings = TrainingSettings(seed=self._spec.seed)
+        made_from = settings.model_dump() | {
+            "calibration": self._calibration.identity,
+            "geometry": self._calibration.geometry,
+            "images": _content_of(dataset),
+        }
+        part = self._work.part(task.stem, made_from)
+        if kept := part.kept():
+            return kept.files[0]
+        model = self._lab.runner.run(
+            train, None, Training(dataset.training, self._calibration, settings)
+        )
+        model.save(path := files.unused_path(self._spec.out / f"{task.stem}.model"))
+        part.keep([path])
+        return path
 
 
-def row_in_words(row: dict[str, Any], place: str) -> dict[str, str]:
-    def change(where: str, digits: int) -> str:
-        before, after = (100 * row[f"{where}_{name}_accuracy"] for name in ("clean", "attacked"))
-        return f"{before:.{digits}f} → {after:.{digits}f} %"
-
-    return {
-        "Task": row["task"],
-        "Paper": change("paper", 0),
-        "Model": change("model", 1),
-        place.capitalize(): change("bench", 0),
-        "Flips": f"{row['mean_flips']:.0f}",
-        "Random control, model": f"{100 * row['model_random_control_accuracy']:.1f} %",
-        "Literal rule, model": f"{100 * row['literal_rule_accuracy']:.1f} %",
-    }
+def _content_of(dataset: Dataset) -> str:
+    splits = (dataset.training, dataset.test)
+    return digest(*(array for split in splits for array in (split.pixels, split.classes)))

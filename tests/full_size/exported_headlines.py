@@ -17,8 +17,8 @@ import numpy as np
 import labctl
 from labctl import workflows as w
 from labctl.attacks.study.comparison import NetworkComparison, compare_networks
+from labctl.workflows.records.declared import headline_of
 from labctl.workflows.records.exporting import export_record, export_tables
-from labctl.workflows.records.headlines import headline_of
 from tests.ensembles.tiny import write_pool
 from tests.support import tiny_bench, tiny_config, true_curves
 

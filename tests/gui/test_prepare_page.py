@@ -6,7 +6,6 @@ import pytest
 from calibration.twin.routine import TwinJudged
 from labctl import workflows as w
 from labctl.models.scores import Comparison, Scores
-from labctl.workflows.lab import display_of
 from labctl.workflows.preparing.loop import Validated
 
 pytestmark = pytest.mark.gui
@@ -21,8 +20,8 @@ def test_one_button_prepares_and_another_mends_the_loaded_model(
         specs.append(spec)
         scores = Scores(np.arange(3), np.eye(3))
         for mismatch in (0.3, 0.1):
-            display_of(lab).display(TwinJudged("fine maps", mismatch, True))
-        display_of(lab).display(Validated(small_model, Comparison(scores, scores)))
+            lab.display.display(TwinJudged("fine maps", mismatch, True))
+        lab.display.display(Validated(small_model, Comparison(scores, scores)))
         small_model.save(spec.out)
         small_model.calibration.save(beside := spec.out.with_suffix(".calibration"))
         figures = {"model_accuracy": 1.0, "bench_accuracy": 1.0, "images": 3, "frames": 9}

@@ -3,11 +3,11 @@
 from types import SimpleNamespace
 
 import pytest
+from labctl.workflows.specs.base import SPECS
 
 from gui.pages.page import Page
 from labctl import workflows as w
 from labctl.attacks.study.tasks import TASKS
-from labctl.workflows.specs.base import SPECS
 from tests.workflows.cases import spec_from_command
 
 pytestmark = pytest.mark.gui

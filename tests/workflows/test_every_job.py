@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from labctl.workflows.specs.base import SPECS
 
 import labctl
 import labctl.attacks
 from labctl import workflows
 from labctl.measurement.deployment import Deployment
 from labctl.workflows import Evaluate, Lab, Spec, Train
-from labctl.workflows.specs.base import SPECS
 from tests.support import SMALL, small_bench
 from tests.workflows.cases import LINES, spec_from_command
 

@@ -18,9 +18,9 @@ from labctl.bench.templates import template_config
 from labctl.core.errors import Cancelled
 from labctl.runs import Notice, Progress
 from labctl.workflows.series import results
-from labctl.workflows.series.attendance import person_needed
 from labctl.workflows.series.axes import read_axes
 from labctl.workflows.series.bench_variants import varied_bench
+from labctl.workflows.series.needs import person_needed
 from labctl.workflows.series.points import Plan, Point
 from labctl.workflows.series.sweeping import SweepProgress
 from tests.cli.conftest import labctl as command  # noqa: F401

@@ -1,8 +1,17 @@
 """The kinds of setting that recur."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Marks a field whose option on the command line is not simply its name."""
+
+    text: str
+
 
 InputMode = Literal["binary", "grey", "phase"]
 Propagator = Literal["aperture", "convolutional", "spectral"]

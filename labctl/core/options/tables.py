@@ -1,7 +1,10 @@
 """The answers to what a lab's table of curves leaves open."""
 
+from typing import Annotated
+
 from pydantic import Field
 
+from labctl.core.options.fields import Flag
 from labctl.core.settings import Settings
 
 
@@ -11,13 +14,15 @@ class TableOptions(Settings):
     columns: tuple[str, ...] = Field(
         default=(), description="Once for each file: its columns, as in grey,-,phase_rad."
     )
-    sheets: tuple[str, ...] = Field(
+    sheets: Annotated[tuple[str, ...], Flag("--sheet")] = Field(
         default=(),
         description="Once for each file: a workbook's sheet, or a .mat file's variables with "
         "commas between.",
     )
     phase_unit: str | None = Field(default=None, description="rad, deg, pi or waves.")
-    wrapped: bool | None = Field(default=None, description="Whether steps of over π are wraps.")
+    wrapped: Annotated[bool | None, Flag("--wrapped/--unwrapped")] = Field(
+        default=None, description="Whether steps of over π are wraps."
+    )
     flat_amplitude: bool = Field(
         default=False, description="Take the amplitude to be the same at every grey level."
     )

@@ -21,7 +21,7 @@ from labctl.models.scores import Comparison, Scores
 from labctl.runs import RunContext, emits
 from labctl.training import Training, train
 from labctl.training.routine import held_back_from
-from labctl.workflows.lab import Lab, display_of
+from labctl.workflows.lab import Lab
 
 # A round's frames: of random masks, which keep the twin general, and of the trained ones.
 ROUND_FRAMES = 48, 96
@@ -73,7 +73,7 @@ class Loop:
         frames: tuple[int, int] = ROUND_FRAMES,
     ) -> Validated:
         """The best model. `keep` is given it after each round, with the number of the next."""
-        best, say = self.validated(model), display_of(self.lab).say
+        best, say = self.validated(model), self.lab.display.say
         for number in rounds:
             known = CalibrationInputs(best.model.calibration, seed=self.settings.seed + 1 + number)
             refitted = self.lab.runner.run(refit, self.bench, known)
@@ -123,7 +123,7 @@ class Loop:
         validation, _ = held_back_from(model, self.images)
         chosen = np.flatnonzero(fair_choice(validation.classes, self.validation_images))
         found = self.lab.runner.run(validate, self.bench, Evaluation(model, validation[chosen]))
-        display_of(self.lab).display(result := Validated(replace(model, path=None), found))
+        self.lab.display.display(result := Validated(replace(model, path=None), found))
         return result
 
 

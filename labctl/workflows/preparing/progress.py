@@ -1,79 +1,65 @@
 """The finished parts of a preparation, kept beside its model until that is written."""
 
-import json
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
-
+from labctl.bench import BenchConfig
 from labctl.core import files
-from labctl.core.errors import InputError
+from labctl.core.integrity import digest
+from labctl.data import LabelledImages
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.runs.events import FrameGrabbed
+from labctl.runs.work import WorkFolder
+from labctl.workflows.bench_use import identity_of
+from labctl.workflows.jobs.prepare import Prepare
+from labctl.workflows.lab import Lab
+from labctl.workflows.paths import made_from
 
 
 class Progress:
-    """It is also a sink, which counts the camera's frames. `job` must survive JSON."""
+    """The calibration and the best model so far. As a sink, it counts the camera's frames."""
 
-    def __init__(self, out: Path, job: dict[str, Any]) -> None:
-        self.folder = out.with_name(f"{out.name}.progress")
-        self._state: dict[str, Any] = {"job": job, "frames": 0, "round": 0}
-        self._file = self.folder / "progress.json"
-        if self._file.exists():
-            try:
-                self._state = json.loads(self._file.read_bytes())
-                other = [key for key, value in job.items() if self._state["job"].get(key) != value]
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(f"{self._file} is damaged. Delete its folder.") from error
-            if other:
-                raise InputError(
-                    f"{self.folder} holds an unfinished preparation with other "
-                    f"{', '.join(other)}. Repeat that one's options, or delete the folder."
-                )
+    def __init__(
+        self, spec: Prepare, lab: Lab, config: BenchConfig, images: LabelledImages
+    ) -> None:
+        whole = made_from(spec) | {
+            "bench": identity_of(config),
+            "data": digest(images.pixels, images.classes),
+        }
+        # The calibration owes nothing to the training's settings, so it outlives a change of them.
+        measuring = {
+            name: whole[name] for name in ("bench", "curves", "rearrange", "seed", "start")
+        }
+        self._work = WorkFolder.beside(spec.out, lab.display.say)
+        self._calibration = self._work.part("calibration", measuring)
+        self._model = self._work.part("model", whole)
+        self.folder = self._work.path
+        self.checkpoint = self._model.path.with_suffix(".checkpoint")
+        kept = self._model.kept() or self._calibration.kept()
+        self.frames: int = kept.values["frames"] if kept else 0
+        self.next_round: int = kept.values.get("next_round", 0) if kept else 0
 
     def __call__(self, update: object) -> None:
-        self._state["frames"] += isinstance(update, FrameGrabbed)
-
-    @property
-    def frames(self) -> int:
-        return self._state["frames"]
-
-    @property
-    def next_round(self) -> int:
-        return self._state["round"]
+        if isinstance(update, FrameGrabbed):
+            self.frames += 1
 
     def calibration(self) -> Calibration | None:
-        name = self._state.get("calibration")
-        return Calibration.load(self.folder / name) if name else None
+        """That of the steps that are finished."""
+        return Calibration.load(kept.files[0]) if (kept := self._calibration.kept()) else None
 
     def model(self) -> Model | None:
-        return Model.load(self.folder / "best.model") if self._state.get("trained") else None
-
-    def checkpoint(self, calibration: Calibration) -> Path:
-        self._keep()
-        return self.folder / f"{calibration.identity}.checkpoint"
+        """The best one, once the first training is finished."""
+        return Model.load(kept.files[0]) if (kept := self._model.kept()) else None
 
     def keep_calibration(self, calibration: Calibration) -> None:
-        self._keep()
-        calibration.save(path := files.unused_path(self.folder / "so-far.calibration"))
-        self._keep(calibration=path.name)
+        """After each step."""
+        calibration.save(path := self._calibration.new_file(".calibration"))
+        self._calibration.keep([path], frames=self.frames)
 
     def keep_model(self, model: Model, next_round: int) -> None:
-        self._keep()
-        model.save(self.folder / "best.model")
-        self._keep(trained=True, round=next_round)
+        """After the first training, and after each round."""
+        model.save(path := self._model.new_file(".model"))
+        self._model.keep([path], frames=self.frames, next_round=next_round)
+        files.discard(self.checkpoint)
 
     def discard(self) -> None:
-        """Remove its own files, and the folder unless somebody has put others there."""
-        files.discard(self._file)
-        for pattern in ("so-far*.calibration", "*.checkpoint*", "best.model"):
-            for path in self.folder.glob(pattern):
-                files.discard(path)
-        with suppress(OSError):
-            self.folder.rmdir()
-
-    def _keep(self, **changes: object) -> None:
-        self._state |= changes
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with files.replacing(self._file) as scratch:
-            scratch.write_text(json.dumps(self._state), encoding="utf-8")
+        """Once the job's own files are written."""
+        self._work.discard()

@@ -8,7 +8,7 @@ import tomli_w
 
 from labctl.bench import BenchConfig
 from labctl.core import destinations, files
-from labctl.reports.predictions import predictions
+from labctl.reports.answer_tables import predictions
 from labctl.reports.record_figures import figures_of
 from labctl.reports.saving import save_figures
 from labctl.runs import Record

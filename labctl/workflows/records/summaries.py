@@ -6,46 +6,10 @@ from typing import Self
 
 from labctl.runs.contents import labels_of, model_in, section
 from labctl.runs.record import Record, name_in
-from labctl.workflows.records.headlines import Headline, headline_of
-
-_TITLES = {
-    "calibrate_amplitude": "Amplitude curves",
-    "calibrate_phase": "Phase curves",
-    "search_angles": "Polariser and plate angles",
-    "calibrate_input_phase": "SLM0's phase",
-    "calibrate_in_place": "Curves measured in place",
-    "cross_check": "Curves measured in place, as a check",
-    "align": "Alignment",
-    "fit_model": "Model fit",
-    "learn_twin": "Learning the twin",
-    "follow_drift": "Following a drift",
-    "refit": "Fitting the model again",
-    "settle_handwork": "Handwork",
-    "validate": "Validation on the bench",
-    "check_drift": "Drift check",
-    "diagnose": "Bench diagnosis",
-    "fine_tune": "Fine-tuning on the bench",
-    "refit_readout": "Refitting the read-out",
-    "train": "Training",
-    "deploy": "Masks shown",
-    "show_masks": "Masks shown",
-    "evaluate": "Classification",
-    "attack": "Attack",
-    "attack_curve": "Robustness",
-    "certify": "Certificates",
-    "replay": "An attack, replayed",
-    "train_pool": "The pool",
-    "prune": "Pruning",
-    "prune_pool": "Pruning",
-    "boost": "New members, trained on the errors",
-    "tune_together": "Tuning together",
-    "evaluate_ensemble": "Classification by an ensemble",
-    "defend": "Adversarial training",
-    "compare_networks": "Beside an MLP and a CNN",
-}
-# These routines return a model, and their job's `out` is its file.
-_MAKERS = ("train", "defend", "fine_tune", "refit_readout", "prune_pool", "boost", "tune_together")
-_JOBS_WITH_FOLDERS = ("run_demo", "run_study")
+from labctl.workflows.fields import Writes
+from labctl.workflows.job import all_jobs
+from labctl.workflows.records.declared import headline_of, kind_of
+from labctl.workflows.records.headlines import Headline
 
 
 @dataclass(frozen=True)
@@ -94,22 +58,24 @@ class RunSummary:
 
 
 def title_of(routine: str) -> str:
-    return _TITLES.get(routine, routine.replace("_", " ").strip().capitalize())
+    return kind_of(routine).title
 
 
 def sources_of(record: Record) -> dict[str, Source]:
     """Those of "model", "calibration" and "bench" that the run had."""
     spec, used, found = section(record.header, "spec"), model_in(record), {}
-    out = "" if spec.get("job") in _JOBS_WITH_FOLDERS else spec.get("out") or ""
+    job = all_jobs().get(spec.get("job", ""))
+    writes = job.marked(Writes).get("out") if job else None
+    out = "" if writes and writes.is_folder else spec.get("out") or ""
     # A model that is tested in the job that made it has not been loaded from its file.
-    if record.routine in _MAKERS or (used and not used.get("path") and out):
+    if kind_of(record.routine).makes_a_model or (used and not used.get("path") and out):
         masks = section({"made": record.detail}, "made").get("masks") or used.get("masks")
         found["model"] = _source(spec.get("name"), out, masks)
     elif used:
         found["model"] = _source(used.get("name"), used.get("path"), used.get("masks"))
 
     known = section(record.header, "parameters", "calibration") or section(used, "calibration")
-    if spec.get("job") == "calibrate":
+    if writes and writes.suffix == ".calibration":
         found["calibration"] = _source(spec.get("name"), out)
     elif "identity" in known:
         own = known.get("path") or section(used, "history").get("calibration_file")

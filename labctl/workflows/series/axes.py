@@ -10,8 +10,8 @@ from typing import Any, get_args, get_origin
 
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
-from labctl.workflows.series.paths import output_fields, path_fields
-from labctl.workflows.specs.base import COMMAS, Spec
+from labctl.workflows.fields import COMMAS, Writes
+from labctl.workflows.job import Job
 
 GEOMETRY_NAMES = ("layers", "gap_m", *(name for name in Geometry.model_fields if name != "planes"))
 _RANGE = re.compile(r"(\d+):(\d+)(?::([1-9]\d*))?")
@@ -37,20 +37,22 @@ class Axis:
         return self.key.rpartition(".")[2] == "seed"
 
 
-def variable_names(kind: type[Spec]) -> list[str]:
+def variable_names(kind: type[Job]) -> list[str]:
     """What can be varied in that job."""
-    names = [name for name in kind.model_fields if name not in {"name", *output_fields(kind)}]
+    names = [name for name in kind.model_fields if name not in {"name", *kind.marked(Writes)}]
     if bench_field(kind):
         names += [name for name in GEOMETRY_NAMES if name not in names]
-    return names + ["simulation.preset", "simulation.seed"] * ("bench" in names)
+    if kind.fields_reading("bench"):
+        names += ["simulation.preset", "simulation.seed"]
+    return names
 
 
-def bench_field(kind: type[Spec]) -> str:
+def bench_field(kind: type[Job]) -> str:
     """The field whose bench file gives the job its geometry, if there is one."""
-    return next((name for name in ("geometry", "bench") if name in kind.model_fields), "")
+    return next(iter(kind.fields_reading("layout", "bench")), "")
 
 
-def read_axes(kind: type[Spec], texts: tuple[str, ...]) -> list[Axis]:
+def read_axes(kind: type[Job], texts: tuple[str, ...]) -> list[Axis]:
     axes = [_axis(kind, text) for text in texts]
     keys = [axis.key for axis in axes]
     if twice := [axis.name for axis in axes if keys.count(axis.key) > 1]:
@@ -58,7 +60,7 @@ def read_axes(kind: type[Spec], texts: tuple[str, ...]) -> list[Axis]:
     return axes
 
 
-def _axis(kind: type[Spec], text: str) -> Axis:
+def _axis(kind: type[Job], text: str) -> Axis:
     given, _, listed = text.partition("=")
     name = given.strip().lstrip("-").replace("-", "_")
     # A value that is itself a list has commas, so semicolons then part the values.
@@ -67,7 +69,7 @@ def _axis(kind: type[Spec], text: str) -> Axis:
         raise InputError(f"--vary {text}: give a setting and its values, as in seed=0,1,2.")
     key = _key(kind, name)
     info = kind.model_fields.get(key)
-    is_text = key in path_fields(kind) or (info is not None and COMMAS in info.metadata)
+    is_text = key in kind.path_fields() or (info is not None and COMMAS in info.metadata)
     # In a text, such as a band of rows, 0:20 is one value and no range.
     is_text |= info is not None and info.annotation in (str, str | None)
     if info and get_origin(info.annotation) is tuple and ";" not in listed and len(parts) > 1:
@@ -83,7 +85,7 @@ def _axis(kind: type[Spec], text: str) -> Axis:
     return Axis(name, key, tuple(dict.fromkeys(values)))
 
 
-def _key(kind: type[Spec], name: str) -> str:
+def _key(kind: type[Job], name: str) -> str:
     known = variable_names(kind)
     short = name.removeprefix("bench.").removeprefix("geometry.")
     if name in known and name in kind.model_fields:
@@ -91,9 +93,9 @@ def _key(kind: type[Spec], name: str) -> str:
     short = "gaps_m" if short in ("gap", "gaps", "gap_m") else short
     if short in GEOMETRY_NAMES and bench_field(kind):
         return f"geometry.{short}"
-    if short.startswith("simulation.") and "bench" in known:
+    if short.startswith("simulation.") and kind.fields_reading("bench"):
         return short
-    if name in output_fields(kind):
+    if name in kind.marked(Writes):
         raise InputError(f"The sweep chooses each point's {name} itself, inside its --out folder.")
     near = "".join(f" Did you mean {one}?" for one in difflib.get_close_matches(name, known, 1))
     raise InputError(f"{kind.job} has no setting '{name}'.{near} It has {', '.join(known)}.")

@@ -12,9 +12,10 @@ from pydantic import Field
 from labctl.core import destinations, files, locks
 from labctl.core.errors import InputError
 from labctl.core.settings import Settings, read_toml
-from labctl.workflows.series.attendance import jobs_in
+from labctl.workflows.job import Job
+from labctl.workflows.jobs.queue import RunQueue
+from labctl.workflows.paths import check_outputs
 from labctl.workflows.series.points import anchored_values
-from labctl.workflows.specs.base import Spec, check_outputs, outputs_of
 
 Status = Literal["waiting", "running", "done", "failed", "cancelled"]
 _PATIENCE_S = 10
@@ -24,7 +25,7 @@ class QueuedJob(Settings):
     """A job in a queue. Its `number` stays the same wherever it is moved."""
 
     number: int
-    # As `Spec.to_dict` gives them.
+    # As `Job.to_dict` gives them.
     values: dict[str, Any]
     status: Status = "waiting"
     # The last record that it began, from which it goes on if it was cut off.
@@ -33,9 +34,9 @@ class QueuedJob(Settings):
     error: str = ""
 
     @property
-    def spec(self) -> Spec:
+    def spec(self) -> Job:
         """What is to be done."""
-        return Spec.from_dict(self.values, f"Job {self.number}")
+        return Job.from_dict(self.values, f"Job {self.number}")
 
     @property
     def is_open(self) -> bool:
@@ -54,7 +55,7 @@ class _Stored(Settings):
 class JobQueue:
     """The queue in the file at `path`. Each change is on the disk when its method returns.
 
-    `run_queue` carries the jobs out. It notices within a second what others change.
+    `RunQueue` carries the jobs out. It notices within a second what others change.
     """
 
     def __init__(self, path: Path | str = "queue.json") -> None:
@@ -82,17 +83,17 @@ class JobQueue:
             lock.release()
         return lock is None
 
-    def add(self, *specs: Spec) -> list[int]:
+    def add(self, *specs: Job) -> list[int]:
         """Put jobs at the end, and return their numbers. Their inputs need not exist yet."""
-        return self._add([anchored_values(spec.to_dict(), Path()) for spec in specs])
+        return self._add([anchored_values(spec, Path()) for spec in specs])
 
     def add_file(self, path: Path | str) -> list[int]:
         """Add the `[[jobs]]` of a TOML file, all or none. Its paths count from its own folder."""
         listed = read_toml(path, str(path)).get("jobs")
         if not (listed and isinstance(listed, list) and all(isinstance(j, dict) for j in listed)):
             raise InputError(f'{path} lists no jobs. Begin each with [[jobs]] and job = "train".')
-        specs = [Spec.from_dict(job, f"{path}, job {n}") for n, job in enumerate(listed, start=1)]
-        return self._add([anchored_values(spec.to_dict(), Path(path).parent) for spec in specs])
+        specs = [Job.from_dict(job, f"{path}, job {n}") for n, job in enumerate(listed, start=1)]
+        return self._add([anchored_values(spec, Path(path).parent) for spec in specs])
 
     def move(self, number: int, place: int) -> None:
         """Put a job at that place in the list, where 1 is the top."""
@@ -119,10 +120,10 @@ class JobQueue:
             state["jobs"] = [job for job in state["jobs"] if job.is_open]
 
     def _add(self, listed: list[dict[str, Any]]) -> list[int]:
-        for spec in map(Spec.from_dict, listed):
-            if spec.job == "run_queue":
+        for spec in map(Job.from_dict, listed):
+            if isinstance(spec, RunQueue):
                 raise InputError("A queue cannot hold a queue.")
-            jobs_in(spec)
+            spec.outlines()  # This refuses a sweep that makes no sense.
             check_outputs(spec)
         with self._editing() as state:
             for values in listed:
@@ -187,4 +188,4 @@ class JobQueue:
 
 def _files_of(job: QueuedJob) -> set[Path]:
     """What it writes. A folder resumes, so two jobs may name the same one."""
-    return {path.resolve() for _, path, mark in outputs_of(job.spec) if not mark.folder}
+    return {path.resolve() for _, path, mark in job.spec.outputs() if not mark.is_folder}

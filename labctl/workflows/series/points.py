@@ -1,33 +1,26 @@
-"""A sweep's points: one spec for each combination of values, and the folder of its result."""
+"""A sweep's points: one spec for each combination of values, and where its result is kept."""
 
 import functools
-import hashlib
 import itertools
-import json
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_origin
 
 from labctl.bench import BenchConfig, simulated_config
 from labctl.core.errors import InputError
+from labctl.core.fingerprints import fingerprint
+from labctl.runs.work import Part, digest_of
+from labctl.workflows import paths
 from labctl.workflows.bench_use import config_of
-from labctl.workflows.series import paths
+from labctl.workflows.fields import COMMAS, Writes
+from labctl.workflows.job import Job, job_named
+from labctl.workflows.jobs.sweep import RunSweep
 from labctl.workflows.series.axes import Axis, bench_field, read_axes
 from labctl.workflows.series.bench_variants import is_simulated, varied_bench
-from labctl.workflows.specs.base import COMMAS, Spec
-from labctl.workflows.specs.series import RunSweep
 
 _MOST_POINTS = 10_000
-_NEVER_ENDING_OR_NESTED = ("deploy", "run_sweep", "run_queue")
-# Where a job's output is neither a folder, a table nor a file that says its own kind.
-_OUTPUT_NAMES = {
-    "calibrate": "out.calibration",
-    "set_up_bench": "bench.toml",
-    "show_inputs": "inputs.png",
-}
 
 
 @dataclass(frozen=True)
@@ -35,8 +28,8 @@ class Point:
     # The varied settings, by their names.
     values: dict[str, Any]
     # Both are None if those values cannot work, and `error` then says why.
-    spec: Spec | None = None
-    folder: Path | None = None
+    spec: Job | None = None
+    part: Part | None = None
     error: str = ""
 
     def __str__(self) -> str:
@@ -47,8 +40,8 @@ class Plan:
     """Raises InputError for a sweep that names a job or a setting wrongly."""
 
     def __init__(self, sweep: RunSweep) -> None:
-        self._sweep, self.kind = sweep, paths.kind_named(sweep.base.get("job"))
-        if self.kind.job in _NEVER_ENDING_OR_NESTED:
+        self._sweep, self.kind = sweep, job_named(sweep.base.get("job"))
+        if self.kind.is_series or self.kind.is_interactive:
             raise InputError(f"{self.kind.job} cannot be swept: it has no result of its own.")
         self.axes = read_axes(self.kind, sweep.vary)
         if (count := math.prod(len(axis.values) for axis in self.axes)) > _MOST_POINTS:
@@ -56,16 +49,16 @@ class Plan:
         self.count = count
         # What the user should know about how the points were made.
         self.remarks: list[str] = []
-        if bench_field(self.kind) == "geometry" and any(
+        if self.kind.fields_reading("layout") and any(
             axis.key == "geometry.wavelength_m" for axis in self.axes
         ):
             self.remarks.append(
                 "Only the diffraction follows the wavelength. Every point has the same curves, "
                 "although a real panel's phase range changes with the wavelength."
             )
-        self._fingerprint = functools.cache(paths.fingerprint)
+        self._fingerprint = functools.cache(fingerprint)
 
-    def outlines(self) -> list[Spec]:
+    def outlines(self) -> list[Job]:
         """The points' specs before any file is read, which tell what the sweep will need."""
         return [p.spec for p in self._checked([self._outline(v) for v in self._grid()]) if p.spec]
 
@@ -86,10 +79,9 @@ class Plan:
     def _outline(self, values: dict[str, Any]) -> Point:
         given = {key: value for key, value in self._sweep.base.items() if key != "job"}
         given |= {a.key: self._typed(a, values[a.name]) for a in self.axes if not a.is_of_the_bench}
-        for name, mark in paths.output_fields(self.kind).items():
-            if name == "out" and not (self.kind.job == "prune_ensemble" and _is_file(given)):
-                usual = "out" if mark.folder else f"out.{mark.kind or 'csv'}"
-                given[name] = _OUTPUT_NAMES.get(self.kind.job, usual)
+        for name, mark in self.kind.marked(Writes).items():
+            if name in self.kind.outputs_of_a_point(given):
+                given[name] = f"{name}{mark.suffix}"
             elif given.get(name):
                 given[name] = Path(given[name]).name
         try:
@@ -115,7 +107,7 @@ class Plan:
 
     def _on_fitting_curves(self, points: list[Point]) -> list[Point]:
         """A measured alignment belongs to one layout. Across several, all take the curves alone."""
-        if bench_field(self.kind) != "geometry" or not any(a.is_of_the_bench for a in self.axes):
+        if not self.kind.fields_reading("layout") or not any(a.is_of_the_bench for a in self.axes):
             return points
         from labctl.models.calibration import Calibration
         from labctl.models.curve_tables import write_curves
@@ -127,7 +119,7 @@ class Plan:
                 continue
             try:
                 for spec in specs:
-                    known.check_fits(spec.geometry.geometry)
+                    known.check_fits(getattr(spec, bench_field(self.kind)).geometry)
             except InputError:
                 tables[curves] = self._sweep.out / f"curves-{known.identity}.csv"
                 write_curves(known.responses[1], tables[curves])
@@ -135,9 +127,13 @@ class Plan:
                     f"{curves.name} was measured for one layout. So every point has its first "
                     "layer's curves on all layers, with the usual input and a perfect alignment."
                 )
+
+        def swapped(field: str, path: str) -> str:
+            return str(tables.get(Path(path), path))
+
         return [
-            replace(point, spec=point.spec.replace(curves=tables[own]))
-            if point.spec and (own := _curves_of(point.spec)) and own in tables
+            replace(point, spec=Job.from_dict(paths.with_paths(point.spec.to_dict(), swapped)))
+            if point.spec and _curves_of(point.spec) in tables
             else point
             for point in points
         ]
@@ -146,41 +142,35 @@ class Plan:
         """Its folder is named by all that its result depends on, so no stale result is reused."""
         if (spec := point.spec) is None:
             return point
-        outputs = paths.output_fields(self.kind)
-
-        def content(field: str, path: str) -> str:
-            return path if field in outputs else self._fingerprint(Path(path)) or path
-
-        # A default is left out, so that a later labctl's new settings leave the name as it is.
-        chosen = spec.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
-        identity = json.dumps(paths.with_paths(chosen | {"job": spec.job}, content), sort_keys=True)
+        outputs = self.kind.marked(Writes)
+        made_from = paths.made_from(spec, self._fingerprint)
         words = "_".join(f"{k}-{Path(str(v)).name}" for k, v in sorted(point.values.items()))
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
+        digest = digest_of(made_from)
         root = self._sweep.out / "points"
         safe = re.sub(r"[^\w.-]+", "-", words)[:60]
         folder = next(root.glob(f"*_{digest}"), root / f"{safe}_{digest}")
         placed = {name: folder / path for name in outputs if (path := getattr(spec, name))}
         name = f"{spec.name or self._sweep.name or self._sweep.out.name}: {point}"
-        return replace(point, spec=spec.replace(name=name, **placed), folder=folder)
+        return replace(
+            point,
+            spec=spec.replace(name=name, **placed),
+            part=Part(folder / "result.json", made_from),
+        )
 
 
-def _is_file(given: Mapping[str, Any]) -> bool:
-    """Pruning a file of scores makes no ensemble."""
-    return Path(str(given.get("scores"))).is_file()
-
-
-def _curves_of(spec: Spec) -> Path | None:
+def _curves_of(spec: Job) -> Path | None:
     """The job's calibration or table, if it takes exactly one."""
-    return curves if isinstance(curves := getattr(spec, "curves", None), Path) else None
+    given = list(spec.inputs("calibration"))
+    return given[0] if len(given) == 1 else None
 
 
-def _starting_bench(spec: Spec, field: str) -> BenchConfig:
+def _starting_bench(spec: Job, field: str) -> BenchConfig:
     if (source := getattr(spec, field)) is not None:
         config = config_of(source)
-        if field == "bench" and not is_simulated(config):
+        if spec.fields_reading("bench") and not is_simulated(config):
             raise InputError("Only a simulated bench can be varied. A real one is as it is built.")
         return config
-    if field == "bench":
+    if spec.fields_reading("bench"):
         raise InputError("To vary a bench, name its file with --bench.")
     from labctl.models.calibration import Calibration
 
@@ -192,25 +182,24 @@ def _starting_bench(spec: Spec, field: str) -> BenchConfig:
     return config.replace(camera={"driver": "simulated", **sensor})
 
 
-def anchored_values(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def anchored_values(spec: Job, folder: Path) -> dict[str, Any]:
     """Any job's plain values, a sweep's too, with relative paths taken from `folder`."""
+    values = paths.anchored(spec.to_dict(), folder)
+    if not isinstance(spec, RunSweep):
+        return values
+    kind = job_named(spec.base.get("job"))
 
-    def anchored(field: str, path: str | None) -> str:
-        return "none" if path is None else paths.absolute(field, path, folder)
+    def anchored(field: str, value: str | None) -> str:
+        if value is None:
+            return "none"
+        is_list = get_origin(kind.model_fields[field].annotation) is tuple
+        listed = value.split(",") if is_list else [value]
+        return ",".join(paths.absolute(kind, field, path, folder) for path in listed)
 
-    def varied(kind: type[Spec], field: str, value: str | None) -> str:
-        if get_origin(kind.model_fields[field].annotation) is tuple:
-            return ",".join(anchored(field, path) for path in str(value).split(","))
-        return anchored(field, value)
-
-    found = paths.with_paths(values, anchored)
-    if paths.kind_named(values.get("job")) is RunSweep and isinstance(found.get("base"), dict):
-        found["base"] = anchored_values(found["base"], folder)
-        kind, texts = paths.kind_named(found["base"]["job"]), tuple(found.get("vary", ()))
-        found["vary"] = [
-            f"{axis.name}={';'.join(varied(kind, axis.key, value) for value in axis.values)};"
-            if axis.key in paths.path_fields(kind)
-            else text
-            for axis, text in zip(read_axes(kind, texts), texts, strict=True)
-        ]
-    return found
+    vary = [
+        f"{axis.name}={';'.join(anchored(axis.key, value) for value in axis.values)};"
+        if axis.key in kind.path_fields()
+        else text
+        for axis, text in zip(read_axes(kind, spec.vary), spec.vary, strict=True)
+    ]
+    return values | {"base": paths.anchored(spec.base, folder), "vary": vary}

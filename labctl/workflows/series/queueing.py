@@ -10,21 +10,19 @@ from pathlib import Path
 from labctl.core import locks
 from labctl.core.errors import Cancelled, InputError, LabctlError
 from labctl.runs.events import RunStarted
-from labctl.workflows.lab import Figures, Lab, display_of, workflow
-from labctl.workflows.running import in_words, resume, run, spec_of
-from labctl.workflows.series import paths
-from labctl.workflows.series.attendance import (
-    jobs_in,
+from labctl.workflows.jobs.queue import QueueRow, QueueRun, RunQueue
+from labctl.workflows.jobs.sweep import RunSweep, Swept
+from labctl.workflows.lab import Lab
+from labctl.workflows.result import Result
+from labctl.workflows.running import carry_out, in_words, spec_of
+from labctl.workflows.series.job_queue import JobQueue, QueuedJob, Status
+from labctl.workflows.series.needs import (
     lab_for,
     left_safe,
     needs_bench,
     person_needed,
 )
-from labctl.workflows.series.job_queue import JobQueue, QueuedJob, Status
-from labctl.workflows.series.results import plain
 from labctl.workflows.series.sweeping import SweepProgress
-from labctl.workflows.specs.base import outputs_of
-from labctl.workflows.specs.series import RunQueue, RunSweep
 
 _POLL_S = 0.5
 
@@ -34,26 +32,25 @@ class QueueChanged:
     """For a display: a job of the queue has begun or ended."""
 
 
-@workflow
-def run_queue(spec: RunQueue, lab: Lab) -> Figures:
-    """Give the queue's `jobs` as they now stand, and how many `failed` or are still `waiting`."""
+def run_queue(spec: RunQueue, lab: Lab) -> QueueRun:
+    """The work of `RunQueue`."""
     queue = JobQueue(spec.queue)
     # The beam may have been on beforehand, and no job on the bench need ever run.
     with left_safe(lab):
         ran = _work_through(queue, spec, lab)
     jobs = queue.jobs
     if queue.paused:
-        display_of(lab).say("The queue is paused. Run it again to go on.")
-    return {
-        "jobs": [describe(job) for job in jobs],
-        "failed": sum(job.status == "failed" and job.number in ran for job in jobs),
-        "waiting": sum(job.is_open for job in jobs),
-    }
+        lab.display.say("The queue is paused. Run it again to go on.")
+    return QueueRun(
+        jobs=[describe(job) for job in jobs],
+        failed=sum(job.status == "failed" and job.number in ran for job in jobs),
+        waiting=sum(job.is_open for job in jobs),
+    )
 
 
 def _work_through(queue: JobQueue, spec: RunQueue, lab: Lab) -> list[int]:
     """The numbers of the jobs that were begun."""
-    display = display_of(lab)
+    display = lab.display
     if not queue.jobs:
         raise InputError(f"There are no jobs in {spec.queue}. Add some with `labctl queue add`.")
     if (lock := locks.take(queue._lock_file("running"), patience_s=1)) is None:
@@ -65,33 +62,33 @@ def _work_through(queue: JobQueue, spec: RunQueue, lab: Lab) -> list[int]:
             state["jobs"] = [j.replace(status="waiting") if j.is_open else j for j in state["jobs"]]
         for one in queue.jobs:
             if one.is_open and (why := person_needed(one.spec)):
-                left = " It is left waiting." * spec.unattended
+                left = " It is left waiting." if spec.unattended else ""
                 display.warn(f"Job {one.number} will need a person {why}.{left}")
         while not queue.paused and (job := _next(queue.jobs, spec)) is not None:
             display.check_cancelled()
             ran.append(job.number)
-            _carry_out(queue, job, lab)
+            _take_its_turn(queue, job, lab)
     finally:
         lock.release()
     return ran
 
 
-def describe(job: QueuedJob) -> Figures:
+def describe(job: QueuedJob) -> QueueRow:
     """A row for a list of the queue."""
     spec = job.spec
     what = spec.job
     if isinstance(spec, RunSweep):
         what = f"sweep {spec.base['job']} over {', '.join(v.split('=')[0] for v in spec.vary)}"
-    return {
-        "number": job.number,
-        "job": what,
-        "name": spec.name,
-        "status": job.status,
-        "needs_a_person": person_needed(spec) if job.is_open else "",
-        "out": job.values.get("out"),
-        "figures": job.figures,
-        "error": job.error,
-    }
+    return QueueRow(
+        number=job.number,
+        job=what,
+        name=spec.name,
+        status=job.status,
+        needs_a_person=person_needed(spec) if job.is_open else "",
+        out=job.values.get("out"),
+        figures=job.figures,
+        error=job.error,
+    )
 
 
 def _next(jobs: Sequence[QueuedJob], spec: RunQueue) -> QueuedJob | None:
@@ -113,11 +110,11 @@ def _next(jobs: Sequence[QueuedJob], spec: RunQueue) -> QueuedJob | None:
 
 
 def _inputs(job: QueuedJob) -> list[Path]:
-    return list({path for one in jobs_in(job.spec) for path in paths.inputs_of(one)})
+    return list({path for one in job.spec.outlines() for path in one.inputs()})
 
 
 def _writes(job: QueuedJob, inputs: Sequence[Path]) -> Path | None:
-    outputs = [path.resolve() for _, path, _ in outputs_of(job.spec)]
+    outputs = [path.resolve() for _, path, _ in job.spec.outputs()]
     return next((one for one in inputs if any(map(one.resolve().is_relative_to, outputs))), None)
 
 
@@ -133,8 +130,8 @@ def _check_inputs(jobs: Sequence[QueuedJob], job: QueuedJob) -> None:
             )
 
 
-def _carry_out(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
-    display, spec = display_of(lab), job.spec
+def _take_its_turn(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
+    display, spec = lab.display, job.spec
 
     def mark(only: Status = "running", **changes: object) -> bool:
         try:
@@ -152,7 +149,7 @@ def _carry_out(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
 
     if not mark("waiting", status="running"):
         return
-    display.say(f"Job {job.number}: {describe(job)['job']}.")
+    display.say(f"Job {job.number}: {describe(job).job}.")
     runner = copy.copy(lab.runner)
     runner.sinks, runner.cancel = [*runner.sinks, follow], threading.Event()
     try:
@@ -161,7 +158,7 @@ def _carry_out(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
             _cancelling(queue, job.number, lab.runner.cancel, runner.cancel),
             lab_for(spec, replace(lab, runner=runner)) as its_lab,
         ):
-            figures = plain(_run_or_resume(job, its_lab))
+            result = _run_or_resume(job, its_lab)
     except (Cancelled, KeyboardInterrupt) as stop:
         by_itself = not mark(status="waiting")
         if by_itself:
@@ -173,21 +170,22 @@ def _carry_out(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
         display.warn(f"Job {job.number} failed. {in_words(error)}")
         mark(status="failed", error=in_words(error))
     else:
-        failed = figures.get("failed") if isinstance(spec, RunSweep) else 0
+        failed = result.failed if isinstance(result, Swept) else 0
+        figures = result.to_plain()
         problem = f"{failed} of its points failed." if failed else ""
         figures.pop("rows", None)  # They are in the sweep's table, and may be thousands.
         mark(status="failed" if problem else "done", figures=figures, error=problem)
 
 
-def _run_or_resume(job: QueuedJob, lab: Lab) -> Figures:
+def _run_or_resume(job: QueuedJob, lab: Lab) -> Result:
     rest = None
     with suppress(LabctlError):  # A record that is complete, lost or damaged has no rest.
         rest = spec_of(job.record, resuming=True) if job.record else None
     if job.record and rest is not None and rest.job == job.values["job"]:
         # The bench file may have been mended since, or the window may have it open.
-        bench = getattr(job.spec, "bench", None)
-        return resume(job.record, lab, rest.replace(bench=bench) if bench else rest)
-    return run(job.spec, lab)
+        bench = job.spec.bench_used
+        return carry_out(rest.on_bench(bench) if bench else rest, lab, job.record)
+    return carry_out(job.spec, lab)
 
 
 @contextmanager

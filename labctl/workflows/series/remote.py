@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from labctl.core import files, limits, stamped
+from labctl.core.fingerprints import files_in
 from labctl.runs import Notice, Runner
 from labctl.runs.cluster import as_finished, connected, shared
-from labctl.workflows.lab import Figures, Lab, display_of
-from labctl.workflows.running import in_words, run
-from labctl.workflows.series import paths
+from labctl.workflows.fields import Writes
+from labctl.workflows.job import Job, job_named
+from labctl.workflows.lab import Lab
+from labctl.workflows.paths import with_paths
+from labctl.workflows.running import carry_out, in_words
 from labctl.workflows.series.points import Point
-from labctl.workflows.series.results import plain
-from labctl.workflows.specs.base import Spec
+from labctl.workflows.series.results import Row
 
 # A file under "", or a folder's files by their names within it.
 _Parcel = dict[str, bytes]
@@ -26,17 +28,17 @@ _Parcel = dict[str, bytes]
 
 def on_workers(
     points: Sequence[Point], lab: Lab, address: str
-) -> Generator[tuple[Point, Figures, str], None, None]:
+) -> Generator[tuple[Point, Row, str], None, None]:
     """Each point as it ends, with its figures or else its error. Only this process keeps files."""
-    display = display_of(lab)
+    display = lab.display
     sent: dict[Path, Any] = {}
     with connected(address, display) as client:
         tasks = {}
         for point in points:
             assert point.spec is not None
             spec, parcels = _with_its_data(point.spec), {}
-            for path in paths.inputs_of(spec):
-                if path not in sent and (found := paths.files_in(path)):
+            for path in spec.inputs():
+                if path not in sent and (found := files_in(path)):
                     limits.check_arrays(sum(file.stat().st_size for file in found.values()), path)
                     sent[path] = shared(client, {k: file.read_bytes() for k, file in found.items()})
                 if path in sent:
@@ -49,20 +51,20 @@ def on_workers(
                 yield point, _received(point, answer, lab), answer["error"]
 
 
-def _with_its_data(spec: Spec) -> Spec:
+def _with_its_data(spec: Job) -> Job:
     """A model names its images by a path on this computer, so they must travel too."""
-    model = getattr(spec, "model", None)
-    if getattr(spec, "data", "") is None and model and stamped.kind_of(model) == "model":
+    model, fields = next(spec.inputs("model"), None), spec.fields_reading("data")
+    if fields and not any(spec.inputs("data")) and model and stamped.kind_of(model) == "model":
         from labctl.models.model import Model
 
-        return spec.replace(data=Model.load(model).history.get("data", {}).get("source"))
+        return spec.replace(**{fields[0]: Model.load(model).history.get("data", {}).get("source")})
     return spec
 
 
 def _work(job: str, parcels: Mapping[str, _Parcel]) -> dict[str, Any]:
     values = json.loads(job)
     warnings: list[str] = []
-    outputs = paths.output_fields(paths.kind_named(values["job"]))
+    outputs = job_named(values["job"]).marked(Writes)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
 
@@ -82,24 +84,24 @@ def _work(job: str, parcels: Mapping[str, _Parcel]) -> dict[str, Any]:
         runner = Runner(root / "runs", [note])
         figures, error = {}, ""
         try:
-            figures = plain(run(Spec.from_dict(paths.with_paths(values, here)), Lab(runner)))
+            figures = carry_out(Job.from_dict(with_paths(values, here)), Lab(runner)).to_plain()
         except Exception as failure:
             error = in_words(failure)
         made = {
             f"{part}/{name}": file.read_bytes()
             for part in ("point", "runs")
-            for name, file in paths.files_in(root / part).items()
+            for name, file in files_in(root / part).items()
         }
         return {"figures": figures, "error": error, "warnings": warnings, "files": made}
 
 
-def _received(point: Point, answer: dict[str, Any], lab: Lab) -> Figures:
-    assert point.folder is not None and point.spec is not None
+def _received(point: Point, answer: dict[str, Any], lab: Lab) -> Row:
+    assert point.part is not None and point.spec is not None
     places = {}
     for name, content in answer["files"].items():
         part, _, rest = name.partition("/")
         if part == "point":
-            places[name] = point.folder / rest
+            places[name] = point.part.path.parent / rest
         else:
             places[name] = files.unused_path(lab.runner.records / rest)
         with files.replacing(places[name]) as scratch:
@@ -107,7 +109,7 @@ def _received(point: Point, answer: dict[str, Any], lab: Lab) -> Figures:
         if part == "point" and stamped.kind_of(places[name]) == "model":
             _name_our_data(places[name], _with_its_data(point.spec))
     for warning in answer["warnings"]:
-        display_of(lab).warn(f"{point}: {warning}")
+        lab.display.warn(f"{point}: {warning}")
 
     def ours(value: Any) -> Any:
         text = value.replace("\\", "/") if isinstance(value, str) else ""
@@ -116,11 +118,11 @@ def _received(point: Point, answer: dict[str, Any], lab: Lab) -> Figures:
     return {key: ours(value) for key, value in answer["figures"].items()}
 
 
-def _name_our_data(path: Path, spec: Spec) -> None:
+def _name_our_data(path: Path, spec: Job) -> None:
     """In place of the worker's copy, which is gone."""
     from labctl.models.model import Model
 
-    model, data = Model.load(path), getattr(spec, "data", None)
+    model, data = Model.load(path), next(spec.inputs("data"), None)
     if data is not None and data.exists() and "data" in model.history:
         ours = model.history["data"] | {"source": str(data.absolute())}
         replace(model, history=model.history | {"data": ours}).save(path)

@@ -4,18 +4,19 @@ import copy
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from labctl.core import files
 from labctl.core.errors import Cancelled
 from labctl.runs.events import Notice, RunStarted
-from labctl.workflows.lab import Figures, Lab, display_of, workflow
-from labctl.workflows.running import in_words, run
+from labctl.workflows.jobs.sweep import RunSweep, Swept
+from labctl.workflows.lab import Lab
+from labctl.workflows.running import carry_out, in_words
 from labctl.workflows.series import results
-from labctl.workflows.series.attendance import lab_for, needs_bench, person_needed
 from labctl.workflows.series.axes import Axis
+from labctl.workflows.series.needs import lab_for, needs_bench, person_needed
 from labctl.workflows.series.points import Plan, Point
-from labctl.workflows.specs.base import outputs_of
-from labctl.workflows.specs.series import RunSweep
+from labctl.workflows.series.results import Row
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,17 @@ class SweepProgress:
     """For a display: the rows so far, of `points` in all."""
 
     axes: list[Axis]
-    rows: list[Figures]
+    rows: list[Row]
     points: int
+    # What can be plotted, with the usual choice first.
+    figure_names: list[str]
 
 
 class _WithoutRepeats:
     """A sink for points. What they all say of their inputs before they begin is shown once."""
 
     def __init__(self, lab: Lab) -> None:
-        self._display = display_of(lab)
+        self._display = lab.display
         self._earlier: set[Notice] = set()
         self._said: set[Notice] = set()
         self._has_begun = False
@@ -50,36 +53,32 @@ class _WithoutRepeats:
         self._display.display(update)
 
 
-@workflow
-def run_sweep(spec: RunSweep, lab: Lab) -> Figures:
-    """Give the `rows`, one for each point, and how many `failed`.
-
-    A row has the varied settings, the job's own figures, and an `error` if the point failed. They
-    are also in the `table`. The `summary` has the means over seeds, which the `plot` shows.
-    """
-    display, plan = display_of(lab), Plan(spec)
-    points = plan.points()
+def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
+    """The work of `RunSweep`."""
+    display, plan = lab.display, Plan(spec)
+    points, headline = plan.points(), plan.kind.result_type().headline
     for remark in plan.remarks:
         display.warn(remark)
-    rows: dict[str, Figures] = {}
+    rows: dict[str, Row] = {}
     for point in points:
         if point.error:
             display.warn(f"{point} cannot run. {point.error}")
             rows[str(point)] = results.row_of(point, {}, point.error)
-        elif (figures := results.kept_result(point)) is not None:
-            rows[str(point)] = results.row_of(point, figures)
+        elif point.part and (kept := point.part.kept()):
+            rows[str(point)] = results.row_of(point, kept.values["figures"])
     left = [point for point in points if str(point) not in rows]
     if finished := sum(not row["error"] for row in rows.values()):
         display.say(f"{finished} of {len(points)} points are finished already.")
     if left and left[0].spec and (why := person_needed(left[0].spec)):
         display.warn(f"Each point needs a person: {why}.")
 
-    def publish() -> list[Figures]:
+    def publish() -> list[Row]:
         table = results.aligned([rows[str(point)] for point in points if str(point) in rows])
-        results.chosen_figure(table, plan.axes, spec.plot)  # A slip shows at the first point.
+        names = results.figure_names(table, plan.axes, headline)
+        results.chosen_figure(names, spec.plot)  # A slip shows at the first point.
         if table:
             results.write_rows(spec.out / "results.csv", table)
-        display.display(SweepProgress(plan.axes, table, len(points)))
+        display.display(SweepProgress(plan.axes, table, len(points), names))
         return table
 
     # They would show an earlier sweep, beside this one's table.
@@ -91,19 +90,26 @@ def run_sweep(spec: RunSweep, lab: Lab) -> Figures:
         for point, figures, error in outcomes:
             if error:
                 display.warn(f"{point} failed. {error}")
-            else:
-                results.keep_result(point, figures)
-            rows[str(point)] = results.row_of(point, results.plain(figures), error)
+            elif point.part and point.spec:
+                point.part.keep(spec=point.spec.to_dict(), figures=figures)
+            rows[str(point)] = results.row_of(point, figures, error)
             table = publish()
-    failed = sum(bool(row["error"]) for row in table)
-    found = {"rows": table, "failed": failed, "table": spec.out / "results.csv"}
-    return found | _summary(spec, table, plan.axes)
+    summary, plot = _summary(spec, table, plan.axes, headline)
+    return Swept(
+        rows=table,
+        failed=sum(bool(row["error"]) for row in table),
+        table=spec.out / "results.csv",
+        summary=summary,
+        plot=plot,
+        job=plan.kind.job,
+        varied=[axis.name for axis in plan.axes],
+    )
 
 
 def _outcomes(
     points: Sequence[Point], total: int, lab: Lab, scheduler: str | None
-) -> Generator[tuple[Point, Figures, str], None, None]:
-    display = display_of(lab)
+) -> Generator[tuple[Point, Row, str], None, None]:
+    display = lab.display
     away = [p for p in points if scheduler and p.spec and not needs_bench(p.spec)]
     if scheduler and away:
         from labctl.workflows.series.remote import on_workers
@@ -118,11 +124,11 @@ def _outcomes(
         display.check_cancelled()
         display.say(f"Point {number} of {total}: {point}.")
         # A point that was cut off may have left a file that is never overwritten.
-        kept = {n: files.unused_path(p) for n, p, m in outputs_of(point.spec) if not m.overwrite}
+        kept = {n: files.unused_path(p) for n, p, m in point.spec.outputs() if not m.overwrite}
         sink.next_point()
         try:
             with lab_for(point.spec, replace(lab, runner=runner)) as its_lab:
-                figures, error = run(point.spec.replace(**kept), its_lab), ""
+                figures, error = carry_out(point.spec.replace(**kept), its_lab).to_plain(), ""
         except Cancelled:
             raise
         except Exception as failure:
@@ -130,15 +136,16 @@ def _outcomes(
         yield point, figures, error
 
 
-def _summary(spec: RunSweep, rows: list[Figures], axes: list[Axis]) -> Figures:
-    if (figure := results.chosen_figure(rows, axes, spec.plot)) is None:
-        return {"summary": None, "plot": None}
-    from labctl.reports.sweep_figures import sweep_figure  # Matplotlib takes a second to load.
+def _summary(
+    spec: RunSweep, rows: list[Row], axes: list[Axis], headline: str
+) -> tuple[Path, Path] | tuple[None, None]:
+    """The files of the means and of their plot, unless the job gives no numbers."""
+    names = results.figure_names(rows, axes, headline)
+    if (figure := results.chosen_figure(names, spec.plot)) is None:
+        return None, None
+    from labctl.reports.sweep_figures import sweep_figure
 
-    names = results.figure_names(rows, axes)
     means = [mean for name in names for mean in results.summarise(rows, axes, name)]
-    plate = sweep_figure(results.plotted(rows, axes, figure), rows)
-    return {
-        "summary": results.write_rows(spec.out / "summary.csv", means),
-        "plot": plate.save(spec.out / "plot.pdf", sources=str(spec.out / "results.csv")),
-    }
+    drawn = sweep_figure(results.plotted(rows, axes, figure), rows)
+    plot = drawn.save(spec.out / "plot.pdf", sources=str(spec.out / "results.csv"))
+    return results.write_rows(spec.out / "summary.csv", means), plot

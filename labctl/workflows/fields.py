@@ -1,0 +1,128 @@
+"""Marks that say what a job's field is, and the kinds of field that recur.
+
+General code reads the marks: the command line, the window's forms, sweeps and the queue.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from labctl.bench import BenchConfig
+from labctl.core import destinations
+from labctl.core.options.fields import Flag
+
+
+@dataclass(frozen=True)
+class Reads:
+    """Marks a field as a path that the job reads. Any path without a mark is read too.
+
+    `kind` is "model", "ensemble", "calibration", "record", "data", "pool", "table", "picture" or
+    "folder". It is "bench" for the bench that the job runs on, and "layout" for a bench file that
+    is only read.
+    """
+
+    kind: str
+
+
+@dataclass(frozen=True)
+class Writes:
+    """Marks a field as a path that the job writes. Its `suffix` is "" for a folder."""
+
+    suffix: str
+    overwrite: bool = True
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether the job writes files into it."""
+        return not self.suffix
+
+    def check(self, path: Path) -> None:
+        """Refuse now what would fail, or destroy something, once the work is done."""
+        if self.is_folder:
+            destinations.check_output_folder(path)
+        else:
+            # A file of labctl's own replaces only another of its kind.
+            own = self.suffix in (".model", ".ensemble", ".checkpoint")
+            destinations.check_output_file(path, self.overwrite, self.suffix[1:] if own else None)
+
+
+def _split(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return [part.strip() for part in value.split(",")] if value.strip() else []
+
+
+def _is_a_page(path: Path | None) -> Path | None:
+    # It also keeps a slip from writing the report over a model or a calibration.
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("a report's name must end in .html")
+    return path
+
+
+# Marks a list that a person types as one text, with commas between.
+COMMAS = BeforeValidator(_split)
+
+BenchSource = Path | BenchConfig
+BenchFile = Annotated[BenchSource, Reads("bench"), Field(description="The bench file.")]
+OptionalBench = Annotated[
+    BenchSource | None,
+    Reads("bench"),
+    Field(description="Measure on this bench, and not only in the model."),
+]
+Layout = Annotated[
+    BenchSource | None,
+    Reads("layout"),
+    Field(description="Train for this bench file's geometry. A calibration must fit it."),
+]
+ChecksDrift = Annotated[
+    bool,
+    Flag("--check/--no-check"),
+    Field(description="On a bench, first check an aligned model for drift."),
+]
+CalibrationFile = Annotated[Path, Reads("calibration")]
+OptionalCalibration = Annotated[Path | None, Reads("calibration")]
+ModelFile = Annotated[Path, Reads("model"), Field(description="A model from `labctl train`.")]
+OptionalModel = Annotated[Path | None, Reads("model")]
+ClassifierFile = Annotated[
+    Path, Reads("model"), Field(description="A model, or an ensemble made for the bench.")
+]
+EnsembleFile = Annotated[
+    Path, Reads("ensemble"), Field(description="An ensemble from `labctl ensemble prune`.")
+]
+RecordFile = Annotated[Path, Reads("record")]
+Data = Annotated[
+    Path | None,
+    Reads("data"),
+    Field(
+        description="A folder of IDX files, an .npz file, a folder of class folders, or a name: "
+        "mnist, fashion-mnist or cifar10. By default, the small MNIST sample in labctl."
+    ),
+]
+ModelData = Annotated[
+    Path | None,
+    Reads("data"),
+    Field(description="As for `labctl train`. By default, what the model was trained on."),
+]
+Labels = Annotated[
+    tuple[str, ...], COMMAS, Field(description="The classes to tell apart, with commas between.")
+]
+Limit = Annotated[int | None, Field(ge=1, description="Use only the first so many test images.")]
+
+Folder = Annotated[Path, Writes("")]
+NewModel = Annotated[Path, Writes(".model"), Field(description="The model file to write.")]
+Checkpoint = Annotated[
+    Path | None,
+    Writes(".checkpoint"),
+    Field(description="Save progress here, and resume from it."),
+]
+Report = Annotated[
+    Path | None,
+    AfterValidator(_is_a_page),
+    Writes(".html"),
+    Field(description="Also write an HTML report."),
+]
+FigureFormat = Annotated[
+    str, Flag("--format"), Field(description="For the figures: pdf, svg or png.")
+]

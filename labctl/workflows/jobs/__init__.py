@@ -1,0 +1,1 @@
+"""A module for each job, with its spec, its result and its work. Each is found by being here."""

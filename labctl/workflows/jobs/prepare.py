@@ -1,0 +1,91 @@
+"""`labctl prepare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from labctl.bench import BenchConfig
+from labctl.core.options.fields import Flag
+from labctl.core.options.training import TrainingSettings
+from labctl.reports import answer_tables, calibration_tables
+from labctl.workflows import fields
+from labctl.workflows.job import Job
+from labctl.workflows.lab import Lab
+from labctl.workflows.records import headlines
+from labctl.workflows.records.kinds import RunKind
+from labctl.workflows.result import Interval, Result, Share
+
+
+class Prepared(Result):
+    """The new `model` and its `calibration`. Both accuracies are of the same `images`."""
+
+    headline = "bench_accuracy"
+    model_accuracy: Share
+    bench_accuracy: Share
+    bench_accuracy_interval: Interval
+    images: int
+    # Those of the camera.
+    frames: int
+    measured_in: str
+    seconds: float
+    model: Path
+    calibration: Path
+
+
+class Prepare(TrainingSettings, Job):
+    """Calibrate, align, learn a twin and train, until the bench agrees. Run it again to resume."""
+
+    title = "Preparing the bench"
+    runs = (
+        RunKind("settle_handwork", "Handwork"),
+        RunKind("follow_drift", "Following a drift", tables=(calibration_tables.alignment,)),
+        RunKind("refit", "Fitting the model again", tables=(calibration_tables.alignment,)),
+        RunKind(
+            "validate",
+            "Validation on the bench",
+            lambda record: headlines.compared("Validation accuracy", record.detail),
+            answer_tables.OF_A_CLASSIFICATION,
+        ),
+    )
+
+    bench: fields.BenchFile
+    out: fields.NewModel
+    data: fields.Data = None
+    labels: fields.Labels = Field(
+        default=(), description="The classes to tell apart, with commas between. By default, 1,2,7."
+    )
+    start: Annotated[fields.OptionalModel, Flag("--from")] = Field(
+        default=None,
+        description="After a drift, retouch this model for the bench as it is now, with its own "
+        "data and labels.",
+    )
+    curves: fields.OptionalCalibration = Field(
+        default=None, description="A calibration, or a table of curves, to go on from."
+    )
+    rearrange: bool = Field(
+        default=False,
+        description="Measure the curves with the meter and the slits, which needs handwork.",
+    )
+    rounds: int = Field(
+        default=3,
+        ge=0,
+        le=20,
+        description="At most so many times, refit the twin on the trained masks and train on.",
+    )
+    validation_images: int | None = Field(
+        default=None,
+        ge=1,
+        description="The images that judge each model on the bench: 300, or 80 after a drift.",
+    )
+    report: fields.Report = None
+
+    def run(self, lab: Lab) -> Prepared:
+        from labctl.workflows.preparing.stages import prepare
+
+        return prepare(self, lab)
+
+    def calibration_steps(self, config: BenchConfig) -> list[str]:
+        from calibration.steps import IN_PLACE_STEPS, steps_for
+
+        return [*(steps_for(config) if self.rearrange else IN_PLACE_STEPS), "twin"]

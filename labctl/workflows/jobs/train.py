@@ -1,0 +1,83 @@
+"""`labctl train`."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field
+
+from labctl.core.options.training import TrainingSettings
+from labctl.reports import answer_tables
+from labctl.workflows import fields
+from labctl.workflows.job import Job
+from labctl.workflows.lab import Lab
+from labctl.workflows.model_tests import WithReadout, readout_fields
+from labctl.workflows.records import headlines
+from labctl.workflows.records.kinds import RunKind
+from labctl.workflows.result import Share
+
+
+class Trained(WithReadout):
+    """The new `model`, and its accuracy on the test `images`, in the model."""
+
+    headline = "test_accuracy"
+    test_accuracy: Share
+    validation_accuracy: Share
+    images: int
+    seconds: float
+    model: Path
+
+
+class Train(TrainingSettings, Job):
+    """Train the masks' grey levels on measured curves, then test them in the model."""
+
+    title = "Training"
+    runs = (
+        RunKind(
+            "train",
+            title,
+            headlines.validation_accuracy,
+            (answer_tables.answered,),
+            makes_a_model=True,
+            is_whole_job=True,
+        ),
+    )
+
+    curves: fields.CalibrationFile = Field(
+        description="A calibration, or a table of grey,amplitude,phase_rad."
+    )
+    out: fields.NewModel
+    data: fields.Data = None
+    labels: fields.Labels = ("1", "2", "7")
+    geometry: fields.Layout = None
+    start: fields.OptionalModel = Field(default=None, description="Start from this model's masks.")
+    checkpoint: fields.Checkpoint = None
+
+    def run(self, lab: Lab) -> Trained:
+        from labctl.data import load_dataset
+        from labctl.measurement.classification import Evaluation, evaluate
+        from labctl.models.model import Model
+        from labctl.training import Training, train
+        from labctl.workflows.curve_files import calibration_for
+        from labctl.workflows.input_checks import check_data
+
+        started_s = time.perf_counter()
+        start = None if self.start is None else Model.load(self.start)
+        calibration = calibration_for(self.curves, self.geometry, lab)
+        dataset = load_dataset(self.data, self.labels, size_px := calibration.geometry.input_px)
+        check_data(lab, dataset.training, dataset.test, size_px, self.input_mode)
+        settings = self.settings(TrainingSettings)
+        params = Training(
+            dataset.training, calibration, settings, lab.stop_early, start, self.checkpoint
+        )
+        model = replace(lab.runner.run(train, None, params), name=self.name)
+        model.save(self.out)
+        tested = lab.runner.run(evaluate, None, Evaluation(model, dataset.test))
+        return Trained(
+            test_accuracy=tested.accuracy,
+            validation_accuracy=model.history["validation_accuracy"],
+            images=len(dataset.test),
+            **readout_fields(model, dataset.test),
+            seconds=time.perf_counter() - started_s,
+            model=self.out,
+        )

@@ -1,0 +1,234 @@
+"""The stages of `labctl prepare`, in order."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from calibration import CalibrationInputs, blank_calibration, steps
+from calibration.drift import check_drift
+from calibration.handwork import left_alone, settle_handwork
+from calibration.twin import follow_drift
+from calibration.twin.routine import RANDOM_FRAMES
+from labctl.bench import Bench, BenchConfig
+from labctl.core import files
+from labctl.core.errors import InputError
+from labctl.core.options.training import TrainingSettings
+from labctl.core.text import now_text
+from labctl.data import LabelledImages, load_dataset
+from labctl.models.calibration import Calibration
+from labctl.models.model import Model
+from labctl.optics.response import GREYS, Response
+from labctl.runs.events import Sink
+from labctl.training import Training, train
+from labctl.workflows.bench_use import config_of, place_of, using_bench
+from labctl.workflows.input_checks import check_data, check_inputs
+from labctl.workflows.jobs.prepare import Prepare, Prepared
+from labctl.workflows.lab import Lab
+from labctl.workflows.preparing.loop import ROUND_FRAMES, Loop, Validated
+from labctl.workflows.preparing.progress import Progress
+
+_LABELS = ("1", "2", "7")
+_VALIDATION_IMAGES, _VALIDATION_IMAGES_AFTER_DRIFT = 300, 80
+# After a drift: frames of random masks, and of the trained ones.
+_DRIFT_FRAMES = 32, 32
+# A panel that has moved by part of a pixel needs new masks, so this retouch is a longer one.
+_DRIFT_RETOUCH_SHARE = 0.5
+# The steps that leave the bench as it is. Any others come before them.
+_HANDS_OFF = ("in-place", "cross-check", "align", "fit", "twin")
+# For the estimate: a step's frames for each plane, or else this many; what the guard, the
+# watchdog and changes of exposure add to a run of frames; and a real bench's pace.
+_FRAMES_PER_PLANE, _OTHER_STEP_FRAMES = {"align": 25, "fit": 12}, 145
+_CHECKS_SHARE, _CHECKS_FRAMES = 1.25, 15
+_FRAME_S = 1 / 3
+_IDEAL = Response(np.ones(GREYS.shape), 2 * np.pi * GREYS / len(GREYS))
+
+
+def prepare(spec: Prepare, lab: Lab) -> Prepared:
+    """The work of `Prepare`."""
+    started_s, config, display = time.perf_counter(), config_of(spec.bench), lab.display
+    start = None if spec.start is None else Model.load(spec.start)
+    images = _images(spec, lab, config, start)
+    progress = Progress(spec, lab, config, images)
+    job = _Stages(spec, lab, config, images, start, progress)
+    frames = job.expected_frames()
+    display.say(
+        f"This takes up to about {frames} camera frames, which is {frames * _FRAME_S / 60:.1f} "
+        "minutes on a real bench, and the time for computing besides. Handwork is asked for "
+        "first. If it is stopped, the same command goes on from there."
+    )
+    known = start.calibration if start else None
+    with _watching(lab, progress), using_bench(lab, spec.bench, known) as bench:
+        # These masks are made for the bench as it is now, so a movement must stop the run.
+        bench.allow_drift = False
+        with left_alone(bench):
+            best = job.carry_out(bench)
+        model_accuracy, bench_accuracy = best.found.model.accuracy, best.found.accuracy
+        measured: dict[str, Any] = {
+            "model_accuracy": model_accuracy,
+            "bench_accuracy": bench_accuracy,
+            "bench_accuracy_interval": best.found.measured.interval,
+            "images": len(best.found.model.classes),
+            "frames": progress.frames,
+            "measured_in": place_of(bench),
+        }
+        history = best.model.history | {"prepared": {"at": now_text(), **measured}}
+        history.pop("calibration_file", None)  # It would name a file of the progress.
+        replace(best.model, name=spec.name, history=history).save(spec.out)
+        beside = files.unused_path(spec.out.with_suffix(".calibration"))
+        replace(best.model.calibration, name=spec.name).save(beside)
+        progress.discard()
+    seconds = time.perf_counter() - started_s
+    return Prepared(**measured, seconds=seconds, model=spec.out, calibration=beside)
+
+
+class _Stages:
+    def __init__(
+        self,
+        spec: Prepare,
+        lab: Lab,
+        config: BenchConfig,
+        images: LabelledImages,
+        start: Model | None,
+        progress: Progress,
+    ) -> None:
+        self._spec, self._lab, self._images, self._progress = spec, lab, images, progress
+        self._start, self._planes = start, len(config.geometry.beam_path)
+        self._settings = _settings(spec, start, len(images.labels))
+        usual = _VALIDATION_IMAGES_AFTER_DRIFT if start else _VALIDATION_IMAGES
+        self._validation_images = spec.validation_images or usual
+        self._trained = progress.model()
+        self._known = progress.calibration() or (
+            Calibration.load(spec.curves) if spec.curves else None
+        )
+        self._order = spec.calibration_steps(config)
+        if self._settings.input_mode == "phase":
+            raise InputError("SLM0 cannot show a phase input. Choose binary or grey.")
+
+    def expected_frames(self) -> int:
+        def checked(frames: int) -> float:
+            return _CHECKS_SHARE * frames + _CHECKS_FRAMES
+
+        validation = checked(self._validation_images)
+        if self._start:
+            total = 15 * self._planes + checked(sum(_DRIFT_FRAMES)) + validation
+        else:
+            rounds = self._spec.rounds - self._progress.next_round
+            refitting = _FRAMES_PER_PLANE["fit"] * self._planes
+            total = validation + rounds * (refitting + checked(sum(ROUND_FRAMES)) + validation)
+            for step in () if self._trained else self._steps_left(self._known):
+                each = _FRAMES_PER_PLANE.get(step, _OTHER_STEP_FRAMES)
+                total += checked(RANDOM_FRAMES) if step == "twin" else each * self._planes
+        return int(round(total + 5 * self._planes, -1))
+
+    def carry_out(self, bench: Bench) -> Validated:
+        lab, progress = self._lab, self._progress
+        # Whatever training would refuse, it refuses now, before any frame is taken.
+        planned = Calibration.from_response(_IDEAL, bench.geometry).for_camera(bench.camera.spec)
+        Training(self._images, self._start.calibration if self._start else planned, self._settings)
+        loop = Loop(lab, bench, self._images, self._settings, self._validation_images)
+        if self._start:
+            self._ask_for_handwork(bench, self._start.calibration)
+            return loop.validated(self._after_drift(loop, self._start))
+        if (model := self._trained) is None:
+            calibration = self._calibrated(bench)
+            checkpoint = progress.checkpoint
+            job = Training(self._images, calibration, self._settings, checkpoint=checkpoint)
+            model = lab.runner.run(train, None, job)
+            progress.keep_model(model, 0)
+        else:
+            lab.display.say(f"Going on from the trained model in {progress.folder}.")
+            self._ask_for_handwork(bench, model.calibration)
+            if not self._is_steady(bench, model.calibration):
+                model = self._after_drift(loop, model)
+        return loop.close(model, range(progress.next_round, self._spec.rounds), progress.keep_model)
+
+    def _calibrated(self, bench: Bench) -> Calibration:
+        display = self._lab.display
+        known = steps.carried_over(self._known or blank_calibration(bench), bench, display)
+
+        def taken(names: list[str]) -> Calibration:
+            inputs = CalibrationInputs(known, seed=self._spec.seed)
+            keep = self._progress.keep_calibration
+            return steps.calibrate(bench, inputs, self._lab.runner, names, keep)
+
+        names = self._steps_left(known)
+        if skipped := [name for name in self._order if name not in names]:
+            display.say(f"Finished already, and not measured again: {', '.join(skipped)}.")
+        known = taken([name for name in names if name not in _HANDS_OFF])
+        self._ask_for_handwork(bench, known)
+        if "align" not in names and not self._is_steady(bench, known):
+            names = self._order[self._order.index("align") :]
+        return taken([name for name in names if name in _HANDS_OFF])
+
+    def _steps_left(self, known: Calibration | None) -> list[str]:
+        done = set(known.provenance.steps) if known else set()
+        if known and (known.provenance.bench is None or "phase" in done):
+            done |= {"in-place"}  # It has curves, from a table or from the slits.
+        return [] if set(self._order) <= done else steps.steps_left(done, self._order)
+
+    def _after_drift(self, loop: Loop, model: Model) -> Model:
+        known = steps.carried_over(model.calibration, loop.bench, self._lab.display)
+        inputs = CalibrationInputs(known, seed=self._spec.seed)
+        moved = self._lab.runner.run(follow_drift, loop.bench, inputs)
+        return loop.retouched(model, moved, _DRIFT_FRAMES, self._spec.rounds, _DRIFT_RETOUCH_SHARE)
+
+    def _ask_for_handwork(self, bench: Bench, calibration: Calibration) -> None:
+        self._lab.runner.run(settle_handwork, bench, CalibrationInputs(calibration))
+
+    def _is_steady(self, bench: Bench, calibration: Calibration) -> bool:
+        return self._lab.runner.run(check_drift, bench, CalibrationInputs(calibration)).steady
+
+
+def _images(spec: Prepare, lab: Lab, config: BenchConfig, start: Model | None) -> LabelledImages:
+    if start is None:
+        size_px = config.geometry.input_px
+        dataset = load_dataset(spec.data, spec.labels or _LABELS, size_px)
+        check_data(lab, dataset.training, dataset.test, size_px, spec.input_mode)
+        return dataset.training
+    if spec.curves or spec.rearrange or spec.labels not in ((), start.labels):
+        raise InputError(
+            "--from keeps the model's own curves and labels. Leave out --curves, --rearrange and "
+            "--labels, or prepare a new model without --from."
+        )
+    if "align" not in start.calibration.provenance.steps:
+        raise InputError(
+            f"{spec.start} was not trained on an aligned calibration, so there is no drift to "
+            "follow. Run `labctl prepare` without --from."
+        )
+    check_inputs(lab, images := start.dataset(spec.data).training, start)
+    return images
+
+
+def _settings(spec: Prepare, start: Model | None, labels: int) -> TrainingSettings:
+    """After a drift, the model keeps its kind, and the seed that chose its validation images."""
+    settings = spec.settings(TrainingSettings)
+    if start is None:
+        # With more than three labels, validation images favour warps even in a quick training.
+        return settings.replace(warp=1) if settings.warp is None and labels > 3 else settings
+    earlier = start.history.get("settings", {})
+    return settings.replace(
+        propagator=start.propagator,
+        input_mode=start.input_mode,
+        differential=start.differential,
+        readout="none" if start.readout is None else "linear",
+        readout_detectors=None if start.readout is None else len(start.detectors),
+        grey_levels=earlier.get("grey_levels"),
+        components=settings.components or earlier.get("components"),
+        warp=earlier.get("warp") if settings.warp is None else settings.warp,
+        effort=earlier.get("effort", settings.effort),
+        seed=earlier.get("seed", 0),
+    )
+
+
+@contextmanager
+def _watching(lab: Lab, sink: Sink) -> Iterator[None]:
+    before = lab.runner.sinks
+    lab.runner.sinks = [*before, sink]
+    try:
+        yield
+    finally:
+        lab.runner.sinks = before
