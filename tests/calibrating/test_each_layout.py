@@ -12,7 +12,7 @@ from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.devices import CameraSpec
 from labctl.runs import Runner
-from labctl.workflows import Calibrate, Lab, calibrate
+from labctl.workflows import Calibrate, Lab, run
 from tests.full_size.layouts import LAYOUTS, trial
 from tests.support import TINY, TINY_CAMERA, TINY_FOLDED, tiny_config, world_of
 
@@ -64,7 +64,7 @@ def test_what_cannot_work_is_refused_before_the_first_frame(geometry, step, word
     config = tiny_config(geometry=geometry).replace(meter=None)
     spec = Calibrate(bench=config, out=tmp_path / "out", steps=["in-place", step])
     with open_bench(config) as bench, pytest.raises(InputError, match=words):
-        calibrate(spec, Lab(Runner(tmp_path), bench))
+        run(spec, Lab(Runner(tmp_path), bench))
     assert world_of(bench).measurements == 0
 
 

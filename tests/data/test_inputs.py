@@ -66,11 +66,11 @@ def test_blank_inputs_are_refused_before_any_work_and_can_be_looked_at(
     monkeypatch.chdir(write_bars(tmp_path, paint))
     random_model(labels=("a", "b", "c")).calibration.save("curves")
     with pytest.raises(labctl.InputError, match=f"all come out {word}.*--input-mode grey"):
-        w.train(w.Train(curves="curves", data=tmp_path, labels="a,b", out="m"))
+        w.run(w.Train(curves="curves", data=tmp_path, labels="a,b", out="m"))
     assert not Path("runs").exists()
     assert blank_warnings(load_dataset(tmp_path, "ab").test, 28, binary=False) == []
     if word == "lit":
-        found = w.show_inputs(w.ShowInputs(data=tmp_path, labels="a,b"))
+        found = w.run(w.ShowInputs(data=tmp_path, labels="a,b"))
         assert "all come out lit" in found["warnings"][0] and found["figure"].exists()
 
 
@@ -90,7 +90,7 @@ def test_inverted_digits_are_named_in_the_record_and_usual_ones_are_not(
     np.savez("inverted.npz", x_train=x, y_train=y, x_test=x, y_test=y)
     # A released model does not keep how its images looked, but only where they are.
     replace(random_model(), history={"data": digits.training.summary()}).save("m")
-    record = labctl.Record(w.evaluate(w.Evaluate(model="m", data="inverted.npz"))["record"])
+    record = labctl.Record(w.run(w.Evaluate(model="m", data="inverted.npz"))["record"])
     assert "They look inverted" in record.rows("Notice")[0]["text"]
     assert record.rows("InputShown")[0]["brightness"][0, 0] == 255
     assert len(next(first_inputs(record)).figure.axes) == 8

@@ -55,7 +55,7 @@ def table(tmp_path, monkeypatch):
 def train_for(geometry, **choices):
     bench = simulated_config("ideal", 0, geometry)
     spec = workflows.Train(curves="curves.csv", geometry=bench, out="model", **choices)
-    return workflows.train(spec)
+    return workflows.run(spec)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -65,7 +65,7 @@ def test_a_layout_is_trained_exported_and_imported_again(name, digits):
     model = Model.load("model")
     assert [len(mask) for mask in model.masks] == [plane.window_px for plane in geometry.layers]
 
-    workflows.export_model(workflows.ExportModel(model="model", out="out"))
+    workflows.run(workflows.ExportModel(model="model", out="out"))
     pictures = sorted(Path("out").glob("*.png"))
     assert [path.name for path in pictures] == [f"slm{n}.png" for n in range(1, geometry.slm_count)]
     for plane, mask in zip(geometry.layers, model.masks, strict=True):
@@ -82,7 +82,7 @@ def test_a_layout_is_trained_exported_and_imported_again(name, digits):
     inputs = model.inputs(digits.test[:5])
     for masks in (pictures, squares):
         given = {"layout": "out/layout.json", "curves": ["curves.csv"], "out": "again"}
-        workflows.import_masks(workflows.ImportMasks(masks=masks, **given))
+        workflows.run(workflows.ImportMasks(masks=masks, **given))
         again = Model.load("again")
         assert np.array_equal(again.levels, model.levels) and again.geometry == geometry
         assert np.allclose(*(Predictor(one).powers(inputs) for one in (again, model)), atol=0)
@@ -95,7 +95,7 @@ def test_masks_of_unlike_sizes_get_a_window_each():
     for side in (40, 60):
         np.save(f"{side}.npy", np.full((side, side), side))
     given = {"layout": "layout.json", "curves": ["curves.csv"], "out": "model"}
-    workflows.import_masks(workflows.ImportMasks(masks=["40.npy", "60.npy"], **given))
+    workflows.run(workflows.ImportMasks(masks=["40.npy", "60.npy"], **given))
     assert [(len(mask), mask.min()) for mask in Model.load("model").masks] == [(40, 40), (60, 60)]
 
 
@@ -122,9 +122,7 @@ def test_what_a_layout_cannot_do_is_refused(choice, message):
 def test_a_model_is_refused_on_another_bench(other, message):
     train_for(LAYOUTS["one layer"], basis_steps=1, components=2)
     with pytest.raises(InputError, match=message):
-        workflows.evaluate(
-            workflows.Evaluate(model="model", bench=simulated_config("ideal", 0, other))
-        )
+        workflows.run(workflows.Evaluate(model="model", bench=simulated_config("ideal", 0, other)))
 
 
 @pytest.mark.parametrize("cables", [(2, 0, 1), (0, 5, 2, 3, 4, 1)])

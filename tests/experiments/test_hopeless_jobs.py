@@ -76,9 +76,9 @@ def test_pytorchs_lack_of_memory_becomes_words_in_any_job(tmp_path, monkeypatch)
     spec = workflows.ExportModel(model=tmp_path / "model", out=tmp_path / "out")
     monkeypatch.setattr("labctl.models.export.export_model", lambda *_: torch.empty(2**58))
     with pytest.raises(LabctlError, match="The computer ran out of memory"):
-        workflows.export_model(spec)
+        workflows.run(spec)
     monkeypatch.setattr(
         "labctl.models.export.export_model", lambda *_: torch.ones(2) @ torch.ones(3)
     )
     with pytest.raises(RuntimeError, match="size"):
-        workflows.export_model(spec)
+        workflows.run(spec)

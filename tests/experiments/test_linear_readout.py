@@ -41,7 +41,7 @@ def figures(folder, lab):
     with tiny_bench() as bench:
         true_curves(bench).save(folder / "curves")
     spec = workflows.Train(curves=folder / "curves", out=folder / "model", **QUICK)
-    return workflows.train(spec, lab)
+    return workflows.run(spec, lab)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_it_reads_the_bench_as_the_model_says(model, lab):
     spec = workflows.Evaluate(
         model=model.path, bench=tiny_config(), limit=40, report=model.path.with_name("report.html")
     )
-    found = workflows.evaluate(spec, lab)
+    found = workflows.run(spec, lab)
     assert found["accuracy"] >= found["model_accuracy"] - 0.03 > 0.88
     assert found["readout_multiply_adds"] == 48 and found["untrained_optics_accuracy"] > 0.5
     assert "48 multiply-adds" in spec.report.read_text("utf-8")
@@ -78,16 +78,16 @@ def test_it_reads_the_bench_as_the_model_says(model, lab):
 @pytest.mark.parametrize("method", ["greedy", "cfgsm"])
 def test_it_can_be_attacked(model, lab, method):
     spec = workflows.AttackModel(model=model.path, method=method, budget=80, limit=12)
-    found = workflows.attack_model(spec, lab)
+    found = workflows.run(spec, lab)
     assert found["attacked_accuracy"] < 0.5 < found["clean_accuracy"]
 
 
 def test_it_survives_export_and_import(model, folder, lab):
     out = folder / "out"
-    workflows.export_model(workflows.ExportModel(model=model.path, out=out), lab)
+    workflows.run(workflows.ExportModel(model=model.path, out=out), lab)
     assert np.shape(json.loads((out / "layout.json").read_text())["readout"]["weights"]) == (3, 16)
     given = {"layout": out / "layout.json", "curves": [folder / "curves"], "out": folder / "again"}
-    workflows.import_masks(workflows.ImportMasks(masks=sorted(out.glob("*.png")), **given), lab)
+    workflows.run(workflows.ImportMasks(masks=sorted(out.glob("*.png")), **given), lab)
     again = Model.load(folder / "again")
     assert np.array_equal(again.readout.weights, model.readout.weights)
     assert np.array_equal(again.readout.untrained_weights, model.readout.untrained_weights)

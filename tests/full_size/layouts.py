@@ -14,7 +14,7 @@ from labctl.bench import open_bench
 from labctl.bench.templates import template_config
 from labctl.models.calibration import Calibration
 from labctl.runs import Runner
-from labctl.workflows import Calibrate, Evaluate, Lab, Train, calibrate, evaluate, train
+from labctl.workflows import Calibrate, Evaluate, Lab, Train, run
 
 LAYOUTS = ("two-layers", "five-layers", "red-150mm", "red-400mm", "dmd-lcos")
 
@@ -26,12 +26,12 @@ def trial(config, folder, data, steps=("all",), images=500, levels=33, **trainin
     if not curves.exists():
         with open_bench(config) as bench:
             spec = Calibrate(bench=config, out=curves, steps=steps, levels=levels)
-            taken = calibrate(spec, Lab(runner, bench))["steps"]
+            taken = run(spec, Lab(runner, bench))["steps"]
         readings = bench.camera.world.measurements
         notes.write_text(json.dumps({"steps": taken, "frames_and_readings": readings}))
     if not model.exists():
-        train(Train(curves=curves, out=model, data=data, **training), Lab(runner))
-    found = evaluate(Evaluate(model=model, bench=config, limit=images), Lab(runner))
+        run(Train(curves=curves, out=model, data=data, **training), Lab(runner))
+    found = run(Evaluate(model=model, bench=config, limit=images), Lab(runner))
     return json.loads(notes.read_text()) | {
         "mismatch": Calibration.load(curves).alignment.mismatch,
         "images": found["images"],

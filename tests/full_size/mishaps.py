@@ -25,7 +25,7 @@ from labctl.optics.alignment import Alignment, Beam, CameraPose, PanelPose
 from labctl.runs import Record, RunContext, Runner
 from labctl.training import Training, TrainingSettings, train
 from labctl.workflows import Lab
-from labctl.workflows.bench_use import measure_anywhere
+from labctl.workflows.bench_use import using_bench
 from sim_backends.light_path import LightPath
 from tests.support import TINY, tiny_bench, true_curves, world_of
 
@@ -187,7 +187,8 @@ def main(trial, preset, count="10", kept=None):
                 loaded = Model.load(model)
                 job = Evaluation(loaded, loaded.dataset().training[:500])
                 lab, images = Lab(Runner(folder), bench), len(job.images)
-                measure_anywhere(lab, evaluate, job, bench.config, loaded.calibration, True)
+                with using_bench(lab, bench.config, loaded.calibration, True):
+                    lab.measure(evaluate, bench, job)
                 print(f"{world_of(bench).measurements} frames for {images} images")
         elif trial == "false-alarms":
             trials = Trials("classify", preset, model, folder, images=20)

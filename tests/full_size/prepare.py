@@ -118,7 +118,7 @@ class Trial:
     def _timed(self, spec, *sinks):
         with open_bench(spec.bench) as bench:
             watch = Stopwatch(bench)
-            found = w.prepare(spec, self._lab(bench, watch, *sinks))
+            found = w.run(spec, self._lab(bench, watch, *sinks))
             watch.lap()
         times = {"computing_s": sum(watch.seconds.values()), "simulator_s": watch.simulator_s}
         return found | times | {"by_routine_s": watch.seconds}
@@ -127,11 +127,11 @@ class Trial:
         shared = {k: v for k, v in self.options.items() if k in w.Train.model_fields}
         files = {"curves": f"after-{step}.calibration", "out": f"{step}.model"}
         files = {key: self.folder / name for key, name in files.items()}
-        w.train(w.Train(**shared | files), self._lab())
+        w.run(w.Train(**shared | files), self._lab())
 
     def _on_bench(self, model, config):
         spec = w.Evaluate(model=model, bench=config, limit=self.images, check_drift=False)
-        found = w.evaluate(spec, self._lab())
+        found = w.run(spec, self._lab())
         return {key: found[key] for key in ("model_accuracy", "accuracy", "images")}
 
 

@@ -21,8 +21,8 @@ from drivers.screen.process import DisplayProcess
 from labctl.bench import build_bench, save_bench_config, simulated_config
 from labctl.core.geometry import Geometry
 from labctl.runs import Runner
-from labctl.workflows import ListDevices
-from labctl.workflows.lab import Lab, workflow
+from labctl.workflows import Lab, ListDevices, run
+from labctl.workflows.jobs.set_up import DevicesListed
 from tests.hardware.rig import eventually
 from tests.support import tiny_bench, tiny_config
 
@@ -95,17 +95,20 @@ def test_a_disabled_monitor_lends_no_identity(monkeypatch, active, found):
     assert windows_api.monitor_paths_at(1, 1) == found
 
 
-def test_every_job_keeps_windows_awake_and_a_bench_keeps_the_screens_on(tmp_path):
+def test_every_job_keeps_windows_awake_and_a_bench_keeps_the_screens_on(tmp_path, monkeypatch):
     def routine(bench, params, run):
         return stays_awake()
 
-    @workflow
     def job(spec, lab):
         with tiny_bench() as bench:
-            during = [lab.runner.run(routine, one, None) for one in (bench, None)]
-        return [*during, stays_awake()]
+            states.extend(lab.runner.run(routine, one, None) for one in (bench, None))
+        states.append(stays_awake())
+        return DevicesListed(found=[], problems=[])
 
-    assert job(ListDevices(), Lab(Runner(tmp_path))) == [SYSTEM | DISPLAY, SYSTEM, SYSTEM]
+    states = []
+    monkeypatch.setattr(ListDevices, "run", job)
+    run(ListDevices(), Lab(Runner(tmp_path)))
+    assert states == [SYSTEM | DISPLAY, SYSTEM, SYSTEM]
     assert Runner(tmp_path).run(routine, None, None) == SYSTEM
     assert stays_awake() == 0
 

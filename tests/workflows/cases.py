@@ -6,8 +6,10 @@ import shlex
 from typer.main import get_command
 
 from labctl import workflows as w
-from labctl.cli.app import app
+from labctl.cli.app import build_app
+from labctl.workflows.job import all_jobs
 
+JOBS = {name: one for name, one in all_jobs().items() if one.__module__.startswith("labctl.")}
 LINES = {
     w.RunDemo: "demo --headless --preset ideal --labels 0,1",
     w.ListDevices: "devices",
@@ -49,15 +51,15 @@ class Built(BaseException):
 
 
 def spec_from_command(monkeypatch, kind, **paths):
-    def stop(spec, lab):
+    def stop(spec):
         raise Built(spec)
 
     paths = {name: name for name in _PATHS} | paths
     words = [word.format(**paths) for word in shlex.split(LINES[kind])]
     with monkeypatch.context() as patch, contextlib.suppress(SystemExit):
-        patch.setattr(w, "run", stop)
+        patch.setattr("labctl.workflows.running.check_outputs", stop)
         try:
-            get_command(app).main(words)
+            get_command(build_app()).main(words)
         except Built as built:
             return built.args[0]
     raise AssertionError(f"`labctl {' '.join(words)}` built no spec")

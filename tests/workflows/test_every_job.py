@@ -5,15 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from labctl.workflows.specs.base import SPECS
 
 import labctl
 import labctl.attacks
 from labctl import workflows
 from labctl.measurement.deployment import Deployment
-from labctl.workflows import Evaluate, Lab, Spec, Train
+from labctl.workflows import Evaluate, Job, Lab, Train
 from tests.support import SMALL, small_bench
-from tests.workflows.cases import LINES, spec_from_command
+from tests.workflows.cases import JOBS, LINES, spec_from_command
 
 
 @pytest.fixture(autouse=True)
@@ -21,20 +20,21 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("kind", SPECS.values(), ids=SPECS)
+@pytest.mark.parametrize("kind", JOBS.values(), ids=JOBS)
 def test_its_command_builds_a_spec_that_survives_json(kind, monkeypatch):
     spec = spec_from_command(monkeypatch, kind)
-    assert type(spec) is kind and set(LINES) == set(SPECS.values())
-    assert Spec.from_dict(json.loads(json.dumps(spec.to_dict()))) == spec
-    assert {kind.__name__, kind.job} <= set(workflows.__all__)
-    assert kind.__doc__ and getattr(workflows, kind.job).__doc__
+    assert type(spec) is kind and set(LINES) == set(JOBS.values())
+    assert Job.from_dict(json.loads(json.dumps(spec.to_dict()))) == spec
+    assert kind.__name__ in workflows.__all__
+    assert kind.__doc__ and kind.title and kind.result_type().__doc__
+    assert kind.result_type().headline in ("", *kind.result_type().model_fields)
     assert all(field.description for field in kind.model_fields.values())
 
 
 def test_a_job_is_repeated_from_any_folder_and_overwrites_nothing(small_model, monkeypatch):
     small_model.calibration.save("curves")
     lab = Lab(labctl.Runner(Path("runs").absolute()))
-    first = workflows.train(Train(curves="curves", out="a.model", basis_steps=2), lab)
+    first = workflows.run(Train(curves="curves", out="a.model", basis_steps=2), lab)
     before = Path("a.model").absolute()
     content = before.read_bytes()
     monkeypatch.chdir("runs")

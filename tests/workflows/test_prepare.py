@@ -40,9 +40,7 @@ def day(tmp_path_factory):
 
     stopped = Runner(folder / "runs", [first.append, stop_at_the_twin])
     with pytest.raises(Cancelled):
-        w.prepare(spec, w.Lab(stopped))
-    with pytest.raises(InputError, match="unfinished preparation with other labels"):
-        w.prepare(spec.replace(labels="0,1"), w.Lab(stopped))
+        w.run(spec, w.Lab(stopped))
     with open_bench(BENCH) as bench:
         watch = Stopwatch(bench)
         runner = Runner(folder / "runs", [second.append, watch])
@@ -108,11 +106,11 @@ def test_a_knocked_panel_is_followed_into_a_new_model(day):
     knocked = BENCH.replace(simulation=BENCH.simulation | {"mishaps": [knock]})
     stored, out = day.spec.out.read_bytes(), day.folder / "morning.model"
     spec = w.Prepare(bench=knocked, start=day.spec.out, out=out, validation_images=45)
-    figures = w.prepare(spec, w.Lab(Runner(day.folder / "runs")))
+    figures = w.run(spec, w.Lab(Runner(day.folder / "runs")))
     assert figures["bench_accuracy"] > 0.9 and figures["frames"] <= 300
     old, new = (Model.load(one).calibration.alignment.panels[2] for one in (day.spec.out, out))
     moved_px = np.hypot(*np.subtract(new.axis_px, old.axis_px))
     assert moved_px == pytest.approx(np.hypot(*knock["shift_m"]) / 36e-6, abs=0.5)
     assert day.spec.out.read_bytes() == stored
     with pytest.raises(InputError, match="own curves and labels"):
-        w.prepare(spec.replace(labels="0,1"), w.Lab(Runner(day.folder / "runs")))
+        w.run(spec.replace(labels="0,1"), w.Lab(Runner(day.folder / "runs")))

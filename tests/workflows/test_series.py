@@ -78,7 +78,7 @@ def test_a_sweep_ends_as_a_table_and_a_plot_whatever_fails(command):  # noqa: F8
 
 
 def test_a_sweep_resumes_but_never_with_a_stale_result(monkeypatch):
-    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: {})
+    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: (None, None))
 
     def stop_after_one(update, cancel):
         if isinstance(update, SweepProgress) and update.rows:
@@ -123,7 +123,7 @@ def test_what_every_point_says_of_its_inputs_is_said_once_and_settings_are_shown
     command,  # noqa: F811
     monkeypatch,
 ):
-    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: {})
+    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: (None, None))
     vary = ("--vary", "learning_rate=0.25,0.5", "--components", 4)
     result = command("sweep", "train", *OPTIONS, *vary, "--out", "s")
     assert result.err.count("column 2") == 1 and "Point 2 of 2" in result.err
@@ -170,7 +170,7 @@ def test_any_layout_is_varied():
 
 def test_points_on_dask_workers_give_the_same_rows(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: {})
+    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: (None, None))
     spec = w.RunSweep(base={"job": "train", **TRAIN}, vary=["labels=1,2;1,5"], out="here")
     here = w.run(spec)["rows"]
     alone = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
@@ -206,7 +206,7 @@ def test_a_queue_is_edited_and_run_from_the_command_line(command, monkeypatch): 
 
 
 def test_a_queue_pauses_within_a_sweep_and_outlives_its_program(monkeypatch):
-    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: {})
+    monkeypatch.setattr("labctl.workflows.series.sweeping._summary", lambda *_: (None, None))
     queue = w.JobQueue()
     queue.add(phase_sweep("phase_unit=rad,pi"), w.WritePoolFile(out="pool.toml"))
 

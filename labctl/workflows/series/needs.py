@@ -8,6 +8,7 @@ from pathlib import Path
 
 from labctl.bench import BenchConfig, load_bench_config
 from labctl.core.errors import LabctlError
+from labctl.devices.operator import Optic
 from labctl.workflows.bench_use import config_of
 from labctl.workflows.job import Job
 from labctl.workflows.lab import Lab
@@ -65,7 +66,7 @@ def lab_for(spec: Job, lab: Lab) -> Iterator[Lab]:
 
 
 def _at_the_bench(
-    job: Job, config: BenchConfig, angles_deg: Callable[[Path], Mapping[str, float]]
+    job: Job, config: BenchConfig, angles_deg: Callable[[Path], Mapping[Optic, float]]
 ) -> Iterator[str]:
     if config.operator is not None:
         return
@@ -78,7 +79,7 @@ def _at_the_bench(
             yield "to turn polarisers to the model's angles"
 
 
-def _angles_deg(model: Path) -> Mapping[str, float]:
+def _angles_deg(model: Path) -> Mapping[Optic, float]:
     from labctl.models.loading import load_classifier
 
     return load_classifier(model).calibration.angles_deg
