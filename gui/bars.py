@@ -9,7 +9,7 @@ from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
 
 from gui import theme
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.session import Session
 from gui.widgets.fields import Button, Text, explain_with
 from gui.widgets.health import HealthStrip
@@ -122,7 +122,7 @@ class JobBar(QtWidgets.QWidget):
         self.setLayout(
             row((self.task, 3), self.health, (self.progress, 2), self.time_left, self.cancel)
         )
-        self._job: Job | None = None
+        self._job: RunningJob | None = None
         self._step = ""
         # When the present step was first seen, and how far it was then.
         self._since = (0.0, 0)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import QTimer, QUrl
@@ -20,13 +18,14 @@ from gui.widgets.slms import SlmStrip
 from labctl.core.errors import Cancelled
 from labctl.runs import Progress, Runner
 from labctl.training import TrainingStep
+from labctl.workflows.jobs.demo import DemoRun
 
-# It opens, uses and closes its own bench, and returns the demo's figures.
-Job = Callable[[], dict[str, Any]]
+# It opens, uses and closes its own bench, and returns the demo's result.
+Work = Callable[[], DemoRun]
 
 
 class DemoWindow(QtWidgets.QWidget):
-    def __init__(self, job: Job, runner: Runner, bench_name: str) -> None:
+    def __init__(self, job: Work, runner: Runner, bench_name: str) -> None:
         super().__init__()
         self.setWindowTitle(f"labctl demo: {bench_name}")
         self.resize(1180, 700)
@@ -108,17 +107,17 @@ class DemoWindow(QtWidgets.QWidget):
             return f"Failed: {error}"
         result = self.outcome.result()
         return (
-            f"Done. On {result['images']} images the model has {result['model_accuracy']:.1%} and "
-            f"the {result['measured_in']} {result['bench_accuracy']:.1%}; under attack, "
-            f"{result['attacked_bench_accuracy']:.1%}."
+            f"Done. On {result.images} images the model has {result.model_accuracy:.1%} and "
+            f"the {result.measured_in} {result.bench_accuracy:.1%}; under attack, "
+            f"{result.attacked_bench_accuracy:.1%}."
         )
 
     def _open_report(self) -> None:
-        report = Path(self.outcome.result()["report"]).resolve()
+        report = self.outcome.result().report.resolve()
         QDesktopServices.openUrl(QUrl.fromLocalFile(report))
 
 
-def watch(job: Job, runner: Runner, bench_name: str) -> dict[str, Any]:
+def watch(job: Work, runner: Runner, bench_name: str) -> DemoRun:
     """Show the job until the window is closed, then return its result or raise its error."""
     application = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
     apply_theme(dark=True)

@@ -12,7 +12,7 @@ from labctl.measurement.manual import ManualControl
 
 
 @dataclass(eq=False)
-class Job:
+class RunningJob:
     title: str
     # A job on the bench holds the hardware thread. Any other leaves live view running.
     on_bench: bool

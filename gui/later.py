@@ -11,7 +11,7 @@ from gui.pages.sweep import SweepPage
 from gui.widgets.fields import Button
 from gui.widgets.layouts import row
 from labctl.core.errors import LabctlError
-from labctl.workflows import Spec
+from labctl.workflows import Job
 
 
 class LaterBar(QWidget):
@@ -37,32 +37,32 @@ class LaterBar(QWidget):
         self.add.setVisible(bool(page.later_jobs()))
         self.vary.setVisible(bool(self._swept()))
 
-    def _swept(self) -> list[type[Spec]]:
+    def _swept(self) -> list[type[Job]]:
         return [kind for kind in self._page.later_jobs() if self._page.sweeps(kind)]
 
     def _choose(
-        self, button: Button, kinds: list[type[Spec]], act: Callable[[type[Spec]], None]
+        self, button: Button, kinds: list[type[Job]], act: Callable[[type[Job]], None]
     ) -> None:
         if len(kinds) == 1:
             act(kinds[0])
             return
         self.menu.clear()
         for kind in kinds:
-            self.menu.addAction(self._page.jobs[kind], partial(act, kind))
+            self.menu.addAction(kind.title, partial(act, kind))
         self.menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
 
-    def _add(self, kind: type[Spec]) -> None:
+    def _add(self, kind: type[Job]) -> None:
         page, session = self._page, self._page.session
         with session.planning():
             lack = page.later_jobs()[kind].needs()
         if lack:
-            session.troubled.emit(f"“{page.jobs[kind]}” cannot be queued yet. {lack}")
+            session.troubled.emit(f"“{kind.title}” cannot be queued yet. {lack}")
             return
         try:
-            self._queue.add(page.spec_for(kind), page.jobs[kind])
+            self._queue.add(page.spec_for(kind), kind.title)
         except LabctlError as error:
             session.report(error)
 
-    def _vary(self, kind: type[Spec]) -> None:
+    def _vary(self, kind: type[Job]) -> None:
         self._sweep.swept.choose(kind.job)
         self._go_to(self._sweep)

@@ -38,8 +38,10 @@ class Relay(QObject):
 
     def __call__(self, update: object) -> None:
         key: Hashable = object()
-        if isinstance(update, FrameGrabbed | LiveFrame | PowerRead | Progress | SlmShown):
-            key = (type(update).__name__, getattr(update, "slm", None))
+        if isinstance(update, SlmShown):
+            key = (SlmShown, update.slm)
+        elif isinstance(update, FrameGrabbed | LiveFrame | PowerRead | Progress):
+            key = type(update)
         with self._lock:
             replaced = self._waiting.pop(key, None)
             self._waiting[key] = update

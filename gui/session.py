@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from labctl.workflows.importing import tell_how_read
 from PySide6.QtCore import QObject, QSettings, QStandardPaths, QTimer, Signal
 
-from gui.jobs import Job, explain
+from gui.jobs import RunningJob, explain
 from gui.relay import Relay
 from gui.station import Question, Station
 from gui.worker import Worker, ignore
@@ -29,7 +28,8 @@ from labctl.models.loading import load_classifier
 from labctl.models.prediction import Predictor
 from labctl.runs import Notice, Runner
 from labctl.runs.events import RunStarted, ShutterMoved
-from labctl.workflows.lab import Figures
+from labctl.workflows.curve_files import tell_how_read
+from labctl.workflows.running import carry_out
 
 _SHUTTER_POLL_MS = 1000
 
@@ -68,7 +68,7 @@ class Session(QObject):
         self.job_name = ""
         self.calibration: Calibration | None = None
         self.loaded: LoadedModel | None = None
-        self.job: Job | None = None
+        self.job: RunningJob | None = None
         self.question: Question | None = None
         self._planning = False
         self.relay.arrived.connect(self._note)
@@ -163,7 +163,7 @@ class Session(QObject):
         self.changed.emit()
 
     def start(
-        self, job: Job, work: Callable[[Runner], T], done: Callable[[T], None] = ignore
+        self, job: RunningJob, work: Callable[[Runner], T], done: Callable[[T], None] = ignore
     ) -> None:
         if self.job is not None:  # It began while some dialog was open.
             self.troubled.emit(f"“{job.title}” is not possible now. {self.needs_no_job()}")
@@ -199,7 +199,7 @@ class Session(QObject):
 
     def measure(
         self,
-        job: Job,
+        job: RunningJob,
         work: Callable[[ManualControl, Runner], T],
         done: Callable[[T], None] = ignore,
     ) -> None:
@@ -213,17 +213,17 @@ class Session(QObject):
 
     def run(
         self,
-        job: Job,
-        spec: workflows.Spec,
-        done: Callable[[Figures], None] = ignore,
+        job: RunningJob,
+        spec: workflows.Job,
+        done: Callable[[workflows.Result], None] = ignore,
         resumes: Path | None = None,
     ) -> None:
         """Carry out a spec, or with it finish the job of the record that it `resumes`."""
 
-        def work(control: ManualControl | None, runner: Runner) -> Figures:
+        def work(control: ManualControl | None, runner: Runner) -> workflows.Result:
             bench = control.bench if control else None
             lab = workflows.Lab(runner, bench, self.station.ask, job.stop_early)
-            return workflows.resume(resumes, lab, spec) if resumes else workflows.run(spec, lab)
+            return carry_out(spec, lab, resumes)
 
         if job.on_bench:
             self.measure(

@@ -2,19 +2,17 @@
 
 import math
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from labctl.workflows.attacking import attack_choices
 from numpy.typing import NDArray
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider, QTabWidget
 
 from gui import theme
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.attack_options import AttackOptions
 from gui.pages.model_page import ModelPage
-from gui.pages.page import Jobs
 from gui.session import LoadedModel, Session
 from gui.widgets.fields import Number, Text, explain_with
 from gui.widgets.forms import Form
@@ -26,8 +24,8 @@ from labctl.attacks.certificates.claims import why_not_covered
 from labctl.attacks.curve import CurvePoint
 from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.measurement.deployment import Reading
-from labctl.workflows import AttackModel, Certify, Defend, Deploy, MeasureRobustness, Spec
-from labctl.workflows.lab import Figures
+from labctl.workflows import AttackModel, Certify, Defend, Deploy, Job, MeasureRobustness
+from labctl.workflows.jobs.certify import Certified
 
 _TITLES = ("Clean", "Attacked", "Random control")
 _CLEAN, _ATTACKED, _CONTROL = range(3)
@@ -49,13 +47,7 @@ class AttackPage(ModelPage):
         "banding",
         "proving",
     )
-    jobs: ClassVar[Jobs] = {
-        Deploy: "Deploying",
-        MeasureRobustness: "Attack batch",
-        AttackModel: "Attack",
-        Certify: "Certifying",
-        Defend: "Defending",
-    }
+    jobs = (Deploy, MeasureRobustness, AttackModel, Certify, Defend)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=30)
@@ -166,7 +158,7 @@ class AttackPage(ModelPage):
         worker = self.session.model_worker
 
         def work() -> tuple[Attack, AttackPreview]:
-            choices = attack_choices(spec, loaded.model, loaded.training)
+            choices = spec.choices(loaded.model, loaded.training)
             job = Attack(images=image, budget=budget, **choices)
             return job, previewer(job)
 
@@ -191,7 +183,7 @@ class AttackPage(ModelPage):
             self.curve.extend("Best attack", update.budget, high, theme.MODEL_COLOUR, "")
             self.curve.fill_between("Certified", "Best attack", theme.MODEL_COLOUR)
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session, values = self.session, super().values(kind)
         if kind is Defend:
             files = {"model": values["model"], "data": values["data"]}
@@ -211,7 +203,7 @@ class AttackPage(ModelPage):
             values |= self.proving.values()
         return values
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         super().begin(spec, job)
         self._drawing_a_curve = isinstance(spec, MeasureRobustness)
         if isinstance(spec, Defend):
@@ -229,18 +221,18 @@ class AttackPage(ModelPage):
             self.points.set_si(len(spec.budgets))
             self.curve.erase()
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         if isinstance(spec, Defend):
             self.session.load_model(spec.out, spec.data)
         elif isinstance(spec, AttackModel):
             self.session.say(
-                f"Of {figures['images']} images in the {figures['measured_in']}, "
-                f"{figures['clean_accuracy']:.1%} were right when clean, "
-                f"{figures['attacked_accuracy']:.1%} when attacked, and "
-                f"{figures['random_control_accuracy']:.1%} with as many random flips."
+                f"Of {result.images} images in the {result.measured_in}, "
+                f"{result.clean_accuracy:.1%} were right when clean, "
+                f"{result.attacked_accuracy:.1%} when attacked, and "
+                f"{result.random_control_accuracy:.1%} with as many random flips."
             )
         elif isinstance(spec, Certify):
-            self.session.say(_in_words(figures))
+            self.session.say(_in_words(result))
 
     def _needs_to_certify(self) -> str:
         loaded = self.session.loaded
@@ -328,16 +320,16 @@ class AttackPage(ModelPage):
                 text.tint(theme.GOOD if right else theme.BAD)
 
 
-def _in_words(figures: Figures) -> str:
+def _in_words(result: Certified) -> str:
     words = (
-        f"Of {figures['images']} images, {figures['certified_accuracy']:.1%} are proved safe from "
-        f"{figures['budget']} flips in the model. The best attack leaves "
-        f"{figures['attacked_accuracy']:.1%}."
+        f"Of {result.images} images, {result.certified_accuracy:.1%} are proved safe from "
+        f"{result.budget} flips in the model. The best attack leaves "
+        f"{result.attacked_accuracy:.1%}."
     )
-    if "bench_margin" not in figures:
+    if result.estimated_bench_accuracy is None:
         return words
     return (
-        f"{words} For the {figures['measured_in']}, the estimate is "
-        f"{figures['estimated_bench_accuracy']:.1%}, and light fooled "
-        f"{figures['fooled_with_light']} of those {figures['attacked_with_light']} images."
+        f"{words} For the {result.measured_in}, the estimate is "
+        f"{result.estimated_bench_accuracy:.1%}, and light fooled "
+        f"{result.fooled_with_light} of those {result.attacked_with_light} images."
     )

@@ -3,22 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from PySide6.QtGui import QColor
 
 from gui import theme
 from gui.dialogs import FileKind, present
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.bench_editor import BenchEditor
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.beam_path import BeamPath
 from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.slms import lit_part
 from gui.widgets.tables import Table
-from labctl import workflows
 from labctl.bench import BenchConfig, load_bench_config, save_bench_config
 from labctl.core import files
 from labctl.core.errors import InputError
@@ -27,8 +26,9 @@ from labctl.measurement.diagnosis.findings import FAULT, OK
 from labctl.measurement.manual import ManualControl
 from labctl.runs import Runner
 from labctl.runs.events import SlmShown
-from labctl.workflows import RunDoctor, SetUpBench, Spec
-from labctl.workflows.lab import Figures
+from labctl.workflows import Job, Lab, Result, RunDoctor, SetUpBench
+from labctl.workflows.jobs.doctor import Diagnosed
+from labctl.workflows.running import carry_out
 
 _OPEN = FileKind("Open a bench file", "open", "benches", ("Bench files (*.toml)", "All (*)"))
 
@@ -36,7 +36,7 @@ _OPEN = FileKind("Open a bench file", "open", "benches", ("Bench files (*.toml)"
 class BenchPage(Page):
     title = "Bench"
     remembered = ("optical",)
-    jobs: ClassVar[Jobs] = {RunDoctor: "Doctor", SetUpBench: "Finding the devices"}
+    jobs = (RunDoctor, SetUpBench)
 
     def __init__(self, session: Session, simulated: BenchConfig) -> None:
         super().__init__(session)
@@ -58,7 +58,9 @@ class BenchPage(Page):
         self.release = Button(
             "Disconnect",
             "Block the beam, and release the devices for other programs.",
-            lambda: session.start(Job("Disconnecting", True), lambda _: session.station.release()),
+            lambda: session.start(
+                RunningJob("Disconnecting", True), lambda _: session.station.release()
+            ),
             session.needs_bench,
         )
         self.optical = Switch("Look at the SLMs too", "This needs the laser to be on.", True)
@@ -121,36 +123,36 @@ class BenchPage(Page):
             colour = {OK: theme.GOOD, FAULT: theme.BAD}.get(update.status, theme.WARNING)
             items[2].setForeground(QColor(colour))
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session, bench = self.session, self.session.bench
         if kind is RunDoctor:
             return {"bench": session.bench_file, "optical": self.optical.isChecked()}
         like = session.bench_file if bench and bench.nature != "simulated" else None
         return {"like": like, "out": files.unused_path(session.folder / "benches" / "bench.toml")}
 
-    def needs_to_run(self, spec: Spec) -> str:
+    def needs_to_run(self, spec: Job) -> str:
         return self._needs_file()  # The doctor connects the bench itself.
 
-    def run(self, spec: Spec, resumes: Path | None = None) -> None:
+    def run(self, spec: Job, resumes: Path | None = None) -> None:
         if not isinstance(spec, SetUpBench):
             super().run(spec, resumes)
             return
         station = self.session.station
 
-        def find(runner: Runner) -> Figures:
+        def find(runner: Runner) -> Result:
             station.release()  # An SDK loads only once.
-            return workflows.run(spec, workflows.Lab(runner, ask=station.ask))
+            return carry_out(spec, Lab(runner, ask=station.ask))
 
-        job = Job(self.jobs[SetUpBench], on_bench=True)
+        job = RunningJob(SetUpBench.title, on_bench=True)
         self.session.start(job, find, lambda _: self._edit_file(spec.out))
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         self.optical.setChecked(spec.optical)
         self.findings.setRowCount(0)
         job.around = _noting_faults
 
-    def finish(self, spec: Any, figures: Figures) -> None:
-        count = figures["faults"]
+    def finish(self, spec: Any, result: Any) -> None:
+        count = result.faults
         self.session.say(f"Faults that the doctor found: {count}.", warning=bool(count))
 
     def open_file(self, path: Path, connect: bool = False) -> None:
@@ -162,7 +164,7 @@ class BenchPage(Page):
                 self._connect()
 
         station = self.session.station
-        job = Job(f"Opening {path.name}", on_bench=True, is_slight=True)
+        job = RunningJob(f"Opening {path.name}", on_bench=True, is_slight=True)
         self.session.start(job, lambda _: station.choose(path), done)
 
     def _needs_file(self) -> str:
@@ -184,7 +186,7 @@ class BenchPage(Page):
             elif any(t.driver != "simulated" for _, _, t in load_bench_config(path).devices()):
                 raise InputError(f"{path} now names real devices. Rename it, and try again.")
 
-        job = Job("Preparing the simulated bench", on_bench=False)
+        job = RunningJob("Preparing the simulated bench", on_bench=False)
         self.session.start(job, write, lambda _: self.open_file(path, connect=True))
 
     def _blank(self) -> BenchConfig:
@@ -201,18 +203,18 @@ class BenchPage(Page):
         present(BenchEditor(self, self.session, config, path, self.open_file), self.session)
 
     def _connect(self) -> None:
-        self.session.measure(Job("Connecting", True), lambda control, _: control.connect())
+        self.session.measure(RunningJob("Connecting", True), lambda control, _: control.connect())
 
 
-def _noting_faults(control: ManualControl, doctor: Callable[[], Figures]) -> Figures:
+def _noting_faults(control: ManualControl, doctor: Callable[[], Diagnosed]) -> Diagnosed:
     if control.faults:
         control.disconnect()
     try:
-        figures = doctor()
+        result = doctor()
     finally:
         if not control.connected:
             control.disconnect()
-    for finding in figures["findings"]:
-        if finding["status"] == FAULT:
-            control.faults[finding["device"]] = f"{finding['message']}. {finding['remedy']}"
-    return figures
+    for finding in result.findings:
+        if finding.status == FAULT:
+            control.faults[finding.device] = f"{finding.message}. {finding.remedy}"
+    return result

@@ -3,19 +3,18 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from labctl.workflows.calibrating import StepFinished, StepsChosen
 from PySide6.QtGui import QShowEvent
 
 from calibration.amplitude import PowerSample
 from calibration.phase import FringeSample
 from calibration.steps import steps_for, why_not
 from gui.dialogs import CALIBRATION_FILE
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.calibration_steps import DRIFT, EVERYTHING, ROUTINES
 from gui.pages.calibration_views import StepPlot
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.pages.verdicts import VerdictLine, VerdictTable, verdicts_of
 from gui.session import Session
 from gui.widgets.beam_path import BeamPath
@@ -29,13 +28,14 @@ from labctl.devices.operator import DoubleSlit, MeterBehind
 from labctl.models.calibration import Calibration
 from labctl.models.differences import panel_differences
 from labctl.runs import Runner
-from labctl.workflows import Calibrate, CheckDrift, Spec
+from labctl.workflows import Calibrate, CheckDrift, Job
+from labctl.workflows.jobs.calibrate import StepFinished, StepsChosen
 
 
 class CalibratePage(Page):
     title = "Calibrate"
     remembered = ("routine", "form", "angles")
-    jobs: ClassVar[Jobs] = {Calibrate: "Calibrating", CheckDrift: "Drift check"}
+    jobs = (Calibrate, CheckDrift)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -159,10 +159,10 @@ class CalibratePage(Page):
         elif isinstance(update, FringeSample):
             self.diagram.display(DoubleSlit(update.slm))
 
-    def later_jobs(self) -> dict[type[Spec], Button]:
+    def later_jobs(self) -> dict[type[Job], Button]:
         return {CheckDrift if self.routine.key == DRIFT else Calibrate: self.main}
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session, known, name = self.session, self._start_from(), self.routine.key
         if kind is CheckDrift:
             return {"calibration": known and known.path, "bench": session.bench_file}
@@ -176,11 +176,11 @@ class CalibratePage(Page):
             **self.form.values(),
         }
 
-    def needs_to_run(self, spec: Spec) -> str:
+    def needs_to_run(self, spec: Job) -> str:
         undecided = "Accept or reject the last result first." if self.candidate else ""
         return super().needs_to_run(spec) or undecided
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         steps = spec.steps if isinstance(spec, Calibrate) else [DRIFT]
         self.routine.choose(steps[0] if len(steps) == 1 else EVERYTHING)
         self.form.display(spec)
@@ -264,7 +264,7 @@ class CalibratePage(Page):
             self.session.use_calibration(saved)
             self._list_earlier()
 
-        self.session.start(Job("Saving the calibration", on_bench=False), save, done)
+        self.session.start(RunningJob("Saving the calibration", on_bench=False), save, done)
 
     def _drop(self) -> None:
         self.candidate = None

@@ -2,16 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gui.dialogs import FileKind
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.data_field import DataField
 from gui.pages.model_page import ModelPage
-from gui.pages.page import Jobs
 from gui.pages.readout_words import readout_words
 from gui.session import LoadedModel, Session
 from gui.widgets.confusion import ConfusionView
@@ -26,7 +25,6 @@ from labctl.measurement.deployment import Reading
 from labctl.measurement.health import SuspectReading
 from labctl.models.input_modes import Inputs
 from labctl.workflows import Deploy, Evaluate, ExportModel
-from labctl.workflows.lab import Figures
 
 _MODEL_FILE = FileKind(
     "Load a model", "open", "models", ("Models and ensembles (*.model *.ensemble)", "All (*)")
@@ -39,11 +37,7 @@ _Answer = tuple[NDArray[np.uint8], NDArray[Any]]
 class DeployPage(ModelPage):
     title = "Deploy"
     remembered = ("count", "place")
-    jobs: ClassVar[Jobs] = {
-        Deploy: "Deploying",
-        Evaluate: "Test run",
-        ExportModel: "Exporting the masks",
-    }
+    jobs = (Deploy, Evaluate, ExportModel)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=100)
@@ -130,7 +124,7 @@ class DeployPage(ModelPage):
         elif isinstance(update, Predicted) and not self.job.on_bench:
             self.confusion.add(dict(enumerate(update.powers.argmax(axis=1).tolist())))
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         super().begin(spec, job)
         loaded, bench = self.session.loaded, self.session.bench
         if isinstance(spec, Evaluate) and loaded is not None and loaded.test is not None:
@@ -138,13 +132,13 @@ class DeployPage(ModelPage):
             self._recorded = {}
             self.confusion.begin(loaded.test[: spec.limit], where)
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         if isinstance(spec, ExportModel):
-            self.session.say(f"Wrote {len(figures['files'])} files to {spec.out}.")
+            self.session.say(f"Wrote {len(result.files)} files to {spec.out}.")
         elif isinstance(spec, Evaluate):
             self.session.say(
-                f"{figures['accuracy']:.1%} of {figures['images']} test images were right, "
-                f"measured in the {figures['measured_in']}.{readout_words(figures)}"
+                f"{result.accuracy:.1%} of {result.images} test images were right, "
+                f"measured in the {result.measured_in}.{readout_words(result)}"
             )
 
     def _pick(self, index: int) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from gui.dialogs import REPORT_FILE, FileKind
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.data_field import DataField, labels_field, name_field
 from gui.pages.ensemble_views import EnsembleViews
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.fields import Button, Choice, Text
 from gui.widgets.forms import Form
@@ -18,12 +18,11 @@ from labctl.ensembles import Ensemble, Pool
 from labctl.ensembles.pool import PRESETS
 from labctl.workflows import (
     EvaluateEnsemble,
+    Job,
     PruneEnsemble,
-    Spec,
     TrainPool,
     TuneEnsemble,
 )
-from labctl.workflows.lab import Figures
 from labctl.workflows.records.report import write_report
 
 _POOL_FILE = FileKind("Open a pool file", "open", "pools", ("Pool files (*.toml)",))
@@ -33,12 +32,7 @@ _ENSEMBLE_FILE = FileKind("Open an ensemble", "open", "ensembles", ("Ensembles (
 class EnsemblePage(Page):
     title = "Ensemble"
     remembered = ("pool", "data", "labels", "name", "pruning", "tuning", "noise", "testing")
-    jobs: ClassVar[Jobs] = {
-        TrainPool: "Training the pool",
-        PruneEnsemble: "Pruning",
-        TuneEnsemble: "Tuning together",
-        EvaluateEnsemble: "Testing the ensemble",
-    }
+    jobs = (TrainPool, PruneEnsemble, TuneEnsemble, EvaluateEnsemble)
 
     def __init__(self, session: Session, show_attacks: Callable[[], None]) -> None:
         super().__init__(session)
@@ -59,7 +53,7 @@ class EnsemblePage(Page):
             return "Train a pool of networks, and prune it to an ensemble."
         if self.ensemble.is_for_the_bench:
             return "Tune the ensemble, test it on the bench, or attack it."
-        return "Go past the paper: add a member, or tune them all together."
+        return "Go past the paper, and tune the members all together."
 
     def draw(self, update: object) -> None:
         self.views.draw(update)
@@ -130,7 +124,7 @@ class EnsemblePage(Page):
         self.pool.offer({name: name for name in PRESETS} | {str(path): path.name})
         self.pool.choose(str(path))
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session, out = self.session, {"out": self.session.new_file("ensemble")}
         if kind is TrainPool:
             values = {"pool": self.pool.key, "out": self._folder, "labels": self.labels.text()}
@@ -144,7 +138,7 @@ class EnsemblePage(Page):
             return ensemble | {"bench": session.bench_file} | self.testing.values()
         return ensemble | out | self.tuning.values()
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         views = self.views
         for form in (self.pruning, self.tuning, self.testing):
             form.display(spec)
@@ -157,16 +151,16 @@ class EnsemblePage(Page):
                 plot.erase()
             views.setCurrentIndex(0)
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         self._written += self.job.records if self.job else []
         if isinstance(spec, TrainPool):
-            self._say(f"The pool has {figures['members']} members.")
+            self._say(f"The pool has {result.members} members.")
         elif isinstance(spec, EvaluateEnsemble):
             place = "In the" if spec.bench is None else "On the"
             noise = f", with {spec.photons:.3g} photons" if spec.photons else ""
             self._say(
-                f"{place} {figures['measured_in']}{noise}: {figures['accuracy']:.1%} of "
-                f"{figures['images']} images, and {max(figures['alone'].values()):.1%} "
+                f"{place} {result.measured_in}{noise}: {result.accuracy:.1%} of "
+                f"{result.images} images, and {max(result.alone.values()):.1%} "
                 "by the best member alone."
             )
         elif spec.out is not None:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QTabWidget
 from calibration.fringe_folder import parse_span
 from gui import theme
 from gui.dialogs import FileKind
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.import_curves import PHASE_UNITS, TABLE_FILE, CurvesTab
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.pages.path_fields import FileList, PathField
 from gui.session import Session
 from gui.widgets.fields import Button, Choice, Line, Switch, Text
@@ -29,8 +29,7 @@ from labctl.core.options.tables import TableOptions
 from labctl.data.pictures import list_pictures, read_picture
 from labctl.models.curve_tables import ImportedCurves, import_curves
 from labctl.runs import Notice
-from labctl.workflows import FitFringes, ImportCurves, ImportMasks, Spec
-from labctl.workflows.lab import Figures
+from labctl.workflows import FitFringes, ImportCurves, ImportMasks, Job
 
 _MASK_FILES = FileKind(
     "Choose the masks",
@@ -54,11 +53,7 @@ _MOST_NOTES = 7
 
 class ImportPage(Page):
     title = "Import"
-    jobs: ClassVar[Jobs] = {
-        ImportCurves: "Importing curves",
-        ImportMasks: "Importing masks",
-        FitFringes: "Fitting fringes",
-    }
+    jobs = (ImportCurves, ImportMasks, FitFringes)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -66,7 +61,7 @@ class ImportPage(Page):
         self._said: list[str] = []
         self._frame: tuple[Path | None, NDArray[np.uint8] | None] = (None, None)
         # The table that each kind of job wrote last.
-        self.written: dict[type[Spec], Path] = {}
+        self.written: dict[type[Job], Path] = {}
         self._add_curves()
         self._add_masks()
         self._add_fringes()
@@ -82,7 +77,7 @@ class ImportPage(Page):
         )
         return self.main.needs() or ready[self.tabs.currentIndex()]
 
-    def later_jobs(self) -> dict[type[Spec], Button]:
+    def later_jobs(self) -> dict[type[Job], Button]:
         return {kind: button for kind, button in self.starters.items() if button is self.main}
 
     def refresh(self) -> None:
@@ -100,7 +95,7 @@ class ImportPage(Page):
         if self.job is not None and isinstance(update, Notice) and update.warning:
             self._note(f"Warning: {update.text}")
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session = self.session
         if kind is ImportCurves:
             return self.curves.values()
@@ -119,22 +114,22 @@ class ImportPage(Page):
             "out": session.new_file("model"),
         }
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         self._said.clear()
         self.notes.clear()
         if isinstance(spec, FitFringes):
             self._forget_fit()
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         session, self.written[type(spec)] = self.session, spec.out
         if isinstance(spec, ImportMasks):
-            text = f"The masks have a window of {figures['window_px']} px."
+            text = f"The masks have a window of {result.window_px} px."
             session.load_model(spec.out, then=self._show_masks)
         else:
-            text = f"The phase spans {figures['phase_range_rad']:.3f} rad."
+            text = f"The phase spans {result.phase_range_rad:.3f} rad."
         if isinstance(spec, FitFringes):
             read = partial(import_curves, [spec.out], TableOptions(flat_amplitude=True))
-            session.file_worker.submit(read, partial(self._show_phase, figures["flagged"]))
+            session.file_worker.submit(read, partial(self._show_phase, result.flagged))
         self._note(f"{text} Saved as {spec.out}.", first=True)
 
     def _add_curves(self) -> None:
@@ -266,7 +261,7 @@ class ImportPage(Page):
             self.phase.line("flagged", flagged, phases_rad, theme.BAD, "o", "Interpolated")
 
 
-def _helps(kind: type[Spec]) -> dict[str, str]:
+def _helps(kind: type[Job]) -> dict[str, str]:
     return {name: info.description or "" for name, info in kind.model_fields.items()}
 
 

@@ -123,7 +123,8 @@ class LivePage(Page):
         elif isinstance(update, BenchState) and not update.connected:
             self._has_started = False
         elif isinstance(update, MeterReading | PowerRead):
-            self.meter.add(getattr(update, "time_s", time.monotonic()), update.power_w)
+            time_s = update.time_s if isinstance(update, MeterReading) else time.monotonic()
+            self.meter.add(time_s, update.power_w)
             self._stale.add(self.meter.redraw)
 
     def showEvent(self, event: QShowEvent) -> None:

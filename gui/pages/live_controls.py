@@ -7,7 +7,7 @@ from typing import cast, get_args
 from PySide6.QtCore import Qt
 
 from gui.dialogs import FileKind, pick_path
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.session import Session
 from gui.widgets.fields import DEGREE, Button, Choice, Number, Text
 from gui.widgets.layouts import Group, row
@@ -167,7 +167,7 @@ class BeamControls(Group):
 
     def _find_light(self) -> None:
         self._session.measure(
-            Job("Finding light", on_bench=True),
+            RunningJob("Finding light", on_bench=True),
             lambda control, runner: control.find_light(RunContext(runner.sinks, runner.cancel)),
         )
 

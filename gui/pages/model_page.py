@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.page import Page
 from gui.session import LoadedModel, Session
 from gui.widgets.fields import Choice, Number, explain_with
 from labctl.measurement.manual import ManualControl
 from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
-from labctl.workflows import Deploy, Spec
+from labctl.workflows import Deploy, Job
+from labctl.workflows.model_tests import OnTestImages
 
 
 class ModelPage(Page):
@@ -78,7 +79,7 @@ class ModelPage(Page):
         free = session.needs_bench if self.place.key == "bench" else session.needs_no_job
         return session.needs_test_images() or free()
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session, loaded = self.session, self.session.loaded
         assert loaded is not None
         if kind is Deploy:
@@ -87,31 +88,33 @@ class ModelPage(Page):
         images = {"data": loaded.data, "limit": self.count.optional}
         return {"model": loaded.path, "bench": bench, **images}
 
-    def run(self, spec: Spec, resumes: Path | None = None) -> None:
+    def run(self, spec: Job, resumes: Path | None = None) -> None:
         """A job from a record may be about another model, which is then loaded first."""
-        loaded, path = self.session.loaded, getattr(spec, "model", None)
-        data = getattr(spec, "data", loaded.data if loaded and loaded.path == path else None)
-        if path is None or (loaded and (loaded.path, loaded.data) == (path, data)):
+        loaded, path = self.session.loaded, next(spec.inputs("model"))
+        data = next(spec.inputs("data"), None)
+        if loaded and loaded.path == path and not spec.fields_reading("data"):
+            data = loaded.data
+        if loaded and (loaded.path, loaded.data) == (path, data):
             self.refresh()
             super().run(spec, resumes)
         else:
             self.session.load_model(path, data, partial(self.run, spec, resumes))
 
-    def begin(self, spec: Any, job: Job) -> None:
-        if hasattr(spec, "limit") and hasattr(spec, "model"):
+    def begin(self, spec: Any, job: RunningJob) -> None:
+        if isinstance(spec, OnTestImages):
             self.count.set_si(spec.limit)
             self.place.choose("bench" if job.on_bench else "model")
-        if hasattr(spec, "model") and self.session.loaded is not None:
+        if self.session.loaded is not None:
             job.around = partial(_leaving_up, self.session.loaded.model)
 
     def _ended(self) -> None:
-        if self.job is not None and self.job.title != self.jobs[Deploy]:
+        if self.job is not None and self.job.title != Deploy.title:
             self._seen = (self.session.loaded, self.session.deployed)
         super()._ended()
 
 
 def _leaving_up(model: Classifier, control: ManualControl, work: Callable[[], Any]) -> Any:
     """After a job on the bench its model stays up, to answer single images."""
-    figures = work()
+    result = work()
     control.deploy(model)
-    return figures
+    return result

@@ -1,6 +1,6 @@
 """What every page has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,17 +8,11 @@ from typing import Any, ClassVar
 from PySide6.QtWidgets import QWidget
 
 from gui.dialogs import FileKind, pick_path
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.session import Session
 from gui.widgets.fields import Button, Switch
 from labctl.core.errors import LabctlError
-from labctl.workflows import Deploy, SetUpBench, Spec
-from labctl.workflows.lab import Figures
-
-# The specs that a page runs, each with the title of its job.
-Jobs = Mapping[type[Spec], str]
-# They are of use only to someone who is there.
-_ONLY_AT_ONCE = (Deploy, SetUpBench)
+from labctl.workflows import Job
 
 
 class Page(QWidget):
@@ -27,16 +21,16 @@ class Page(QWidget):
     title: str
     # What F5 presses.
     main: Button
-    jobs: ClassVar[Jobs] = {}
+    jobs: ClassVar[tuple[type[Job], ...]] = ()
     # The attributes, each a field, a form or a collection of them, that keep their last values.
     remembered: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self.job: Job | None = None
+        self.job: RunningJob | None = None
         # The button that starts each kind of job.
-        self.starters: dict[type[Spec], Button] = {}
+        self.starters: dict[type[Job], Button] = {}
 
     def guide(self) -> str:
         """What to do next."""
@@ -50,54 +44,54 @@ class Page(QWidget):
     def draw(self, update: object) -> None:
         """Take any update, and use what concerns this page."""
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         """The fields of that kind of spec, as the form has them now."""
         raise NotImplementedError
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         """Show the spec in the form, and clear the views for its job."""
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         """Show what the job found."""
 
-    def later_jobs(self) -> dict[type[Spec], Button]:
+    def later_jobs(self) -> dict[type[Job], Button]:
         """The jobs that can be queued from this page as it stands, each with its button."""
-        return {kind: one for kind, one in self.starters.items() if kind not in _ONLY_AT_ONCE}
+        return {kind: one for kind, one in self.starters.items() if not kind.is_interactive}
 
-    def sweeps(self, kind: type[Spec]) -> bool:
+    def sweeps(self, kind: type[Job]) -> bool:
         """Whether the Sweep page offers that job."""
-        return kind in self.starters and kind not in _ONLY_AT_ONCE
+        return kind in self.starters and not (kind.is_interactive or kind.is_series)
 
-    def spec_for(self, kind: type[Spec]) -> Spec:
+    def spec_for(self, kind: type[Job]) -> Job:
         """The job that the form describes."""
         values = self.values(kind)
         if "check_drift" in kind.model_fields:
             values["check_drift"] = self.session.check_drift
-        return kind.parse({"name": self.session.job_name} | values, self.jobs[kind])
+        return kind.parse({"name": self.session.job_name} | values, kind.title)
 
-    def start(self, kind: type[Spec], **changes: Any) -> None:
+    def start(self, kind: type[Job], **changes: Any) -> None:
         """Run the job that the form describes, with any `changes`."""
         try:
             self.run(self.spec_for(kind).replace(**changes))
         except LabctlError as error:
             self.session.report(error)
 
-    def run(self, spec: Spec, resumes: Path | None = None) -> None:
+    def run(self, spec: Job, resumes: Path | None = None) -> None:
         """Run a spec from the form or from a record. Its bench is the one that the window has."""
-        session, on_bench = self.session, getattr(spec, "bench", None) is not None
-        job = Job(self.jobs[type(spec)], on_bench, ended=self._ended)
+        session, on_bench = self.session, spec.bench_used is not None
+        job = RunningJob(spec.title, on_bench, ended=self._ended)
         if lack := self.needs_to_run(spec):
             session.troubled.emit(f"“{job.title}” is not possible now. {lack}")
             return
-        self.job, spec = job, spec.replace(bench=session.bench_file) if on_bench else spec
+        self.job, spec = job, spec.on_bench(session.bench_file) if on_bench else spec
         self.begin(spec, job)
         session.run(job, spec, partial(self.finish, spec), resumes)
 
-    def needs_to_run(self, spec: Spec) -> str:
-        on_bench = getattr(spec, "bench", None) is not None
+    def needs_to_run(self, spec: Job) -> str:
+        on_bench = spec.bench_used is not None
         return self.session.needs_bench() if on_bench else self.session.needs_no_job()
 
-    def starter(self, kind: type[Spec], text: str, needs: Callable[[], str]) -> Button:
+    def starter(self, kind: type[Job], text: str, needs: Callable[[], str]) -> Button:
         """A button that starts that job."""
         self.starters[kind] = Button(text, kind.__doc__ or "", partial(self.start, kind), needs)
         return self.starters[kind]

@@ -1,12 +1,12 @@
 """The Prepare page: one button from a cold bench to a working classifier."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from calibration.twin.routine import TwinJudged
 from gui import theme
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.data_field import DataField, labels_field
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Text
@@ -15,15 +15,14 @@ from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.plot import Plot
 from gui.widgets.tables import Table
 from labctl.core.errors import LabctlError
-from labctl.workflows import Prepare, Spec
-from labctl.workflows.lab import Figures
+from labctl.workflows import Job, Prepare
 from labctl.workflows.preparing.loop import Validated
 
 
 class PreparePage(Page):
     title = "Prepare"
     remembered = ("data", "labels", "form")
-    jobs: ClassVar[Jobs] = {Prepare: "Preparing the bench"}
+    jobs = (Prepare,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -70,13 +69,13 @@ class PreparePage(Page):
             masks = f"Retouch {place}" if place else "First"
             self.table.put_row(place, masks, f"{found.model.accuracy:.1%}", f"{found.accuracy:.1%}")
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session = self.session
         files = {"bench": session.bench_file, "out": session.new_file("model")}
         images = {"data": self.data.source or None, "labels": self.labels.text()}
         return files | images | self.form.values()
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         self._passes = 0
         self.mismatch.erase()
         self.outcome.clear()
@@ -86,15 +85,15 @@ class PreparePage(Page):
             self.data.line.setText(str(spec.data or ""))
             self.labels.setText(",".join(spec.labels) or self.labels.text())
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         self.outcome.setText(
-            f"Of {figures['images']} validation images, the model gets "
-            f"{figures['model_accuracy']:.1%} right and the {figures['measured_in']} "
-            f"{figures['bench_accuracy']:.1%}. It took {figures['frames']} frames. "
+            f"Of {result.images} validation images, the model gets "
+            f"{result.model_accuracy:.1%} right and the {result.measured_in} "
+            f"{result.bench_accuracy:.1%}. It took {result.frames} frames. "
             f"Saved as {spec.out.name}."
         )
         self.session.say(self.outcome.text())
-        self.session.load_calibration(figures["calibration"])
+        self.session.load_calibration(result.calibration)
         self.session.load_model(spec.out, spec.data)
 
     def _mend(self) -> None:
@@ -103,7 +102,7 @@ class PreparePage(Page):
         files = {"bench": session.bench_file, "start": loaded.path, "data": loaded.data}
         try:
             values = files | {"out": session.new_file("model"), "name": session.job_name}
-            self.run(Prepare.parse(values, self.jobs[Prepare]))
+            self.run(Prepare.parse(values, Prepare.title))
         except LabctlError as error:
             session.report(error)
 

@@ -1,24 +1,24 @@
 """The Queue page: jobs from any page or from a file, run one after another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QColor
 
 from gui import theme
 from gui.dialogs import FileKind
-from gui.jobs import Job
-from gui.pages.page import Jobs, Page
+from gui.jobs import RunningJob
+from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
-from labctl.workflows import JobQueue, RunQueue, Spec
-from labctl.workflows.lab import Figures
+from labctl.workflows import Job, JobQueue, RunQueue
+from labctl.workflows.jobs.queue import QueueRow
 from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.queueing import QueueChanged, describe
 
@@ -30,11 +30,12 @@ _POLL_MS = 1000
 
 class QueuePage(Page):
     title = "Queue"
-    jobs: ClassVar[Jobs] = {RunQueue: "The queue"}
+    jobs = (RunQueue,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.rows: list[Figures] = []
+        self.rows: list[QueueRow] = []
+        self._bench_jobs_wait = False
         self._paused = False
         # The queue's file, and when it had last been changed.
         self._seen: tuple[Path, int] | None = None
@@ -86,23 +87,20 @@ class QueuePage(Page):
         return JobQueue(self.session.folder / "queue.json")
 
     def guide(self) -> str:
-        waiting = [one for one in self.rows if one["status"] in _OPEN]
-        manned = ", ".join(str(one["number"]) for one in waiting if one["needs_a_person"])
+        waiting = [one for one in self.rows if one.status in _OPEN]
+        manned = ", ".join(str(one.number) for one in waiting if one.needs_a_person)
         person = f" These jobs need a person: {manned}." * bool(manned)
         if self.job is not None:
             doing = "pauses after this job or point" if self._paused else "is running"
             return f"The queue {doing}. Jobs can be added and moved meanwhile.{person}"
-        idle = self.session.needs_controls() and any(one["on_bench"] for one in waiting)
+        idle = self.session.needs_controls() and self._bench_jobs_wait
         bench = " Jobs on the bench wait until it is connected." * bool(idle)
         return self._needs() or f"Jobs waiting: {len(waiting)}.{person}{bench}"
 
-    def later_jobs(self) -> dict[type[Spec], Button]:
+    def later_jobs(self) -> dict[type[Job], Button]:
         return {}
 
-    def sweeps(self, kind: type[Spec]) -> bool:
-        return False
-
-    def add(self, spec: Spec, title: str) -> None:
+    def add(self, spec: Job, title: str) -> None:
         def done(numbers: list[int]) -> None:
             self.session.say(f"“{title}” is job {numbers[0]} of the queue.")
 
@@ -110,35 +108,31 @@ class QueuePage(Page):
 
     def refresh(self) -> None:
         self._follow_file()
-        chosen = self._selected() or {}
-        person = chosen.get("needs_a_person") and f"It needs a person {chosen['needs_a_person']}."
-        out = chosen.get("out") and f"It writes {chosen['out']}."
-        self.details.setText(" ".join(filter(None, (chosen.get("error"), person, out))))
+        chosen = self._selected()
+        self.details.setText(" ".join(_details(chosen)) if chosen else "")
         super().refresh()
 
     def draw(self, update: object) -> None:
         if isinstance(update, QueueChanged):
             self._follow_file()
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         # Only then does it take the hardware thread, and with it the live view.
-        on_bench = not self.session.needs_controls() and self._bench_jobs_wait()
+        on_bench = not self.session.needs_controls() and self._bench_jobs_wait
         unattended = self.unattended.isChecked()
         return {"queue": self.queue.path, "unattended": unattended, "bench_jobs": on_bench}
 
     def run(self, spec: Any, resumes: Path | None = None) -> None:
-        self.job = Job(self.jobs[RunQueue], spec.bench_jobs, ended=self._ended, is_series=True)
+        self.job = RunningJob(RunQueue.title, spec.bench_jobs, ended=self._ended, is_series=True)
         self.session.run(self.job, spec, partial(self.finish, spec))
 
-    def finish(self, spec: Any, figures: Figures) -> None:
-        if figures["failed"]:
-            self.session.troubled.emit(
-                f"Jobs that failed: {figures['failed']}. The queue says why."
-            )
+    def finish(self, spec: Any, result: Any) -> None:
+        if result.failed:
+            self.session.troubled.emit(f"Jobs that failed: {result.failed}. The queue says why.")
 
         def go_on(_: object) -> None:
             """With jobs on the bench that were added while it ran without one."""
-            wanted = not (spec.bench_jobs or self._paused) and self._bench_jobs_wait()
+            wanted = not (spec.bench_jobs or self._paused) and self._bench_jobs_wait
             if wanted and not self.session.needs_bench():
                 self.start(RunQueue)
 
@@ -150,15 +144,12 @@ class QueuePage(Page):
         if not self.session.needs_controls():
             self.session.blank()
 
-    def _bench_jobs_wait(self) -> bool:
-        return any(one["on_bench"] and one["status"] in _OPEN for one in self.rows)
-
     def _needs(self) -> str:
-        if not any(one["status"] in _OPEN for one in self.rows):
+        if not any(one.status in _OPEN for one in self.rows):
             return "No job is waiting. Press “Add to queue” on any page, or add jobs from a file."
         return self.session.needs_no_job()
 
-    def _selected(self) -> Figures | None:
+    def _selected(self) -> QueueRow | None:
         chosen = self.table.selectionModel().selectedRows()
         return self.rows[chosen[0].row()] if chosen and chosen[0].row() < len(self.rows) else None
 
@@ -171,11 +162,11 @@ class QueuePage(Page):
     ) -> Button:
         def needs() -> str:
             chosen = self._selected()
-            return "" if chosen and chosen["status"] in only else f"Select a {only[0]} job."
+            return "" if chosen and chosen.status in only else f"Select a {only[0]} job."
 
         def edit() -> None:
-            number = (self._selected() or {})["number"]
-            self._edit(lambda queue: act(queue, number))
+            if (chosen := self._selected()) is not None:
+                self._edit(lambda queue: act(queue, chosen.number))
 
         return Button(text, tip or "", edit, needs)
 
@@ -196,37 +187,47 @@ class QueuePage(Page):
         """The file is changed and read on another thread, since a disk can be slow."""
         queue = self.queue
 
-        def work() -> tuple[Any, list[Figures], bool]:
-            result = change(queue)
-            rows = [describe(job) | {"on_bench": needs_bench(job.spec)} for job in queue.jobs]
-            return result, rows, queue.paused
+        def work() -> tuple[Any, list[QueueRow], bool, bool]:
+            result, jobs = change(queue), queue.jobs
+            on_bench = any(job.is_open and needs_bench(job.spec) for job in jobs)
+            return result, [describe(job) for job in jobs], queue.paused, on_bench
 
-        def done(found: tuple[Any, list[Figures], bool]) -> None:
+        def done(found: tuple[Any, list[QueueRow], bool, bool]) -> None:
             self._show(*found[1:])
             then(found[0])
 
         self.session.file_worker.submit(work, done)
 
-    def _show(self, rows: list[Figures], paused: bool) -> None:
+    def _show(self, rows: list[QueueRow], paused: bool, bench_jobs_wait: bool) -> None:
         chosen, self.rows, self._paused = self._selected(), rows, paused
+        self._bench_jobs_wait = bench_jobs_wait
         self.table.setRowCount(len(rows))
         for place, one in enumerate(rows):
-            cells = (one["number"], one["job"].replace("_", " ").capitalize(), one["name"])
-            person = "yes" if one["needs_a_person"] else ""
-            items = self.table.put_row(place, *map(str, cells), one["status"], person, _result(one))
-            items[3].setForeground(QColor(_COLOURS.get(one["status"], theme.MUTED)))
-            if chosen and chosen["number"] == one["number"]:
+            cells = (one.number, one.job.replace("_", " ").capitalize(), one.name)
+            person = "yes" if one.needs_a_person else ""
+            items = self.table.put_row(place, *map(str, cells), one.status, person, _result(one))
+            items[3].setForeground(QColor(_COLOURS.get(one.status, theme.MUTED)))
+            if chosen and chosen.number == one.number:
                 self.table.selectRow(place)
         for at in range(self.table.columnCount() - 1):
             self.table.resizeColumnToContents(at)
         self.session.changed.emit()
 
 
-def _result(job: Figures) -> str:
+def _details(job: QueueRow) -> Iterator[str]:
+    if job.error:
+        yield job.error
+    if job.needs_a_person:
+        yield f"It needs a person {job.needs_a_person}."
+    if job.out:
+        yield f"It writes {job.out}."
+
+
+def _result(job: QueueRow) -> str:
     shares = [
         f"{key.replace('_', ' ')} {value:.1%}"
-        for key, value in job["figures"].items()
+        for key, value in job.figures.items()
         if key.endswith("accuracy") and value is not None
     ]
-    written = [Path(job["out"]).name] if job["out"] and job["status"] == "done" else []
-    return job["error"] or ", ".join(shares or written)
+    written = [Path(job.out).name] if job.out and job.status == "done" else []
+    return job.error or ", ".join(shares or written)

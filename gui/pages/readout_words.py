@@ -1,12 +1,12 @@
 """What the window says beside the accuracy of a model that has a read-out."""
 
-from labctl.workflows.lab import Figures
+from labctl.workflows.model_tests import WithReadout
 
 
-def readout_words(figures: Figures) -> str:
+def readout_words(result: WithReadout) -> str:
     """A sentence to append, with its leading space, or nothing for an all-optical model."""
-    if "readout_multiply_adds" not in figures:
+    if result.readout_multiply_adds is None:
         return ""
-    blank = figures.get("untrained_optics_accuracy")
+    blank = result.untrained_optics_accuracy
     alone = "" if blank is None else f", and reads {blank:.1%} behind blank masks"
-    return f" The read-out does {figures['readout_multiply_adds']:,} multiply-adds{alone}."
+    return f" The read-out does {result.readout_multiply_adds:,} multiply-adds{alone}."

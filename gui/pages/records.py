@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, QUrl, Signal
@@ -13,7 +13,7 @@ from PySide6.QtGui import QDesktopServices, QShowEvent
 
 from gui.dialogs import REPORT_FILE, FileKind
 from gui.jobs import explain
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.pages.run_list import RunList
 from gui.pages.run_views import RunViews, Sight
 from gui.session import Session
@@ -24,9 +24,8 @@ from labctl.core import files
 from labctl.reports.contrast import Contrast
 from labctl.runs import Record
 from labctl.runs.notes import write_note
-from labctl.workflows import Compare, ExportRecord, ReplayAttack, Spec
+from labctl.workflows import Compare, ExportRecord, Job, ReplayAttack
 from labctl.workflows.comparing import contrast_of
-from labctl.workflows.lab import Figures
 from labctl.workflows.records.catalogue import Entry, entries_in
 from labctl.workflows.records.report import write_report
 from labctl.workflows.records.run_contrast import MOST_DRAWN
@@ -50,11 +49,7 @@ _SOURCE_TIPS = {
 class RecordsPage(Page):
     title = "Records"
     remembered = ("format", "exporting")
-    jobs: ClassVar[Jobs] = {
-        ExportRecord: "Exporting the record",
-        Compare: "Exporting the comparison",
-        ReplayAttack: "Replay",
-    }
+    jobs = (ExportRecord, Compare, ReplayAttack)
     # A record, and whether to resume its job and not repeat it.
     job_wanted = Signal(object, bool)
 
@@ -145,18 +140,18 @@ class RecordsPage(Page):
         self.table.clearSelection()
         self._look_at(None, paths)
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         """A replay is on the bench if one is connected, and otherwise in the model."""
         bench = None if self.session.needs_bench() else self.session.bench_file
         return {"record": self._record.path, "bench": bench}
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         if isinstance(spec, ReplayAttack):
-            accuracies = figures["accuracies"].items()
+            accuracies = result.accuracies.items()
             shares = ", ".join(f"{name} {share:.1%}" for name, share in accuracies)
-            self.session.say(f"Replayed in the {figures['measured_in']}: {shares}.")
+            self.session.say(f"Replayed in the {result.measured_in}: {shares}.")
         else:
-            self.session.say(f"Files written to {spec.out}: {len(figures['files'])}.")
+            self.session.say(f"Files written to {spec.out}: {len(result.files)}.")
 
     def _add_buttons(self) -> None:
         self.folder = Button(

@@ -1,14 +1,14 @@
 """The Study page: the bench paper's attack study, from calibration to one report."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.data_field import DataField, name_field
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Choice
@@ -16,15 +16,13 @@ from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
 from labctl.data.images import SAMPLE
-from labctl.workflows import RunStudy, Spec
-from labctl.workflows.lab import Figures
-from labctl.workflows.study import row_in_words
+from labctl.workflows import Job, RunStudy
 
 
 class StudyPage(Page):
     title = "Study"
     remembered = ("data", "name", "place", "form")
-    jobs: ClassVar[Jobs] = {RunStudy: "The study"}
+    jobs = (RunStudy,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -64,7 +62,7 @@ class StudyPage(Page):
         if self.job is not None:
             self.camera.draw(update)
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session = self.session
         values = {name: field.source or SAMPLE for name, field in self.data.items()}
         values["out"] = session.folder / "studies" / self.name.text().strip()
@@ -72,7 +70,7 @@ class StudyPage(Page):
         bench = {"bench": session.bench_file, "curves": curves} if self.place.key == "bench" else {}
         return {**values, **bench, **self.form.values()}
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         self.form.display(spec)
         self.place.choose("bench" if job.on_bench else "ideal")
         self.name.setText(spec.out.name)
@@ -81,15 +79,15 @@ class StudyPage(Page):
             field.line.setText("" if source == SAMPLE else str(source))
         self.table.setRowCount(0)
 
-    def finish(self, spec: Any, figures: Figures) -> None:
-        rows = [row_in_words(task, figures["measured_in"]) for task in figures["tasks"]]
+    def finish(self, spec: Any, result: Any) -> None:
+        rows = [task.brief(result.measured_in) for task in result.tasks]
         self.table.setColumnCount(len(rows[0]))
         self.table.setHorizontalHeaderLabels(list(rows[0]))
         self.table.setRowCount(len(rows))
         for place, cells in enumerate(rows):
             self.table.put_row(place, *cells.values())
         self.table.resizeColumnsToContents()
-        self._report = figures["report"]
+        self._report = result.report
         self.session.say(f"The study's report is {self._report}.")
 
     def _needs(self) -> str:

@@ -4,16 +4,16 @@ import html
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 
 from gui import theme
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.data_field import name_field
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.fields import Button, Choice, Line, Text
 from gui.widgets.layouts import Group, column, row, side_panel
@@ -21,11 +21,10 @@ from gui.widgets.plot import Plot
 from gui.widgets.tables import Table
 from labctl.core.errors import InputError
 from labctl.runs.sweep_lines import SweepLines
-from labctl.workflows import RunSweep, Spec
-from labctl.workflows.lab import Figures
+from labctl.workflows import Job, RunSweep
 from labctl.workflows.series.axes import read_axes, variable_names
 from labctl.workflows.series.needs import needs_bench
-from labctl.workflows.series.results import figure_names, plotted
+from labctl.workflows.series.results import plotted
 from labctl.workflows.series.sweeping import SweepProgress
 
 _AXES, _SHOWN_ROWS = 4, 200
@@ -38,7 +37,7 @@ _VALUES = (
 class SweepPage(Page):
     title = "Sweep"
     remembered = ("swept", "axes", "name", "scheduler")
-    jobs: ClassVar[Jobs] = {RunSweep: "The sweep"}
+    jobs = (RunSweep,)
 
     def __init__(self, session: Session, pages: list[Page], go_to: Callable[[Page], None]) -> None:
         """`pages` are those whose jobs can be swept."""
@@ -49,7 +48,7 @@ class SweepPage(Page):
         self._is_own = False
         # The plot's titles, its kind of axis, and the names of its lines.
         self._looks: list[object] = []
-        titles = {job: page.jobs[kind] for job, (page, kind) in self._jobs.items()}
+        titles = {job: kind.title for job, (page, kind) in self._jobs.items()}
         self.swept = Choice("The job to run at each point.", titles)
         self.swept.choose("train")
         self.settings = Button(
@@ -94,9 +93,6 @@ class SweepPage(Page):
             return "The sweep is running. If you cancel it, the same name and settings resume it."
         return self._needs() or "Run the sweep now, or add it to the queue."
 
-    def sweeps(self, kind: type[Spec]) -> bool:
-        return False
-
     def draw(self, update: object) -> None:
         if isinstance(update, SweepProgress):
             self._progress, self._is_own = update, self.job is not None
@@ -104,11 +100,11 @@ class SweepPage(Page):
             ended = f"{len(update.rows)} of {update.points} points have ended"
             self.outcome.setText(f"{ended}{f', and {failed} failed' * bool(failed)}.")
             if update.rows:
-                self.figure.offer(figure_names(update.rows, update.axes))
+                self.figure.offer(update.figure_names)
             self._show_rows(update)
             self._show_plot()
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         page, swept = self._jobs[self.swept.key]
         return {
             "base": page.spec_for(swept),
@@ -118,11 +114,11 @@ class SweepPage(Page):
             "scheduler": self.scheduler.text().strip() or None,
         }
 
-    def run(self, spec: Spec, resumes: Path | None = None) -> None:
-        self.job = Job(self.jobs[RunSweep], needs_bench(spec), ended=self._ended, is_series=True)
+    def run(self, spec: Job, resumes: Path | None = None) -> None:
+        self.job = RunningJob(RunSweep.title, needs_bench(spec), ended=self._ended, is_series=True)
         self.session.run(self.job, spec, partial(self.finish, spec))
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         self.session.say(f"The sweep's table and plot are in {spec.out}.")
 
     @property
@@ -157,7 +153,7 @@ class SweepPage(Page):
 
     def _show_rows(self, progress: SweepProgress) -> None:
         rows, names = progress.rows[-_SHOWN_ROWS:], [axis.name for axis in progress.axes]
-        keys = [*names, *figure_names(rows, progress.axes), "error"]
+        keys = [*names, *progress.figure_names, "error"]
         self.table.setColumnCount(len(keys))
         self.table.setHorizontalHeaderLabels([key.replace("_", " ").capitalize() for key in keys])
         self.table.setRowCount(len(rows))

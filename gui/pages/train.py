@@ -1,14 +1,14 @@
 """The Train page."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from gui import theme
 from gui.dialogs import CALIBRATION_FILE
-from gui.jobs import Job
+from gui.jobs import RunningJob
 from gui.pages.data_field import DataField, labels_field
-from gui.pages.page import Jobs, Page
+from gui.pages.page import Page
 from gui.pages.readout_words import readout_words
 from gui.session import Session
 from gui.widgets.fields import Button, Switch, Text
@@ -20,8 +20,7 @@ from gui.widgets.slms import SlmStrip
 from labctl.core.errors import InputError
 from labctl.core.options.training import TrainingSettings
 from labctl.training import MasksUpdated, TrainingStep
-from labctl.workflows import ShowInputs, Spec, Train
-from labctl.workflows.lab import Figures
+from labctl.workflows import Job, ShowInputs, Train
 
 _BASICS = (
     "effort",
@@ -37,10 +36,7 @@ _BASICS = (
 class TrainPage(Page):
     title = "Train"
     remembered = ("data", "labels", "form")
-    jobs: ClassVar[Jobs] = {
-        Train: "Training",
-        ShowInputs: "Showing the inputs",
-    }
+    jobs = (Train, ShowInputs)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -109,7 +105,7 @@ class TrainPage(Page):
         elif isinstance(update, MasksUpdated):
             self.masks.show_masks(update.levels)
 
-    def values(self, kind: type[Spec]) -> dict[str, Any]:
+    def values(self, kind: type[Job]) -> dict[str, Any]:
         session, loaded = self.session, self.session.loaded
         out = {"out": session.new_file("model")}
         if kind is ShowInputs:
@@ -127,7 +123,7 @@ class TrainPage(Page):
             **self.form.values(),
         }
 
-    def begin(self, spec: Any, job: Job) -> None:
+    def begin(self, spec: Any, job: RunningJob) -> None:
         if isinstance(spec, ShowInputs):
             return
         self.loss.erase()
@@ -138,15 +134,15 @@ class TrainPage(Page):
         self.labels.setText(",".join(spec.labels))
         self.warm.setChecked(spec.start is not None)
 
-    def finish(self, spec: Any, figures: Figures) -> None:
+    def finish(self, spec: Any, result: Any) -> None:
         if isinstance(spec, ShowInputs):
-            self.session.troubled.emit(" ".join(figures["warnings"]))
+            self.session.troubled.emit(" ".join(result.warnings))
             return
         text = (
-            f"In the model: {figures['validation_accuracy']:.1%} in validation, and "
-            f"{figures['test_accuracy']:.1%} on {figures['images']} test images."
+            f"In the model: {result.validation_accuracy:.1%} in validation, and "
+            f"{result.test_accuracy:.1%} on {result.images} test images."
         )
-        text += readout_words(figures)
+        text += readout_words(result)
         self.outcome.setText(f"{text} Saved as {spec.out.name}.")
         self.session.say(self.outcome.text())
         self.session.load_model(spec.out, None)

@@ -39,7 +39,9 @@ def parts_for(geometry: Geometry, request: operator.Request, blocked: bool = Fal
         parts.append(Part(*(("block", "Block") if request.blocked else ("gap", "Clear")), True))
     elif blocked:
         parts.append(Part("block", "Shutter"))
-    last = 0 if isinstance(request, operator.FarCamera) else getattr(request, "slm", None)
+    last = 0 if isinstance(request, operator.FarCamera) else None
+    if isinstance(request, operator.MeterBehind | operator.DoubleSlit):
+        last = request.slm
     turned = request.optic if isinstance(request, operator.TurnOptic) else None
     for plane in geometry.beam_path[: None if last is None else last + 1]:
         before, behind = operator.ALL_OPTICS[2 * plane.index : 2 * plane.index + 2]

@@ -108,12 +108,12 @@ def test_a_pages_job_is_swept_and_queued_and_outlives_the_window(start, tmp_path
     pause.over.set()
     desk = start()
     queue = desk.go(desk.window.queue)
-    assert [row["status"] for row in queue.rows] == ["waiting"] * 2
+    assert [row.status for row in queue.rows] == ["waiting"] * 2
     desk.click_cell(queue.table, 1)
     desk.click(queue.up)
     desk.click(queue.cancel)
     desk.click(queue.main)
-    assert [(row["number"], row["status"]) for row in queue.rows] == [(2, "cancelled"), (1, "done")]
+    assert [(row.number, row.status) for row in queue.rows] == [(2, "cancelled"), (1, "done")]
     assert desk.window.sweep.table.rowCount() == 2 and not desk.window.sweep.plot.is_empty
     assert (desk.folder / "sweeps" / "first" / "plot.pdf").exists()
 
@@ -125,7 +125,7 @@ def test_a_queue_that_never_had_the_bench_still_closes_its_shutter(connected, tm
     desk.wait()
     assert not world_of(desk.bench).shutter_blocking
     desk.click(page.main)
-    assert page.rows[0]["status"] == "done" and world_of(desk.bench).shutter_blocking
+    assert page.rows[0].status == "done" and world_of(desk.bench).shutter_blocking
 
 
 def test_a_sweeps_lines_are_kept_as_it_grows_and_none_outlives_it(desk):
@@ -135,12 +135,12 @@ def test_a_sweeps_lines_are_kept_as_it_grows_and_none_outlives_it(desk):
         for rate in (0.2, 0.4)
         for seed in (0, 1)
     ]
-    page.draw(SweepProgress(axes, rows[:1], 4))
+    page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"]))
     line = page.plot.lines["Mean"]
-    page.draw(SweepProgress(axes, rows, 4))
+    page.draw(SweepProgress(axes, rows, 4, ["test_accuracy"]))
     assert page.plot.lines["Mean"] is line and line.yData == pytest.approx([25, 45])
     assert [page.table.item(0, at).text() for at in range(3)] == ["0.2", "0", "20.0%"]
-    page.draw(SweepProgress(axes, rows[:1], 4))
+    page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"]))
     assert list(page.plot.lines) == ["Mean"]
 
 
