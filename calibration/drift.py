@@ -89,9 +89,7 @@ def check_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Dri
 
 @emits(monitored, check_drift)
 @wraps(check_drift, assigned=("__name__",))
-def check_drift_under_guard(
-    bench: Bench, params: CalibrationInputs, run: RunContext
-) -> DriftChecked:
+def check_drift_monitored(bench: Bench, params: CalibrationInputs, run: RunContext) -> DriftChecked:
     """For a check that stands alone. Before a run, the run's own monitor follows it at once."""
     require_step(params.calibration, "align", "The drift check")
     restore_angles(bench, params.calibration)

@@ -21,7 +21,7 @@ from typing import get_args
 import numpy as np
 
 from calibration import CalibrationInputs, GreyLevelSampling
-from calibration.drift import check_drift_under_guard
+from calibration.drift import check_drift_monitored
 from calibration.fitting import routine as fitting
 from calibration.steps import STEPS
 from labctl.bench import opening
@@ -31,7 +31,7 @@ from sim_backends.light_path import LightPath
 from sim_backends.mishaps import Mishap, MishapKind
 from tests.support import TINY, tiny_bench, true_curves, true_responses, world_of
 
-ROUTINES = {**STEPS, "drift": check_drift_under_guard}
+ROUTINES = {**STEPS, "drift": check_drift_monitored}
 ALL_STEPS = ("angles", "amplitude", "slm0-phase", "phase", "in-place", "align", "fit", "drift")
 KINDS = get_args(MishapKind)
 SWEEP = GreyLevelSampling(levels=21, readings=2)

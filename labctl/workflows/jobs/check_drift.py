@@ -55,6 +55,6 @@ class CheckDrift(Job):
         with using_bench(lab, self.bench, known) as bench:
             for warning in known.warnings_for(bench.config.name, bench.nature):
                 lab.display.warn(warning)
-            found = lab.runner.run(drift.check_drift_under_guard, bench, CalibrationInputs(known))
+            found = lab.runner.run(drift.check_drift_monitored, bench, CalibrationInputs(known))
         moved_px = [None if math.isnan(px) else round(px, 2) for px in found.moved_px.tolist()]
         return DriftFound(steady=found.steady, moved_px=moved_px)
