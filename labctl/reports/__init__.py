@@ -1,1 +1,1 @@
-"""Figures and tables, made from records alone."""
+"""Figures and tables, described from the rows of a record or of a running job."""

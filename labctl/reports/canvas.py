@@ -1,41 +1,33 @@
-"""What all figures share: a journal's style, safe labels, intervals, and saving."""
+"""Draws any `Drawing` with Matplotlib, in a journal's style."""
 
 import io
+import math
 import textwrap
 import threading
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cycler import cycler
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.text import Text
-from numpy.typing import ArrayLike, NDArray
+from matplotlib.patches import Rectangle
 
-from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.intervals import wilson
+from labctl.reports.charts import COLOURS, Bars, Cells, Chart, Drawing, Panels, Picture
 
+CaptionedFigure = Drawing
 FORMATS = ("pdf", "svg", "png")
-# Okabe and Ito's colours, which stay distinct with colour blindness. Their yellow is too faint.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#999999")
-STYLE: dict[Any, Any] = {
+_STYLE: dict[Any, Any] = {
     # A label such as "$5" is a user's text, not mathematics.
     "text.parse_math": False,
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=COLOURS),
     "legend.frameon": False,
     # Text stays text, which an editor can change and a journal accepts.
     "pdf.fonttype": 42,
@@ -48,114 +40,237 @@ _FONTS = (
     *("Arial Unicode MS", "Hiragino Sans", "PingFang SC"),
     *("WenQuanYi Micro Hei", "Droid Sans Fallback", "Noto Sans CJK JP", "Noto Sans CJK SC"),
 )
-_LINE_WIDTH, _CHARACTER_IN = 22, 0.075
+_LINE_WIDTH, _CHARACTER_IN, _LINE_IN = 22, 0.075, 0.16
+_WIDTH_IN, _MOST_TICKS = 4.6, 12
 # Matplotlib's settings are global, and the window draws on several threads.
-_styling = threading.RLock()
+_styling = threading.Lock()
 
-
-@contextmanager
-def styled() -> Iterator[None]:
-    """Make and save every figure inside this."""
-    with _styling, rc_context(STYLE | {"font.family": _fonts()}), warnings.catch_warnings():
-        # `CaptionedFigure.notes` says this once, in plain words.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
-
-
-@dataclass(frozen=True)
-class CaptionedFigure:
-    figure: Figure
-    caption: str
-    # What it shows, in a few words for its file's name.
-    name: str = ""
-
-    @property
-    def notes(self) -> str:
-        """The caption, and any letters that this computer cannot draw."""
-        with styled():
-            letters = {one for text in self.figure.findobj(Text) for one in text.get_text()}
-            missing = "".join(sorted(one for one in letters if not _can_draw(one)))
-        lack = f" No font on this computer has {missing}, so only an SVG file shows that text."
-        return self.caption + lack * bool(missing)
-
-    def render(self, form: str, dpi: float, sources: str = "") -> bytes:
-        """The file's content. Its properties hold the caption, and the `sources` of its data."""
-        buffer, about = io.BytesIO(), "Subject" if form == "pdf" else "Description"
-        metadata = {"Title": self.caption} | ({about: sources} if sources else {})
-        with styled():
-            self.figure.savefig(buffer, format=form, dpi=dpi, metadata=metadata)
-        return buffer.getvalue()
-
-    def png(self) -> bytes:
-        return self.render("png", 110)
-
-    def save(self, path: Path, sources: str = "") -> Path:
-        """As PNG, PDF or SVG, by the path's suffix. It returns where the file is."""
-        return files.write_export(path, self.render(figure_format(path.suffix), 300, sources))
+# What stands for each name in the legend.
+_Legend = dict[str, Any]
 
 
 def figure_format(given: str) -> str:
+    """One of `FORMATS`, from a user's word or a file's suffix."""
     if (form := given.lower().lstrip(".")) not in FORMATS:
         raise InputError(f"There is no format '{given}'. Choose pdf, svg or png.")
     return form
 
 
-def grid(rows: int, columns: int, cell_in: tuple[float, float]) -> tuple[Figure, NDArray[Any]]:
-    figure = Figure((columns * cell_in[0], rows * cell_in[1]), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+def render(
+    drawing: Drawing, form: str, dpi: float, sources: str = "", most_width_px: float = math.inf
+) -> bytes:
+    """The content of a file. Its properties hold the caption, and the `sources` of its data."""
+    form, buffer = figure_format(form), io.BytesIO()
+    metadata = {"Title": drawing.caption or drawing.title}
+    if sources:
+        metadata["Subject" if form == "pdf" else "Description"] = sources
+    with _styling, rc_context(_STYLE | {"font.family": _fonts()}), warnings.catch_warnings():
+        # `Drawing.notes` says this once, in plain words.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = _figure(drawing)
+        dpi = min(dpi, most_width_px / figure.get_figwidth())
+        figure.savefig(buffer, format=form, dpi=dpi, metadata=metadata)
+    return buffer.getvalue()
 
 
-def picture(axes: Axes, image: NDArray[Any], title: str, **options: Any) -> None:
-    axes.imshow(np.asarray(image), **{"cmap": "gray", **options})
-    axes.set_title(title)
-    axes.set_axis_off()
+def letters_without_a_font(text: str) -> str:
+    """Those of the text's letters that this computer cannot draw."""
+    with _styling:
+        return "".join(sorted(one for one in set(text) if not _can_draw(one)))
 
 
-def cells(axes: Axes, values: NDArray[Any], texts: Any = None, **options: Any) -> QuadMesh:
-    """A table of coloured cells, as shapes and not as pixels, each with one of the `texts`."""
-    rows, columns = values.shape
+def _figure(drawing: Drawing) -> Figure:
+    grid: Any = [[drawing]]
+    width_in = _WIDTH_IN
+    if isinstance(drawing, Panels):
+        grid, width_in = drawing.grid, drawing.width_in
+    panels = {(y, x): one for y, line in enumerate(grid) for x, one in enumerate(line) if one}
+    widths, heights = np.zeros(max(map(len, grid))), np.zeros(len(grid))
+    titles = {}
+    for (y, x), one in panels.items():
+        width, height = _size_in(one, width_in)
+        lines = one.title.splitlines() if one is not drawing else []
+        titles[y, x] = "\n".join(_fitted(line, int(width / _CHARACTER_IN)) for line in lines)
+        height += _LINE_IN * len(titles[y, x].splitlines())
+        widths[x], heights[y] = max(widths[x], width), max(heights[y], height)
+
+    figure = Figure(layout="constrained")
+    places = figure.add_gridspec(
+        len(heights), len(widths), width_ratios=widths, height_ratios=heights
+    )
+    legend: _Legend = {}
+    for place, one in panels.items():
+        axes = figure.add_subplot(places[place], title=titles[place])
+        legend = _DRAW[type(one)](axes, one) | legend
+    names = [_fitted(name) for name in legend if name]
+    if names:
+        beside: Any = "outside right upper"  # Matplotlib's types lack this place.
+        figure.legend([legend[name] for name in legend if name], names, loc=beside)
+    legend_lines = sum(name.count("\n") + 1.4 for name in names)
+    legend_width_in = 0.8 + _room_in(names) if names else 0
+    figure.set_size_inches(
+        widths.sum() + legend_width_in, max(heights.sum(), _LINE_IN * legend_lines)
+    )
+    return figure
+
+
+def _size_in(drawing: Drawing, width_in: float) -> tuple[float, float]:
+    """Its width and height, which grow to hold its labels."""
+    match drawing:
+        case Picture():
+            rows, columns = drawing.values.shape[:2]
+            if drawing.extent or drawing.value_label:
+                return width_in, 0.75 * width_in
+            return width_in, width_in * rows / columns
+        case Cells():
+            rows, columns = drawing.values.shape
+            beside, below = _room_in(drawing.row_names), _room_in(drawing.column_names)
+            if drawing.texts is None:
+                return width_in + beside, 0.8 + 0.2 * max(rows, 8)
+            texts = [str(text) for line in drawing.texts for text in line]
+            cell_in = 0.36 + _room_in(texts)
+            row_in = 0.14 + _LINE_IN * max(text.count("\n") + 1 for text in texts)
+            below = 0 if _names_fit_across(drawing) else below
+            return max(0.8 + cell_in * columns, 2.6) + beside, max(0.7 + row_in * rows, 2) + below
+        case Bars(upright=False):
+            lines = max(len(drawing.values), *(_fitted(x).count("\n") + 1 for x in drawing.labels))
+            height_in = 0.9 + (0.1 + _LINE_IN * lines) * len(drawing.labels)
+            return width_in + _room_in(drawing.labels), height_in
+        case Bars():
+            return width_in, 0.75 * width_in + _room_in(drawing.labels)
+    assert isinstance(drawing, Chart)
+    return width_in, 0.72 * width_in + _room_in(_words(drawing.x_ticks.values()))
+
+
+def _draw_chart(axes: Axes, chart: Chart) -> _Legend:
+    legend = {}
+    for one, colour in chart.drawn_series():
+        look: Any = {"marker": one.marker, "linestyle": one.line, "markersize": 4, "linewidth": 1.2}
+        (line,) = axes.plot(one.x, one.y, color=colour, **look)
+        if one.in_legend:
+            legend[one.name] = line
+        if one.interval is not None and one.error_bars:
+            axes.vlines(one.x, *one.interval, color=colour, linewidth=0.8)
+        elif one.interval is not None:
+            axes.fill_between(one.x, *one.interval, color=colour, alpha=0.18, linewidth=0)
+    for band in chart.bands:
+        look = {"facecolor": "none", "edgecolor": COLOURS[band.colour], "linewidth": 0}
+        legend[band.name] = axes.fill_between(band.x, band.low, band.high, hatch="///", **look)
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label, ylim=chart.y_range)
+    if ticks := chart.drawn_ticks():
+        if chart.log_x:
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        _name_x_ticks(axes, ticks if _words(ticks.values()) else _thinned(ticks))
+    elif all(float(x).is_integer() for one in chart.series for x in one.x):
+        axes.locator_params("x", integer=True)
+    return legend
+
+
+def _draw_bars(axes: Axes, bars: Bars) -> _Legend:
+    legend, places, width = {}, np.arange(len(bars.labels)), 0.8 / len(bars.values)
+    for slot, (name, values) in enumerate(bars.values.items()):
+        ends, middles = bars.intervals.get(name), places - 0.4 + (slot + 0.5) * width
+        errors = None if ends is None else np.abs(np.array(ends) - values)
+        look: Any = {"color": COLOURS[slot], "capsize": 2}
+        if bars.upright:
+            legend[name] = axes.bar(middles, values, width, yerr=errors, **look)
+        else:
+            legend[name] = axes.barh(middles, values, width, xerr=errors, **look)
+            axes.bar_label(legend[name], fmt="%.3g", padding=3)
+    if bars.upright:
+        _name_x_ticks(axes, dict(enumerate(bars.labels)))
+        axes.set(ylabel=bars.value_label, ylim=(0, bars.most))
+    else:
+        axes.set_yticks(places, list(map(_fitted, bars.labels)))
+        axes.invert_yaxis()
+        axes.margins(x=0.12)
+        axes.set(xlabel=bars.value_label, xlim=(None, bars.most))
+    return legend
+
+
+def _draw_picture(axes: Axes, picture: Picture) -> _Legend:
+    rows, columns = picture.values.shape[:2]
+    shown = axes.imshow(
+        picture.values,
+        cmap=picture.colours,
+        clim=picture.limits,
+        extent=picture.extent or (0, columns, rows, 0),
+        aspect="auto" if picture.extent else "equal",
+    )
+    for y, x, height, width in picture.boxes:
+        axes.add_artist(Rectangle((x, y), width, height, fill=False, color="cyan", linewidth=0.8))
+    if picture.value_label:
+        axes.figure.colorbar(shown, label=picture.value_label)
+    # Without a frame, a picture that is all white would vanish into the page.
+    axes.spines[:].set_visible(True)
+    if picture.axis_labels:
+        axes.set(xlabel=picture.axis_labels[0], ylabel=picture.axis_labels[1])
+    else:
+        axes.set(xticks=[], yticks=[])
+    return {}
+
+
+def _draw_cells(axes: Axes, cells: Cells) -> _Legend:
+    """As shapes and not as pixels, so that a vector file stays sharp."""
+    rows, columns = cells.values.shape
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-    mesh = axes.pcolormesh(*edges, values, **{"cmap": "Blues", "vmin": 0, **options})
-    axes.set_ylim(rows - 0.5, -0.5)
-    for (row, column), text in np.ndenumerate(np.array([[]] if texts is None else texts)):
-        colour = "white" if np.asarray(mesh.norm(values[row, column])) > 0.55 else "black"
-        axes.text(column, row, str(text), ha="center", va="center", color=colour)
-    return mesh
+    low, high = cells.limits
+    mesh = axes.pcolormesh(*edges, cells.values, cmap=cells.colours, vmin=low, vmax=high)
+    names: Mapping[Any, str] = dict(enumerate(cells.column_names))
+    if cells.texts is None:
+        axes.figure.colorbar(mesh, label=cells.value_label)
+        names = _thinned(names)
+    for y, line in enumerate(cells.texts or ()):
+        for x, text in enumerate(line):
+            colour = "white" if np.asarray(mesh.norm(cells.values[y, x])) > 0.55 else "black"
+            axes.text(x, y, str(text), ha="center", va="center", color=colour)
+    _name_x_ticks(axes, names, across=_names_fit_across(cells))
+    axes.set_yticks(range(len(cells.row_names)), list(map(_fitted, cells.row_names)))
+    axes.set(xlabel=cells.x_label, ylabel=cells.y_label, ylim=(rows - 0.5, -0.5))
+    return {}
 
 
-def fitted(label: object) -> str:
+_DRAW: dict[type, Any] = {
+    Chart: _draw_chart,
+    Bars: _draw_bars,
+    Picture: _draw_picture,
+    Cells: _draw_cells,
+}
+
+
+def _name_x_ticks(axes: Axes, names: Mapping[Any, str], across: bool = False) -> None:
+    """Long words are turned on end, unless they are known to fit `across`."""
+    rotation = 90 if not across and _room_in(_words(names.values())) else 0
+    axes.set_xticks(list(names), list(map(_fitted, names.values())), rotation=rotation)
+
+
+def _names_fit_across(cells: Cells) -> bool:
+    texts = (str(text) for line in cells.texts or () for text in line)
+    return _room_in(cells.column_names) <= _room_in(texts)
+
+
+def _thinned(ticks: Mapping[Any, str]) -> Mapping[Any, str]:
+    return dict(list(ticks.items())[:: math.ceil(len(ticks) / _MOST_TICKS)])
+
+
+def _words(texts: Iterable[str]) -> list[str]:
+    """Those that are not numbers."""
+    return [text for text in texts if text.strip("0123456789.+-e")]
+
+
+def _fitted(label: str, width: int = _LINE_WIDTH) -> str:
     """A user's text in three short lines at most. It loses its middle if it must."""
-    text = " ".join(str(label).split())
-    width = max(round(_LINE_WIDTH * len(text) / max(_width(text), 1)), 1)
+    text = " ".join(label.split())
+    width = max(round(width * len(text) / max(_width(text), 1)), 1)
     lines = textwrap.wrap(text, width)
     return "\n".join(lines if len(lines) <= 3 else [lines[0], f"{lines[1]}…", text[-width:]])
 
 
-def room_in(labels: Sequence[object]) -> float:
+def _room_in(labels: Iterable[str]) -> float:
     """The inches that the widest of these labels takes, beyond a short one's."""
-    widths = (_width(line) for label in labels for line in fitted(label).splitlines())
+    widths = (min(_width(line), _LINE_WIDTH) for label in labels for line in label.splitlines())
     return _CHARACTER_IN * max(max(widths, default=0) - 3, 0)
-
-
-def name_ticks(axes: Axes, side: str, labels: Sequence[object]) -> None:
-    """Put users' labels at 0, 1, 2 and so on. Leave `room_in` for them."""
-    upright = {"rotation": 90} if side == "x" and room_in(labels) else {}
-    getattr(axes, f"set_{side}ticks")(range(len(labels)), list(map(fitted, labels)), **upright)
-
-
-def whiskers(shares: ArrayLike, images: ArrayLike) -> NDArray[np.float64]:
-    """The 95 % intervals of accuracies, as the per cent below and above for an error bar."""
-    return 100 * np.abs(np.array(wilson(shares, images)) - shares)
-
-
-def accuracy_line(
-    axes: Axes, x: ArrayLike, shares: ArrayLike, images: int | None, style: str = "-", **look: Any
-) -> None:
-    """Accuracies in per cent, in their 95 % band if the number of `images` is known."""
-    (line,) = axes.plot(x, 100 * np.asarray(shares), style, **look)
-    if images:
-        low, high = 100 * np.array(wilson(shares, images))
-        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
 
 
 def _width(text: str) -> int:

@@ -1,114 +1,175 @@
-"""Plots as plain values, each of which gives a figure and the same numbers as a table."""
+"""Figures as plain values, from which the window, a report and a saved file are all drawn.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+Nothing here needs Matplotlib, Qt or PyTorch. `labctl.reports.canvas` draws these values with
+Matplotlib, and `gui.widgets.plot` draws charts with pyqtgraph.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from labctl.reports.canvas import (
-    COLOURS,
-    CaptionedFigure,
-    cells,
-    fitted,
-    grid,
-    name_ticks,
-    room_in,
-    styled,
-)
+from labctl.core import files
+from labctl.core.intervals import wilson
 
 Row = dict[str, Any]
-_DASHES = ("-", "--", "-.")
+# A table of a record, or the fields of the events that have come so far.
+Rows = Sequence[Mapping[str, Any]]
+# The lower and the upper ends of 95 % intervals.
+Interval = tuple[Any, Any]
+
+# Okabe and Ito's colours, which stay distinct with colour blindness. Their yellow is lost on
+# paper, and their black in a dark window.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999999")
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = range(len(COLOURS))
+MARKERS = "osD^v"
+_LINES = ("-", "--", "-.", ":")
+_INTERVAL_HEADINGS = ("95 % interval from", "95 % interval to")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Drawing(ABC):
+    """Any figure. Its `title` names its file or, among `Panels`, stands above it."""
+
+    title: str
+    _: KW_ONLY
+    caption: str = ""
+
+    @abstractmethod
+    def rows(self) -> list[Row]:
+        """The numbers that it shows, as a table."""
+
+    @property
+    def notes(self) -> str:
+        """The caption, and any letters that this computer cannot draw."""
+        caption = self.caption or f"{self.title}."
+        if missing := _canvas().letters_without_a_font(repr(self)):
+            caption += (
+                f" No font on this computer has {missing}, so only an SVG file shows that text."
+            )
+        return caption
+
+    def png(self, dpi: float = 110, most_width_px: float = math.inf) -> bytes:
+        """A picture for a screen."""
+        return bytes(_canvas().render(self, "png", dpi, most_width_px=most_width_px))
+
+    def save(self, path: Path, sources: str = "") -> Path:
+        """Write a PNG, PDF or SVG file, by the suffix, and return where it is.
+
+        Its properties hold the caption, and the `sources` of its data.
+        """
+        return files.write_export(path, _canvas().render(self, path.suffix, 300, sources))
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
+    """The points of one line, or one set of markers, in a chart."""
+
     name: str
     x: Any
     y: Any
-    # Matplotlib's, such as "-", "--" or "o".
-    style: str = "-"
-    # The ends of each point's 95 % interval.
-    interval: tuple[Any, Any] | None = None
-    # Series with the same group share a colour. By default each is its own group.
-    group: str = ""
+    _: KW_ONLY
+    # ".", "x", one of `MARKERS` or, for a line alone, "".
+    marker: str = ""
+    # "-", "--", "-.", ":" or, for markers alone, "".
+    line: str = "-"
+    # An index into `COLOURS`. By default it is the series' place in its chart.
+    colour: int | None = None
+    # It is drawn as a band, or with `error_bars` as a bar through each point.
+    interval: Interval | None = None
+    error_bars: bool = False
+    in_legend: bool = True
+    # How far to the right it is drawn, so that its bars hide no others. On a logarithmic axis
+    # this is in decades.
+    nudge: float = 0
 
 
-@dataclass(frozen=True)
-class Chart:
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A hatched region of a chart, between `low` and `high` at each `x`."""
+
     name: str
+    x: Any
+    low: Any
+    high: Any
+    colour: int
+
+
+@dataclass(frozen=True, eq=False)
+class Chart(Drawing):
+    """Series and bands on a pair of axes. Each axis's label gives its unit."""
+
     x_label: str
     y_label: str
-    series: Sequence[Series]
+    series: Sequence[Series] = ()
+    bands: Sequence[Band] = ()
+    y_range: tuple[float, float] | None = None
+    log_x: bool = False
+    # The text at each of some values of x, in the place of numbers.
+    x_ticks: Mapping[float, str] = field(default_factory=dict)
 
-    def plate(self) -> CaptionedFigure:
-        groups = list(dict.fromkeys(one.group or one.name for one in self.series))
-        names = [one.name for one in self.series if one.name]
-        with styled():
-            height_in = max(3, 0.17 * sum(fitted(name).count("\n") + 1.3 for name in names))
-            figure, axes = grid(1, 1, (5.2 + room_in(names), height_in))
-            axis = axes[0, 0]
-            named: list[Any] = []
-            for one in self.series:
-                turn, colour = divmod(groups.index(one.group or one.name), len(COLOURS))
-                style = _DASHES[turn % len(_DASHES)] if one.style == "-" else one.style
-                lines = axis.plot(one.x, one.y, style, color=COLOURS[colour], markersize=3)
-                named += lines if one.name else []
-                if one.interval is not None:
-                    look = {"color": COLOURS[colour], "alpha": 0.15, "linewidth": 0}
-                    axis.fill_between(one.x, *one.interval, **look)
-            axis.set(xlabel=self.x_label, ylabel=self.y_label)
-            if names:
-                beside: Any = "outside right upper"  # Matplotlib's types lack this place.
-                figure.legend(named, list(map(fitted, names)), loc=beside)
-        bands = any(one.interval is not None for one in self.series)
-        return CaptionedFigure(
-            figure, self.name + (", with 95 % intervals." if bands else "."), self.name
-        )
+    def drawn_series(self) -> Iterator[tuple[Series, str]]:
+        """Each as it is drawn, with its colour. Once the colours run out, the style changes."""
+        for place, one in enumerate(self.series):
+            turn, colour = divmod(place if one.colour is None else one.colour, len(COLOURS))
+            x = np.asarray(one.x, float)
+            x = x * 10**one.nudge if self.log_x else x + one.nudge
+            line = _LINES[turn % len(_LINES)] if one.line == "-" else one.line
+            marker = MARKERS[turn % len(MARKERS)] if one.marker == "o" else one.marker
+            y = np.asarray(one.y, float)
+            yield replace(one, x=x, y=y, line=line, marker=marker), COLOURS[colour]
+
+    def drawn_ticks(self) -> Mapping[float, str]:
+        """The `x_ticks` or, on a logarithmic axis, round numbers. Other axes find their own."""
+        values = [x for one in self.series for x in one.x if x > 0] if self.log_x else []
+        if self.x_ticks or not values:
+            return self.x_ticks
+        low, high = min(values), max(values)
+        decades = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+        steps = (1,) if high > 300 * low else (1, 2, 5)
+        ticks = [x for power in decades for step in steps if low <= (x := step * 10**power) <= high]
+        return {x: f"{x:.4g}" for x in (ticks if len(ticks) > 1 else (low, high))}
 
     def rows(self) -> list[Row]:
-        headings = (self.x_label, self.y_label, "95 % interval from", "95 % interval to")
+        """A row for each point. A band gives two series, which are its edges."""
+        edges = [
+            Series(f"{band.name}, {side}", band.x, y)
+            for band in self.bands
+            for side, y in (("from", band.low), ("to", band.high))
+        ]
         return [
-            {"Series": one.name or one.group, **dict(zip(headings, point, strict=False))}
-            for one in self.series
-            for point in np.column_stack([one.x, one.y, *(one.interval or ())]).tolist()
+            {
+                "Series": one.name,
+                self.x_label: self.x_ticks.get(x, x),
+                **dict(zip((self.y_label, *_INTERVAL_HEADINGS), numbers, strict=False)),
+            }
+            for one in (*self.series, *edges)
+            for x, *numbers in np.column_stack([one.x, one.y, *(one.interval or ())]).tolist()
         ]
 
 
-@dataclass(frozen=True)
-class Bars:
-    name: str
+@dataclass(frozen=True, eq=False)
+class Bars(Drawing):
+    """A bar for each label in each series. They lie flat, with their values, unless `upright`."""
+
     labels: Sequence[str]
     value_label: str
     # A value for each label, by the name of the series.
     values: Mapping[str, Any]
-    intervals: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
-
-    def plate(self) -> CaptionedFigure:
-        count, places = len(self.values), np.arange(len(self.labels))
-        lines = max(count, *(fitted(label).count("\n") + 1 for label in self.labels))
-        with styled():
-            size_in = (4.8 + room_in(self.labels), 0.9 + (0.1 + 0.16 * lines) * len(places))
-            figure, axes = grid(1, 1, size_in)
-            axis = axes[0, 0]
-            for slot, (name, values) in enumerate(self.values.items()):
-                ends = self.intervals.get(name)
-                errors = None if ends is None else np.abs(np.array(ends) - values)
-                middles = places - 0.4 + 0.8 * (slot + 0.5) / count
-                bars = axis.barh(middles, values, 0.8 / count, xerr=errors, capsize=2, label=name)
-                axis.bar_label(bars, fmt="%.3g", padding=3)
-            name_ticks(axis, "y", self.labels)
-            axis.invert_yaxis()
-            axis.margins(x=0.12)
-            axis.set_xlabel(self.value_label)
-            if count > 1:
-                figure.legend(loc="outside right upper")
-        ending = ", with 95 % intervals." if self.intervals else "."
-        return CaptionedFigure(figure, self.name + ending, self.name)
+    intervals: Mapping[str, Interval] = field(default_factory=dict)
+    upright: bool = False
+    # The end of the axis. By default it follows the values.
+    most: float | None = None
 
     def rows(self) -> list[Row]:
-        headings = (self.value_label, "95 % interval from", "95 % interval to")
+        """A row for each bar."""
+        headings = (self.value_label, *_INTERVAL_HEADINGS)
         return [
             {"Series": name, "Label": label, **dict(zip(headings, numbers, strict=False))}
             for name, values in self.values.items()
@@ -120,45 +181,26 @@ class Bars:
         ]
 
 
-@dataclass(frozen=True)
-class Matrix:
-    """A picture's pixels or, with `labels` for its rows and columns, a table of counts."""
+@dataclass(frozen=True, eq=False)
+class Picture(Drawing):
+    """Pixels. It has a colour bar if it has a `value_label`, and axes if it has `axis_labels`."""
 
-    name: str
     # (row, column), or (row, column, colour) as it is shown.
     values: NDArray[Any]
-    value_label: str
-    x_label: str = "Column (px)"
-    y_label: str = "Row (px)"
-    labels: Sequence[str] = ()
-
-    def plate(self) -> CaptionedFigure:
-        with styled():
-            side_in = 3.4 + 0.2 * len(self.labels) + room_in(self.labels)
-            figure, axes = grid(1, 1, (side_in + 1, side_in))
-            axis = axes[0, 0]
-            if self.labels:
-                shown: Any = cells(axis, self.values, self.values)
-                for side in "xy":
-                    name_ticks(axis, side, self.labels)
-            else:
-                shown = axis.imshow(self.values, cmap="inferno")
-            if self.values.ndim == 2:
-                figure.colorbar(shown, label=self.value_label).solids.set_rasterized(False)  # type: ignore[union-attr]
-            axis.set(xlabel=self.x_label, ylabel=self.y_label)
-        return CaptionedFigure(figure, f"{self.name}.", self.name)
+    value_label: str = ""
+    # One of Matplotlib's colour maps, and the values at its ends.
+    colours: str = "inferno"
+    limits: tuple[float, float] | None = None
+    axis_labels: tuple[str, str] | None = None
+    # The x of its left and right edges and the y of its bottom and top, if they are not in
+    # pixels. The picture is then stretched to fill its place.
+    extent: tuple[float, float, float, float] | None = None
+    # Outlines, each with its least y, its least x, its height and its width.
+    boxes: Any = ()
 
     def rows(self) -> list[Row]:
-        if self.labels:
-            return [
-                {
-                    self.y_label: self.labels[y],
-                    self.x_label: self.labels[x],
-                    self.value_label: value,
-                }
-                for (y, x), value in np.ndenumerate(self.values)
-            ]
-        corner = f"{self.value_label}: {self.y_label} down, {self.x_label} across"
+        """A row for each row of pixels, and for each of its colours."""
+        corner = f"{self.value_label or 'Level as shown'}: rows down, columns across"
         layers = {"": self.values}
         if self.values.ndim == 3:
             layers = dict(
@@ -172,4 +214,71 @@ class Matrix:
         ]
 
 
-Drawing = Chart | Bars | Matrix
+@dataclass(frozen=True, eq=False)
+class Cells(Drawing):
+    """A table whose cells are coloured by their `values`. Without `texts` it has a colour bar."""
+
+    values: NDArray[Any]
+    row_names: Sequence[str]
+    column_names: Sequence[str]
+    texts: Sequence[Sequence[Any]] | None = None
+    value_label: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    colours: str = "Blues"
+    limits: tuple[float, float | None] = (0, None)
+
+    def rows(self) -> list[Row]:
+        """A row for each cell."""
+        headings = (self.y_label or "Row", self.x_label or "Column", self.value_label or "Value")
+        return [
+            dict(zip(headings, (self.row_names[y], self.column_names[x], value), strict=True))
+            for (y, x), value in np.ndenumerate(self.values)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Panels(Drawing):
+    """Rows of drawings as one figure, with one legend. None leaves a gap."""
+
+    grid: Sequence[Sequence[Drawing | None]]
+    # The width of each picture or, if it is less than usual, of each chart.
+    width_in: float = 3.4
+
+    def rows(self) -> list[Row]:
+        """The rows of each panel in turn."""
+        panels = (one for line in self.grid for one in line if one)
+        return [{"Panel": one.title, **row} for one in panels for row in one.rows()]
+
+
+def column(rows: Rows, name: str) -> NDArray[Any]:
+    """One field of all the rows."""
+    return np.array([row[name] for row in rows])
+
+
+def percent_interval(shares: ArrayLike, images: ArrayLike) -> Interval:
+    """The 95 % intervals, in per cent, of accuracies on so many images."""
+    low, high = wilson(shares, images)
+    return 100 * low, 100 * high
+
+
+def accuracies(name: str, x: Any, shares: ArrayLike, images: Any, **look: Any) -> Series:
+    """A series in per cent, with its intervals unless the number of `images` is None."""
+    interval = None if images is None else percent_interval(shares, images)
+    return Series(name, x, 100 * np.asarray(shares), interval=interval, **look)
+
+
+def light_picture(title: str, light: NDArray[Any], boxes: Any = ()) -> Picture:
+    """The root of a pattern, which lets its faint light show."""
+    return Picture(title, np.sqrt(np.maximum(light, 0)), boxes=boxes)
+
+
+def grey_picture(title: str, levels: NDArray[Any]) -> Picture:
+    """Levels from 0 in black to 255 in white."""
+    return Picture(title, levels, colours="gray", limits=(0, 255))
+
+
+def _canvas() -> ModuleType:
+    from labctl.reports import canvas  # Matplotlib takes a second to load.
+
+    return canvas

@@ -38,12 +38,11 @@ class Contrast:
 
     def export(self, folder: Path, form: str) -> list[Path]:
         """Each table, each figure with its numbers, and a text that says what was compared."""
-        tables = self.tables | self.details | {one.name: one.rows() for one in self.drawings}
+        tables = self.tables | self.details | {one.title: one.rows() for one in self.drawings}
         written = [
             write_table(folder / f"{slug(name)}.csv", rows) for name, rows in tables.items() if rows
         ]
-        plates = (one.plate() for one in self.drawings)
-        figures = save_figures(plates, folder, "", form, "; ".join(self.sources))
+        figures = save_figures(self.drawings, folder, "", form, "; ".join(self.sources))
         captions = (f"{path.name}: {caption}" for path, caption in figures.items())
         about = "\n".join([*self.sources, "", *self.remarks, *captions, ""])
         text = files.write_export(folder / "about.txt", about.encode(errors="backslashreplace"))

@@ -1,184 +1,198 @@
 """Figures of a pool, its pruning, and an ensemble."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter
 
-from labctl.reports.canvas import (
-    CaptionedFigure,
-    accuracy_line,
-    cells,
-    grid,
-    name_ticks,
-    picture,
-    room_in,
-    whiskers,
+from labctl.reports.charts import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    Bars,
+    Cells,
+    Chart,
+    Drawing,
+    Panels,
+    Picture,
+    Rows,
+    Series,
+    accuracies,
+    column,
+    percent_interval,
 )
-from labctl.reports.experiment_figures import batch_of
+from labctl.reports.experiment_figures import batch_of, descent_accuracy, descent_loss
 from labctl.runs import Record
 from labctl.runs.contents import labels_of
 
 _MOST_FILTERS, _COLUMNS = 42, 7
 _PAPERS_POOL = 1252
 _LIGHT = "Light on the detectors (%)"
+_VALIDATION, _TEST = "Validation accuracy (%)", "Test accuracy (%)"
+_POINTS: dict[str, Any] = {"marker": "o", "line": "", "error_bars": True}
 
 
-def pool(record: Record) -> Iterator[CaptionedFigure]:
-    if not (members := record.rows("MemberTrained")):
-        return
-    figure, axes = grid(1, 2, (4.4, 3))
-    families = [row["design"].partition(",")[0] for row in members]
-    names = list(dict.fromkeys(families))
-    accuracies = [100 * row["validation_accuracy"] for row in members]
-    places = [names.index(family) for family in families]
-    look = {"c": [f"C{place}" for place in places], "s": 14}
-    errors = whiskers(np.divide(accuracies, 100), _images(record, "validation"))
-    bars = {"fmt": "none", "color": "grey", "linewidth": 0.5, "zorder": 0}
-    light = [100 * row["efficiency"] for row in members]
-    axes[0, 0].errorbar(accuracies, places, xerr=errors, **bars)
-    axes[0, 1].errorbar(light, accuracies, errors, **bars)
-    axes[0, 0].scatter(accuracies, places, **look)
-    axes[0, 0].set_yticks(range(len(names)), names)
-    axes[0, 0].set(xlabel="Validation accuracy (%)", ylim=(len(names) - 0.5, -0.5))
-    axes[0, 1].scatter(light, accuracies, **look)
-    axes[0, 1].set(xscale="log", xlabel=_LIGHT, ylabel="Validation accuracy (%)")
-    _plain_logarithms(axes[0, 1])
-    caption = f"Each of the pool's {len(members)} members alone, by its filter"
-    yield CaptionedFigure(figure, f"{caption}, with 95 % intervals.", "pool accuracies")
+def pool_accuracies(members: Rows, images: int | None = None) -> Chart:
+    """Each member's accuracy on so many `images`, from rows of `MemberTrained`."""
+    series = _by_filter(members, np.arange(len(members)), images)
+    return Chart("Accuracy of each member", "Member", _VALIDATION, series)
 
 
-def pruning(record: Record) -> Iterator[CaptionedFigure]:
-    if not (rounds := record.rows("PruningRound")):
-        return
-    lit = not math.isnan(rounds[0]["efficiency"])
-    figure, axes = grid(1, 1 + lit, (4.4, 3))
-    sizes = [row["size"] for row in rounds]
-    for split in ("validation", "test"):
-        shares, images = np.array([r[f"{split}_accuracy"] for r in rounds]), _images(record, split)
-        accuracy_line(axes[0, 0], sizes, shares, images, ".-", label=split.capitalize())
-    limit = record.header["parameters"]["settings"]["max_size"]
-    axes[0, 0].axvline(limit, color="grey", linestyle=":", label="Largest allowed")
-    axes[0, 0].set(xscale="log", xlabel="Members", ylabel="Accuracy (%)")
-    axes[0, 0].legend()
-    _plain_logarithms(axes[0, 0])
-    if lit:
-        light = [100 * row["efficiency"] for row in rounds]
-        look = {"fmt": "none", "color": "grey", "linewidth": 0.5, "zorder": 0}
-        axes[0, 1].errorbar(light, 100 * shares, whiskers(shares, images), **look)
-        dots = axes[0, 1].scatter(light, 100 * shares, c=sizes, s=14)
-        axes[0, 1].set(xlabel=_LIGHT, ylabel="Test accuracy (%)")
-        figure.colorbar(dots, label="Members")
-    caption = "Each round of pruning, with 95 % intervals. The weights are fitted on validation."
-    yield CaptionedFigure(figure, caption, "accuracy against members")
+def pool_light(members: Rows, images: int | None = None) -> Chart:
+    """The same accuracies against each member's light."""
+    series = _by_filter(members, 100 * column(members, "efficiency"), images)
+    unnamed = [replace(one, in_legend=False) for one in series]
+    return Chart("Accuracy against light", _LIGHT, _VALIDATION, unnamed, log_x=True)
 
 
-def pool_sizes(record: Record) -> Iterator[CaptionedFigure]:
-    if not (tried := record.rows("PoolSizeTried")):
-        return
-    figure, axes = grid(1, 1, (4.4, 3))
-    sizes, shares = (
-        np.array([row[key] for row in tried]) for key in ("pool_size", "test_accuracy")
-    )
+def pruning_accuracies(
+    rounds: Rows, validation_images: int | None = None, test_images: int | None = None
+) -> Chart:
+    """Accuracy against the ensemble's size, from rows of `PruningRound`."""
+    sizes = column(rounds, "size")
+    series = [
+        accuracies(name, sizes, column(rounds, f"{name.lower()}_accuracy"), images, marker=".")
+        for name, images in (("Validation", validation_images), ("Test", test_images))
+    ]
+    return Chart("Accuracy against members", "Members", "Accuracy (%)", series, log_x=True)
+
+
+def pool_sizes(tried: Rows, images: int | None = None) -> Chart:
+    """The pruned ensemble's accuracy against the pool's size, from rows of `PoolSizeTried`."""
+    sizes, shares = column(tried, "pool_size"), column(tried, "test_accuracy")
     each = np.unique(sizes)
     means = np.array([shares[sizes == size].mean() for size in each])
-    axes[0, 0].plot(sizes, 100 * shares, ".", color="grey", label="Each pool")
-    accuracy_line(axes[0, 0], each, means, _images(record, "test"), "o-", label="Mean")
+    series = [
+        accuracies("Each pool", sizes, shares, None, marker=".", line="", colour=GREY),
+        accuracies("Mean", each, means, images, marker="o", colour=BLUE),
+    ]
     caption = "The pruned ensemble, for pools drawn at random from this one, with 95 % intervals."
-    if each[-1] < _PAPERS_POOL:
+    if len(each) > 1 and each[-1] < _PAPERS_POOL:
         slope = np.polyfit(np.log(each[-2:]), means[-2:], 1)[0]
         ends = np.array([each[-1], _PAPERS_POOL])
         onwards = np.minimum(means[-1] + slope * np.log(ends / each[-1]), 1)
-        axes[0, 0].plot(ends, 100 * onwards, ":", color="C0", label="Extrapolated")
+        series.append(accuracies("Extrapolated", ends, onwards, None, line=":", colour=BLUE))
         caption += (
             f" The dotted line goes on to the paper's {_PAPERS_POOL:,} members at the gain of "
             "the last doubling. Gains usually shrink, so it is an optimistic guess."
         )
-    axes[0, 0].set(xscale="log", xlabel="Members in the pool", ylabel="Test accuracy (%)")
-    axes[0, 0].legend()
-    _plain_logarithms(axes[0, 0])
-    yield CaptionedFigure(figure, caption, "accuracy against pool size")
+    title = "Accuracy against pool size"
+    return Chart(title, "Members in the pool", _TEST, series, log_x=True, caption=caption)
 
 
-def descent(record: Record) -> Iterator[CaptionedFigure]:
-    if steps := record.rows("EnsembleStep"):
-        figure, axes = grid(1, 2, (4, 2.4))
-        x, losses, shares = ([row[key] for row in steps] for key in ("step", "loss", "accuracy"))
-        axes[0, 0].plot(x, losses, linewidth=0.8)
-        accuracy_line(axes[0, 1], x, shares, batch_of(record), linewidth=0.8)
-        axes[0, 0].set(xlabel="Step", ylabel="Loss")
-        axes[0, 1].set(xlabel="Step", ylabel="Accuracy (%)")
-        caption = "The whole ensemble, on each step's own training images, with 95 % intervals."
-        yield CaptionedFigure(figure, caption, "ensemble training")
+def class_accuracies(chosen: Rows, stages: Rows, labels: Sequence[str], images: Any = None) -> Chart:
+    """From rows of `MemberChosen` and `EnsembleJudged`, with the `images` of each label."""
+    places, shares = np.arange(len(labels)), column(chosen, "accuracy_per_class").ravel()
+    x = np.resize(places, len(shares))
+    series = [accuracies("Alone", x, shares, None, marker=".", line="", colour=BLUE)]
+    if stages and len(together := stages[-1]["accuracy_per_class"]):
+        series.append(accuracies("Together", places, together, images, colour=RED, **_POINTS))
+    return Chart("Accuracy by label", "Label", _TEST, series, x_ticks=dict(enumerate(labels)))
 
 
-def filters(record: Record) -> Iterator[CaptionedFigure]:
-    if not (members := record.rows("MemberChosen")[:_MOST_FILTERS]):
-        return
-    columns = min(len(members), _COLUMNS)
-    figure, axes = grid(math.ceil(len(members) / columns), columns, (1.4, 1.7))
-    for axis in axes.flat:
-        axis.set_axis_off()
-    for index, (axis, row) in enumerate(zip(axes.flat, members, strict=False)):
-        title = f"{index}: {row['design']}".replace(", ", "\n")
-        cmap = "cividis" if row["fourier"] else "gray"
-        picture(axis, row["filter"], title, cmap=cmap, vmin=0, vmax=1)
-    yield CaptionedFigure(
-        figure, "Filters: grey on the object, and in colour in the Fourier plane.", "filters"
-    )
+def filter_picture(index: int, member: Mapping[str, Any]) -> Picture:
+    """The filter in a row of `MemberChosen`."""
+    title = f"{index}: {member['design']}".replace(", ", "\n")
+    colours = "cividis" if member["fourier"] else "gray"
+    return Picture(title, member["filter"], colours=colours, limits=(0, 1))
 
 
-def members(record: Record) -> Iterator[CaptionedFigure]:
-    if not (chosen := record.rows("MemberChosen")) or not (stages := record.rows("EnsembleJudged")):
-        return
-    labels, images = labels_of(record), _images(record, "test")
-    figure, axes = grid(2, 2, (4.6 + room_in(labels) / 2, 3 + room_in(labels) / 2))
-    alone, weights, classes, history = axes.flat
-    shares = np.array([row["accuracy"] for row in chosen])
-    alone.bar(range(len(chosen)), 100 * shares, yerr=whiskers(shares, images), label="Alone")
-    together = [stages[-1]["accuracy"]] * 2
-    accuracy_line(alone, (-0.5, len(chosen) - 0.5), together, images, color="C3", label="Together")
-    alone.set(xlabel="Member", ylabel="Test accuracy (%)")
-    table = np.array([row["weights"] for row in chosen]).T
-    most = np.abs(table).max()
-    colours = cells(weights, table, cmap="RdBu_r", vmin=-most, vmax=most)
-    figure.colorbar(colours, label="Weight")
-    name_ticks(weights, "y", labels)
-    weights.set(xlabel="Member", ylabel="Label")
-    for axis in (alone, weights):
-        axis.locator_params("x", integer=True)
-    for row in chosen:
-        classes.plot(100 * row["accuracy_per_class"], ".", color="C0", alpha=0.5)
-    each, errors = stages[-1]["accuracy_per_class"], None
-    if tested := [row for row in record.rows("Answered") if row["split"] == "test"]:
-        errors = whiskers(each, np.bincount(tested[-1]["classes"].astype(int)))
-    classes.errorbar(range(len(each)), 100 * each, errors, fmt="D", color="C3")
-    name_ticks(classes, "x", labels)
-    classes.set(xlabel="Label", ylabel="Test accuracy (%)")
-    figure.legend(*alone.get_legend_handles_labels(), loc="outside upper left", ncols=2)
-    bars = {f"{row['stage']} ({row['size']})": row["accuracy"] for row in stages}
-    if record.status == "completed":
-        bars = record.detail["history"]["stages"][0]["baselines"] | bars
-    shares = np.array(list(bars.values()))
-    drawn = history.barh(list(bars), 100 * shares, xerr=whiskers(shares, images))
-    history.bar_label(drawn, fmt=" %.1f")
-    history.set(xlabel="Test accuracy (%)")
-    history.invert_yaxis()
-    caption = "The members and their sum, with 95 % intervals."
-    yield CaptionedFigure(
-        figure, f"{caption} Stages after “pruned” are not the paper's.", "members"
-    )
-
-
-def _images(record: Record, split: str) -> int:
+def images_in(record: Record, split: str) -> int:
     """How many validation or test images an ensemble's routine had."""
     given = record.header["parameters"]
     return int(next(given[key] for key in ("splits", "data", "scores") if key in given)[split])
 
 
-def _plain_logarithms(axis: Axes) -> None:
-    """The usual ticks are mathematics, which these figures do not parse."""
-    axis.xaxis.set_major_formatter("{x:g}")
-    axis.xaxis.set_minor_formatter(NullFormatter())
+def pool(record: Record) -> Iterator[Panels]:
+    """A pool's members."""
+    if members := record.rows("MemberTrained"):
+        images = images_in(record, "validation")
+        charts = [pool_accuracies(members, images), pool_light(members, images)]
+        caption = f"Each of the pool's {len(members)} members alone, by its filter"
+        yield Panels("Pool accuracies", [charts], 4, caption=f"{caption}, with 95 % intervals.")
+
+
+def pruning(record: Record) -> Iterator[Drawing]:
+    """The rounds of pruning, and what smaller pools would have given."""
+    if rounds := record.rows("PruningRound"):
+        chart = pruning_accuracies(rounds, *(images_in(record, x) for x in ("validation", "test")))
+        limit = record.header["parameters"]["settings"]["max_size"]
+        ends = np.array([one.interval for one in chart.series])
+        mark = Series("Largest allowed", [limit] * 2, [ends.min(), ends.max()], line=":", colour=GREY)
+        charts = [replace(chart, series=[*chart.series, mark])]
+        if not math.isnan(rounds[0]["efficiency"]):
+            light = 100 * column(rounds, "efficiency")
+            test = replace(chart.series[1], x=light, colour=ORANGE, error_bars=True, in_legend=False)
+            charts.append(Chart("Accuracy against light, round by round", _LIGHT, _TEST, [test]))
+        caption = (
+            "Each round of pruning, with 95 % intervals. The weights are fitted on validation."
+        )
+        yield Panels(chart.title, [charts], 4, caption=caption)
+    if tried := record.rows("PoolSizeTried"):
+        yield pool_sizes(tried, images_in(record, "test"))
+
+
+def tuning(record: Record) -> Iterator[Panels]:
+    """The progress of training an ensemble as a whole."""
+    if steps := record.rows("EnsembleStep"):
+        charts = [descent_loss(steps), descent_accuracy(steps, batch_of(record))]
+        caption = "The whole ensemble, on each step's own training images, with 95 % intervals."
+        yield Panels("Ensemble training", [charts], caption=caption)
+
+
+def members(record: Record) -> Iterator[Panels]:
+    """An ensemble's filters, and what its members achieve alone and together."""
+    if not (chosen := record.rows("MemberChosen")):
+        return
+    pictures = [filter_picture(index, row) for index, row in enumerate(chosen[:_MOST_FILTERS])]
+    grid = [pictures[start : start + _COLUMNS] for start in range(0, len(pictures), _COLUMNS)]
+    caption = "Filters: grey on the object, and in colour in the Fourier plane."
+    yield Panels("Filters", grid, 1.5, caption=caption)
+    if not (stages := record.rows("EnsembleJudged")):
+        return
+    labels, images, places = labels_of(record), images_in(record, "test"), np.arange(len(chosen))
+    across, together = (-0.5, len(chosen) - 0.5), [stages[-1]["accuracy"]] * 2
+    series = [
+        accuracies("Alone", places, column(chosen, "accuracy"), images, colour=BLUE, **_POINTS),
+        accuracies("Together", across, together, images, colour=RED),
+    ]
+    numbers = {place: str(place) for place in range(len(chosen))}
+    alone = Chart("Accuracy by member", "Member", _TEST, series, x_ticks=numbers)  # type: ignore[arg-type]
+    table = column(chosen, "weights").T
+    most = np.abs(table).max()
+    weights = Cells(
+        "Weights",
+        table,
+        labels,
+        list(numbers.values()),
+        value_label="Weight",
+        x_label="Member",
+        y_label="Label",
+        colours="RdBu_r",
+        limits=(-most, most),
+    )
+    tested = [row for row in record.rows("Answered") if row["split"] == "test"]
+    of_each = np.bincount(tested[-1]["classes"].astype(int)) if tested else None
+    bars = {f"{row['stage']} ({row['size']})": row["accuracy"] for row in stages}
+    if record.status == "completed":
+        bars = record.detail["history"]["stages"][0]["baselines"] | bars
+    shares = np.array(list(bars.values()))
+    intervals = {"": percent_interval(shares, images)}
+    history = Bars("Accuracy by stage", list(bars), _TEST, {"": 100 * shares}, intervals)
+    caption = (
+        "The members and their sum, with 95 % intervals. Stages after “pruned” are not the paper's."
+    )
+    classes = class_accuracies(chosen, stages, labels, of_each)
+    yield Panels("Members", [[alone, weights], [classes, history]], 4, caption=caption)
+
+
+def _by_filter(members: Rows, x: Any, images: int | None) -> list[Series]:
+    kinds = np.array([row["design"].partition(",")[0] for row in members])
+    shares = column(members, "validation_accuracy")
+    return [
+        accuracies(kind, x[kinds == kind], shares[kinds == kind], images, **_POINTS)
+        for kind in dict.fromkeys(kinds.tolist())
+    ]

@@ -15,13 +15,12 @@ from labctl.models.differences import measured_curves, panel_differences
 from labctl.models.model import Model
 from labctl.models.prediction import Predictor
 from labctl.models.scores import Scores
-from labctl.optics.response import GREYS
-from labctl.reports.charts import Bars, Chart, Matrix, Row, Series
+from labctl.reports.calibration_figures import CURVES, curve, curve_chart
+from labctl.reports.charts import Bars, Chart, Picture, Row
 from labctl.reports.contrast import Contrast, differing_settings
 from labctl.runs.record import to_json
 
 _ORDER = ("first", "second")
-_CURVES = {"amplitude": ("Amplitude", "relative"), "phase_rad": ("Phase", "rad")}
 _NOT_BOTH = {"amplitude": "amplitude", "phase_rad": "phase", "moved_px": "position"}
 
 
@@ -85,8 +84,9 @@ def compare_models(first: Classifier, second: Classifier, test: LabelledImages |
         ]
         names = [f"{place}: {_name(one)}" for place, one in zip(_ORDER, both, strict=True)]
         label, interval = "Accuracy in the model (%)", (100 * ends[0], 100 * ends[1])
-        bars = Bars("Test accuracy of each model", names, label, {"": 100 * shares}, {"": interval})
-        found.drawings.append(bars)
+        title, values = "Test accuracy of each model", {"": 100 * shares}
+        caption = f"{title}, with 95 % intervals."
+        found.drawings.append(Bars(title, names, label, values, {"": interval}, caption=caption))
         if len({one.history.get("data", {}).get("source") for one in both}) > 1:
             found.remarks.append(
                 "The models were trained on data from different places, and both are tested on "
@@ -103,7 +103,8 @@ def compare_models(first: Classifier, second: Classifier, test: LabelledImages |
             rms_rad = float(np.sqrt(np.mean(apart_rad**2)))
             rows.append(_row(plane.name, "mask's phase, rms", "rad", difference=rms_rad))
             title = f"Mask difference on {plane.name}"
-            found.drawings.append(Matrix(title, np.abs(apart_rad), "Size of the difference (rad)"))
+            label, axes = "Size of the difference (rad)", ("Column (px)", "Row (px)")
+            found.drawings.append(Picture(title, np.abs(apart_rad), label, axis_labels=axes))
     return found
 
 
@@ -138,7 +139,7 @@ def _whole_bench(first: Calibration, second: Calibration) -> Iterator[Row]:
 
 def _curve_charts(first: Calibration, second: Calibration) -> Iterator[Chart]:
     shared = measured_curves(first) & measured_curves(second)
-    for quantity, (title, unit) in _CURVES.items():
+    for quantity, (title, unit) in CURVES.items():
         curves, differences = [], []
         for plane in first.geometry.beam_path:
             if (plane.index, quantity) not in shared:
@@ -147,13 +148,13 @@ def _curve_charts(first: Calibration, second: Calibration) -> Iterator[Chart]:
             if quantity == "amplitude":
                 one, other = one / one.max(), other / other.max()
             curves += [
-                Series(f"{plane.name}, {place}", GREYS, values, style, group=plane.name)
-                for place, values, style in zip(_ORDER, (one, other), ("-", "--"), strict=True)
+                curve(f"{plane.name}, {place}", values, line=line, colour=plane.index)
+                for place, values, line in zip(_ORDER, (one, other), ("-", "--"), strict=True)
             ]
             offset = np.mean(other - one) if quantity == "phase_rad" else 0
-            differences.append(Series(plane.name, GREYS, other - one - offset))
+            differences.append(curve(plane.name, other - one - offset, colour=plane.index))
         if curves:
-            yield Chart(f"{title} curves", "Grey level", f"{title} ({unit})", curves)
+            yield curve_chart(quantity, curves)
             label = f"Second less first ({unit})"
             yield Chart(f"{title} differences", "Grey level", label, differences)
 

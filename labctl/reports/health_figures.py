@@ -1,42 +1,42 @@
-"""The bench's health over a run, as the watchdog found it."""
+"""The bench's health over a run."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from labctl.reports.canvas import COLOURS, CaptionedFigure, grid
+from labctl.reports.charts import BLUE, GREY, RED, Band, Chart, Panels, Series, column
 from labctl.runs import Record
 
-_GOOD, _BAD = COLOURS[2], COLOURS[3]
 
-
-def health(record: Record) -> Iterator[CaptionedFigure]:
+def health(record: Record) -> Iterator[Panels]:
+    """What each check of the reference found."""
     if not (checks := record.rows("HealthChecked")):
         return
-    readings, good, change, tolerance, light = (
-        np.array([row[key] for row in checks])
-        for key in ("readings", "good", "change", "tolerance", "light_share")
-    )
+    good = column(checks, "good")
     # The count starts again from zero where a run was resumed.
-    readings = np.diff(readings, prepend=0).clip(min=0).cumsum()
-    figure, axes = grid(1, 2, (4, 2.4))
-    pattern, laser = axes[0]
-    pattern.plot(readings, tolerance, "k--", linewidth=0.8, label="Tolerance")
-    for axis, values in ((pattern, change), (laser, 100 * light)):
-        axis.plot(readings[good], values[good], "o", color=_GOOD, markersize=4, label="Good check")
-        for end in np.flatnonzero(~good):
-            start = readings[:end][good[:end]].max(initial=0)
-            axis.axvspan(start, readings[end], color=_BAD, alpha=0.15, linewidth=0)
-            axis.axvline(readings[end], color=_BAD, linewidth=0.8)
-        if not good.all():
-            axis.plot(readings[~good], values[~good], "x", color=_BAD, label="Failed check")
-        axis.set(xlabel="Readings taken", ylim=(0, 1.15 * axis.get_ylim()[1]))
-    pattern.set(ylabel="Change in the reference")
-    laser.set(ylabel="Its power (%)")
-    figure.legend(*pattern.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    readings = np.diff(column(checks, "readings"), prepend=0).clip(min=0).cumsum()
 
-    suspects, failed = record.row_counts.get("SuspectReading", 0), np.count_nonzero(~good)
-    caption = f"The bench's health: {len(checks) - failed} of {len(checks)} checks were good."
-    if suspects:
+    def chart(label: str, values: Any, *more: Series) -> Chart:
+        top = 1.15 * np.nanmax([1e-9, *values, *(y for one in more for y in one.y)])
+        marks = (("Good check", good, "o", BLUE), ("Failed check", ~good, "x", RED))
+        series = [
+            Series(name, readings[which], values[which], marker=marker, line="", colour=colour)
+            for name, which, marker, colour in marks
+            if which.any()
+        ]
+        bands = []
+        for end in np.flatnonzero(~good):
+            span = (readings[:end][good[:end]].max(initial=0), readings[end])
+            bands.append(Band("Since the last good check", span, (0, 0), (top, top), RED))
+        return Chart("", "Readings taken", label, [*more, *series], bands, (0, top))
+
+    tolerance = Series("Tolerance", readings, column(checks, "tolerance"), line="--", colour=GREY)
+    charts = [
+        chart("Change in the reference", column(checks, "change"), tolerance),
+        chart("Its power (%)", 100 * column(checks, "light_share")),
+    ]
+    caption = f"The bench's health: {good.sum()} of {len(checks)} checks were good."
+    if suspects := record.row_counts.get("SuspectReading"):
         caption += f" Suspect readings, {suspects} in all, are in no figure."
-    yield CaptionedFigure(figure, caption, "bench-health")
+    yield Panels("Bench health", [charts], caption=caption)

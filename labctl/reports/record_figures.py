@@ -5,20 +5,17 @@ from collections.abc import Callable, Iterator
 from labctl.reports import (
     attack_figures,
     calibration_figures,
-    certificate_figures,
     ensemble_figures,
     experiment_figures,
     health_figures,
     input_figures,
-    readout_figures,
     study_figures,
-    twin_figures,
 )
-from labctl.reports.canvas import CaptionedFigure, styled
+from labctl.reports.charts import Drawing
 from labctl.runs import Record
 
-# Each draws what it finds in a record, which is often nothing.
-_DRAWINGS: tuple[Callable[[Record], Iterator[CaptionedFigure]], ...] = (
+# Each describes what it finds in a record, which is often nothing.
+_FINDERS: tuple[Callable[[Record], Iterator[Drawing]], ...] = (
     health_figures.health,
     input_figures.first_inputs,
     calibration_figures.fringes,
@@ -27,30 +24,24 @@ _DRAWINGS: tuple[Callable[[Record], Iterator[CaptionedFigure]], ...] = (
     calibration_figures.input_phase,
     calibration_figures.alignment,
     calibration_figures.fit,
-    twin_figures.passes,
-    twin_figures.maps,
-    experiment_figures.fine_tuning,
+    calibration_figures.twin,
     experiment_figures.training,
     attack_figures.defence,
     attack_figures.accuracy_curve,
-    certificate_figures.certified_flips,
+    attack_figures.certified_flips,
     attack_figures.flips,
-    study_figures.label_distributions,
-    study_figures.transfer,
-    study_figures.examples,
+    study_figures.study,
     ensemble_figures.pool,
     ensemble_figures.pruning,
-    ensemble_figures.pool_sizes,
-    ensemble_figures.descent,
-    ensemble_figures.filters,
+    ensemble_figures.tuning,
     ensemble_figures.members,
-    readout_figures.readout,
+    experiment_figures.readout,
     experiment_figures.confusions,
     experiment_figures.patterns,
     experiment_figures.raw_frames,
 )
 
 
-def figures_of(record: Record) -> list[CaptionedFigure]:
-    with styled():
-        return [plate for draw in _DRAWINGS for plate in draw(record)]
+def figures_of(record: Record) -> list[Drawing]:
+    """They are found by the names of its tables, whichever job or release wrote them."""
+    return [figure for find in _FINDERS for figure in find(record)]

@@ -4,27 +4,22 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from labctl.core.text import slug
-from labctl.reports.canvas import CaptionedFigure
+from labctl.reports.charts import Drawing
 
 
-def rendered(
-    plates: Iterable[CaptionedFigure], width_px: int, most_dpi: float
-) -> list[tuple[bytes, str]]:
+def rendered(figures: Iterable[Drawing], width_px: int, most_dpi: float) -> list[tuple[bytes, str]]:
     """Each as a PNG no wider than `width_px`, with its caption."""
-    return [
-        (plate.render("png", min(width_px / plate.figure.get_figwidth(), most_dpi)), plate.notes)
-        for plate in plates
-    ]
+    return [(one.png(most_dpi, width_px), one.notes) for one in figures]
 
 
 def save_figures(
-    plates: Iterable[CaptionedFigure], folder: Path, prefix: str, form: str, sources: str
+    figures: Iterable[Drawing], folder: Path, prefix: str, form: str, sources: str
 ) -> dict[Path, str]:
     """Each file, named for what it shows, with its caption."""
     saved: dict[Path, str] = {}
     names: list[str] = []
-    for plate in plates:
-        names.append(name := slug(plate.name or plate.caption))
+    for figure in figures:
+        names.append(name := slug(figure.title))
         number = f"-{names.count(name)}" if names.count(name) > 1 else ""
-        saved[plate.save(folder / f"{prefix}{name}{number}.{form}", sources)] = plate.notes
+        saved[figure.save(folder / f"{prefix}{name}{number}.{form}", sources)] = figure.notes
     return saved

@@ -6,73 +6,63 @@ from typing import Any
 import numpy as np
 
 from labctl.core.intervals import accuracy_text
-from labctl.reports.canvas import CaptionedFigure, cells, grid, name_ticks, picture, room_in
+from labctl.reports.charts import Bars, Cells, Panels, Picture, Rows
 from labctl.runs import Record
 
 _NETWORKS = {"optical": "Optical", "MLP": "MLP", "CNN": "CNN"}
 _SOURCES = {"clean": "No attack", **_NETWORKS, "random": "Random"}
+# Rows of `Transferred`, by the attack's source, its budget and its victim.
+_Found = dict[tuple[str, int, str], dict[str, Any]]
 
 
-def label_distributions(record: Record) -> Iterator[CaptionedFigure]:
-    if not (found := _finished(record)):
-        return
-    labels, most = record.header["parameters"]["model"]["labels"], max(key[1] for key in found)
-    figure, axes = grid(1, 3, (2.9, 2.5 + room_in(labels)))
-    places = np.arange(len(labels))
-    for axis, (network, title) in zip(axes[0], _NETWORKS.items(), strict=True):
-        cases = {"Clean": ("clean", 0, network), "Attacked": (network, most, network)}
-        for offset, colour, (name, key) in zip(
-            (-0.2, 0.2), ("C0", "C3"), cases.items(), strict=True
-        ):
+def study(record: Record) -> Iterator[Panels]:
+    """The networks' answers, the transfer of the attacks, and examples of them."""
+    if record.status == "completed" and (rows := record.rows("Transferred")):
+        found = {(row["source"], row["budget"], row["victim"]): row for row in rows}
+        yield _answers(found, record.header["parameters"]["model"]["labels"])
+        yield _transfer(found)
+        yield _examples(record.rows("Crafted"))
+
+
+def _answers(found: _Found, labels: list[str]) -> Panels:
+    most, charts = max(key[1] for key in found), []
+    for network, title in _NETWORKS.items():
+        cases, shares = {"Clean": ("clean", 0, network), "Attacked": (network, most, network)}, {}
+        for name, key in cases.items():
             counts = np.bincount(found[key]["answers"].astype(int), minlength=len(labels))
-            axis.bar(places + offset, 100 * counts / counts.sum(), 0.4, color=colour, label=name)
-        name_ticks(axis, "x", labels)
-        axis.set(title=title, xlabel="Answer", ylabel="Share of the images (%)", ylim=(0, 100))
-    axes[0, 0].legend()
-    yield CaptionedFigure(
-        figure,
-        "Each network's answers, before and after its own attack without a budget.",
-        "answers by network",
-    )
+            shares[name] = 100 * counts / counts.sum()
+        charts.append(Bars(title, labels, "Share of the answers (%)", shares, upright=True, most=100))
+    caption = "Each network's answers, before and after its own attack without a budget."
+    return Panels("Answers by network", [charts], 2.8, caption=caption)
 
 
-def transfer(record: Record) -> Iterator[CaptionedFigure]:
-    if not (found := _finished(record)):
-        return
-    budgets = sorted({key[1] for key in found} - {0})
-    figure, axes = grid(1, len(budgets), (4.2, 3.2))
-    for axis, budget in zip(axes[0], budgets, strict=True):
+def _transfer(found: _Found) -> Panels:
+    budgets, tables = sorted({key[1] for key in found} - {0}), []
+    images = len(found["clean", 0, "optical"]["answers"])
+    for budget in budgets:
         keys = [(source, 0 if source == "clean" else budget) for source in _SOURCES]
-        table = np.array([[found[*key, v]["accuracy"] for v in _NETWORKS] for key in keys])
-        images = len(found["clean", 0, "optical"]["answers"])
-        texts = [[accuracy_text(one, images).replace(" ", "\n") for one in row] for row in table]
-        cells(axis, table, texts, vmax=1)
-        axis.set_xticks(range(len(_NETWORKS)), _NETWORKS.values())
-        axis.set_yticks(range(len(_SOURCES)), _SOURCES.values())
-        title = "No budget" if budget == budgets[-1] else f"{budget} flips"
-        axis.set(title=title, xlabel="Classified by", ylabel="Attack made on")
-    yield CaptionedFigure(
-        figure, "How the attacks transfer: accuracy and its 95 % interval.", "attack transfer"
-    )
+        shares = np.array([[found[*key, v]["accuracy"] for v in _NETWORKS] for key in keys])
+        tables.append(
+            Cells(
+                "No budget" if budget == budgets[-1] else f"{budget} flips",
+                shares,
+                list(_SOURCES.values()),
+                list(_NETWORKS.values()),
+                [[accuracy_text(one, images).replace(" ", "\n") for one in row] for row in shares],
+                x_label="Classified by",
+                y_label="Attack made on",
+                limits=(0, 1),
+            )
+        )
+    caption = "How the attacks transfer: accuracy and its 95 % interval."
+    return Panels("Attack transfer", [tables], caption=caption)
 
 
-def examples(record: Record) -> Iterator[CaptionedFigure]:
-    if not _finished(record):
-        return
-    sets = record.rows("Crafted")
+def _examples(sets: Rows) -> Panels:
     chosen = [sets[0], *(r for r in sets[-len(_SOURCES) + 1 :] if r["source"] in _NETWORKS)]
-    firsts = np.unique(sets[0]["classes"], return_index=True)[1]
-    figure, axes = grid(len(firsts), len(chosen), (1.6, 1.7))
-    for line, index in zip(axes, firsts, strict=True):
-        for axis, row in zip(line, chosen, strict=True):
-            picture(axis, row["images"][index], _SOURCES[row["source"]])
-    yield CaptionedFigure(
-        figure,
-        "The first image of each class, under each attack without a budget.",
-        "attacked examples",
-    )
-
-
-def _finished(record: Record) -> dict[tuple[str, int, str], dict[str, Any]]:
-    rows = record.rows("Transferred") if record.status == "completed" else []
-    return {(row["source"], row["budget"], row["victim"]): row for row in rows}
+    grid = [
+        [Picture(_SOURCES[row["source"]], row["images"][index], colours="gray") for row in chosen]
+        for index in np.unique(sets[0]["classes"], return_index=True)[1]
+    ]
+    caption = "The first image of each class, under each attack without a budget."
+    return Panels("Attacked examples", grid, 1.5, caption=caption)

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from labctl.core.intervals import wilson
+from labctl.reports.attack_figures import robustness
+from labctl.reports.calibration_figures import curve, curve_chart
 from labctl.reports.charts import Bars, Chart, Row, Series
+from labctl.reports.ensemble_figures import images_in, pruning_accuracies
 from labctl.reports.contrast import Contrast, differing_settings
 from labctl.runs import Record
 from labctl.runs.contents import plane_names
@@ -17,7 +20,6 @@ from labctl.workflows.records.summaries import RunSummary, sources_of, title_of
 
 # More would make a figure unreadable. The table has them all.
 MOST_DRAWN = 24
-_STEP, _ACCURACY = "Step", "Accuracy (%)"
 # The table and field behind each curve against the step, with its title and its axis.
 _STEP_CURVES = (
     ("TrainingStep", "loss", "Training loss", "Loss"),
@@ -26,7 +28,6 @@ _STEP_CURVES = (
     ("EnsembleStep", "loss", "Ensemble loss", "Loss"),
     ("FitStep", "mismatch", "Mismatch during the fit", "Mismatch (0 to 1)"),
 )
-_QUANTITIES = {"amplitude": ("Amplitude", "relative"), "phase_rad": ("Phase", "rad")}
 
 
 def compare_runs(records: Sequence[Record]) -> Contrast:
@@ -43,13 +44,14 @@ def compare_runs(records: Sequence[Record]) -> Contrast:
     if len(records) > MOST_DRAWN:
         found.remarks.append(f"The figures show only the first {MOST_DRAWN} runs.")
 
-    charts: dict[tuple[str, str, str], list[Series]] = {}
-    for name, record in zip(names, records[:MOST_DRAWN], strict=False):
-        for axes, series in _curves(record):
-            named = replace(series, name=f"{name} {series.name}".strip(), group=name)
-            charts.setdefault(axes, []).append(named)
+    charts: dict[str, Chart] = {}
+    for colour, (name, record) in enumerate(zip(names, records[:MOST_DRAWN], strict=False)):
+        for chart in _charts(record):
+            before = charts[chart.title].series if chart.title in charts else ()
+            own = (replace(x, name=f"{name} {x.name}".strip(), colour=colour) for x in chart.series)
+            charts[chart.title] = replace(chart, series=[*before, *own])
     found.drawings += _headlines(dict(zip(names, headlines[:MOST_DRAWN], strict=False)))
-    found.drawings += [Chart(*axes, series) for axes, series in charts.items()]
+    found.drawings += charts.values()
     return found
 
 
@@ -100,31 +102,24 @@ def _headlines(figures: dict[str, Headline | None]) -> Iterator[Bars]:
         values = {"": [scale * one.value for one in alike.values()]}
         intervals = {"": tuple(scale * np.array(ends).T)} if all(ends) else {}
         label = f"{title} ({unit})" if unit else title
-        yield Bars(f"{title} of each run", list(alike), label, values, intervals)
+        title = f"{title} of each run"
+        caption = f"{title}, with 95 % intervals." if intervals else ""
+        yield Bars(title, list(alike), label, values, intervals, caption=caption)
 
 
-def _curves(record: Record) -> Iterator[tuple[tuple[str, str, str], Series]]:
+def _charts(record: Record) -> Iterator[Chart]:
+    """Each has only the series that are worth laying over those of other runs."""
     for table, field, title, label in _STEP_CURVES:
         if values := [row[field] for row in record.rows(table, [field])]:
-            yield (title, _STEP, label), Series("", range(1, len(values) + 1), values)
-
-    points = [row for row in record.rows("CurvePoint") if row["condition"] == "attacked"]
-    for place, style in (("model", ".-"), ("bench", "o--")):
-        fields = ("budget", "accuracy", "low", "high")
-        if chosen := [[row[key] for key in fields] for row in points if row["place"] == place]:
-            budgets, middle, *ends = np.array(chosen).T * [[1], [100], [100], [100]]
-            axes = ("Accuracy against budget", "Budget (pixels flipped)", _ACCURACY)
-            yield axes, Series(f"({place})", budgets, middle, style, tuple(ends))
-
-    if rounds := record.rows("PruningRound", ["size", "test_accuracy"]):
-        sizes, shares = np.array([list(row.values()) for row in rounds]).T
-        given = record.header["parameters"]
-        band = 100 * np.array(wilson(shares, (given.get("data") or given["scores"])["test"]))
-        axes = ("Test accuracy against members", "Members", _ACCURACY)
-        yield axes, Series("", sizes, 100 * shares, ".-", tuple(band))
-
-    planes = plane_names(record)
+            yield Chart(title, "Step", label, [Series("", range(1, len(values) + 1), values)])
+    if points := [row for row in record.rows("CurvePoint") if row["condition"] == "attacked"]:
+        yield robustness(points)
+    if rounds := record.rows("PruningRound"):
+        chart = pruning_accuracies(rounds, test_images=images_in(record, "test"))
+        title = "Test accuracy against members"
+        caption = f"{title}, with 95 % intervals."
+        yield replace(chart, title=title, series=chart.series[1:], caption=caption)
     for row in record.rows("CurveFound", ["slm", "quantity", "values"]):
-        title, unit = _QUANTITIES[row["quantity"]]
-        axes = (f"{title} of {planes[row['slm']]}", "Grey level", f"{title} ({unit})")
-        yield axes, Series("", range(len(row["values"])), row["values"])
+        chart = curve_chart(row["quantity"], [curve("", row["values"])])
+        plane = plane_names(record)[row["slm"]]
+        yield replace(chart, title=chart.title.replace("curves", f"of {plane}"))
