@@ -23,8 +23,7 @@ _LATE_IMPORTS = (
     "matplotlib.backends.backend_agg",
     "matplotlib.backends.backend_pdf",
     "matplotlib.backends.backend_svg",
-    "labctl.reports.sweep_figures",
-    "labctl.reports.input_figures",
+    "labctl.reports.canvas",
     "pymatreader",
 )
 

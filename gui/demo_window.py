@@ -8,14 +8,15 @@ from PySide6.QtCore import QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices
 
 from gui.relay import Relay
-from gui.theme import MODEL_COLOUR, apply_theme
+from gui.theme import apply_theme
 from gui.widgets.camera import CameraView
 from gui.widgets.curves import CurvesView
 from gui.widgets.fields import Text
 from gui.widgets.layouts import column, row
-from gui.widgets.plot import Plot
+from gui.widgets.plot import EventPlot
 from gui.widgets.slms import SlmStrip
 from labctl.core.errors import Cancelled
+from labctl.reports.experiment_figures import descent_accuracy
 from labctl.runs import Progress, Runner
 from labctl.training import TrainingStep
 from labctl.workflows.jobs.demo import DemoRun
@@ -32,7 +33,7 @@ class DemoWindow(QtWidgets.QWidget):
         self._runner = runner
         self._closing = self._ended = False
         self.slms, self.camera, self.curves = SlmStrip(), CameraView(), CurvesView(stacked=True)
-        self.accuracy = Plot("Training step", "Accuracy (%)", "Training has not begun.")
+        self.accuracy = EventPlot(descent_accuracy, "Training has not begun.", TrainingStep)
         self.status = Text("Starting")
         self.progress = QtWidgets.QProgressBar()
         self.cancel_button = QtWidgets.QPushButton("Cancel")
@@ -76,7 +77,7 @@ class DemoWindow(QtWidgets.QWidget):
         elif isinstance(update, TrainingStep):
             if update.step == 1:
                 self.accuracy.erase()
-            self.accuracy.extend("accuracy", update.step, 100 * update.accuracy, MODEL_COLOUR)
+            self.accuracy.draw(update)
 
     def _cancel(self) -> None:
         self._runner.cancel.set()

@@ -1,12 +1,10 @@
 """Saving any plot of the window, as a figure and as data."""
 
-import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QMenu, QWidget
@@ -18,9 +16,9 @@ from gui.widgets.confusion import ConfusionView
 from gui.widgets.pictures import Picture, Shares
 from gui.widgets.plot import Plot
 from labctl.core import files
-from labctl.core.intervals import accuracy_text
 from labctl.core.text import slug
-from labctl.reports.charts import Bars, Chart, Drawing, Matrix, Series
+from labctl.reports import charts
+from labctl.reports.charts import Drawing
 from labctl.runs.csv_export import write_table
 
 _FIGURE = FileKind(
@@ -56,7 +54,7 @@ class PlotSaver(QObject):
         def write(folder: Path) -> Iterator[Path]:
             for drawing in drawings:
                 for suffix in (".pdf", ".csv"):
-                    path = files.unused_path(folder / f"{slug(drawing.name)}{suffix}")
+                    path = files.unused_path(folder / f"{slug(drawing.title)}{suffix}")
                     yield _write(drawing, path)
 
         if drawings:
@@ -69,7 +67,7 @@ class PlotSaver(QObject):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         save = partial(self._submit, lambda path: iter([_write(drawing, path)]))
         for text, kind in (("Save as a &figure…", _FIGURE), ("Save as &data…", _DATA)):
-            name = f"{slug(drawing.name)}.{kind.suffix}"
+            name = f"{slug(drawing.title)}.{kind.suffix}"
             menu.addAction(text, partial(pick_path, self._window, self._session, kind, save, name))
         return menu
 
@@ -85,42 +83,23 @@ class PlotSaver(QObject):
 
 
 def drawing_of(widget: QWidget) -> Drawing | None:
-    """A copy of what it shows now. None if it is empty, or no plot."""
-    if isinstance(widget, CameraView):
-        counts = widget.counts
-        return None if counts is None else Matrix("Camera frame", counts.copy(), "Counts")
-    if isinstance(widget, Plot) and widget.lines:
-        x_label, y_label = (_label(widget.plotItem.getAxis(side)) for side in ("bottom", "left"))
-        name = re.sub(r" \(.*?\)", "", f"{y_label} against {x_label.lower()}")
-        return Chart(name, x_label, y_label, list(_series(widget)))
-    if isinstance(widget, Picture) and widget.pixels is not None:
-        return Matrix(widget.title, widget.pixels.copy(), "Level as shown")
-    if isinstance(widget, Shares) and widget.shares:
-        return Bars(widget.title, list(widget.labels), "Share", dict(widget.shares))
-    if isinstance(widget, ConfusionView) and widget.answers:
-        labels, table = widget.counts()
-        name = f"Confusion matrix: {accuracy_text(table.trace() / table.sum(), table.sum())}"
-        return Matrix(name, table, "Images", "Answer", "True label", labels)
+    """What it shows now. None if it is empty, or no plot."""
+    match widget:
+        case CameraView(counts=counts, chart=axes) if counts is not None:
+            labels = axes.x_label, axes.y_label
+            return charts.Picture(axes.title, counts.copy(), "Counts", axis_labels=labels)
+        case Plot(is_empty=False):
+            return widget.chart
+        case Picture(pixels=pixels) if pixels is not None:
+            boxes = [box for _, box in widget.boxes]
+            return replace(charts.grey_picture(widget.title, pixels.copy()), boxes=boxes)
+        case Shares(is_empty=False):
+            return widget.bars
+        case ConfusionView() if widget.answers:
+            return widget.drawing()
     return None
-
-
-def _series(plot: Plot) -> Iterator[Series]:
-    for key, line in plot.lines.items():
-        x, y = line.getOriginalDataset()
-        if x is None:
-            continue
-        pen, dots = pg.mkPen(line.opts["pen"]), "o" * (line.opts["symbol"] is not None)
-        stroke = {Qt.PenStyle.SolidLine: "-", Qt.PenStyle.NoPen: ""}.get(pen.style(), "--")
-        colour = pg.mkBrush(line.opts["symbolBrush"]).color() if dots else pen.color()
-        yield Series(
-            plot.name_of(key), np.array(x), np.array(y), dots + stroke, group=colour.name()
-        )
-
-
-def _label(axis: pg.AxisItem) -> str:
-    return f"{axis.labelText} ({axis.labelUnits})" if axis.labelUnits else str(axis.labelText)
 
 
 def _write(drawing: Drawing, path: Path) -> Path:
     is_table = path.suffix.lower() == ".csv"
-    return write_table(path, drawing.rows()) if is_table else drawing.plate().save(path)
+    return write_table(path, drawing.rows()) if is_table else drawing.save(path)

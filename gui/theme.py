@@ -4,10 +4,9 @@ from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QToolTip
 
 # Each of these can be told from the others, and read, on both backgrounds.
-SLM_COLOURS = ("#8f949c", "#2f93e0", "#d98400", "#14a57c", "#c05fc4", "#d6544a", "#9a9a1f")
-MODEL_COLOUR, BENCH_COLOUR = "#2f93e0", "#d98400"
+BUSY = "#2f93e0"
 GOOD, BAD, WARNING, MUTED = "#1d9e5a", "#e5484d", "#c77c02", "#80858d"
-DETECTOR_COLOUR, FLIPPED_COLOUR = "#22d3ee", "#ff8c1a"
+DETECTOR_COLOUR = "#22d3ee"
 
 _Role = QPalette.ColorRole
 # Dark, then light.

@@ -18,12 +18,13 @@ from gui.widgets.fields import Number, Text, explain_with
 from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.pictures import Picture, Shares, marked
-from gui.widgets.plot import Plot
+from gui.widgets.plot import EventPlot
 from labctl.attacks import Attack, CertifiedPoint
 from labctl.attacks.certificates.claims import why_not_covered
 from labctl.attacks.curve import CurvePoint
 from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.measurement.deployment import Reading
+from labctl.reports.attack_figures import robustness
 from labctl.workflows import AttackModel, Certify, Defend, Deploy, Job, MeasureRobustness
 from labctl.workflows.jobs.certify import Certified
 
@@ -81,10 +82,8 @@ class AttackPage(ModelPage):
         self.answers = {
             place: [Text().emphasise() for _ in _TITLES] for place in ("Model", "Bench")
         }
-        self.curve = Plot(
-            "Budget (px)", "Accuracy (%)", "Run the curve to draw accuracy against the budget."
-        )
-        self.curve.setYRange(0, 100)
+        hint = "Run the curve to draw accuracy against the budget."
+        self.curve = EventPlot(robustness, hint, CurvePoint, CertifiedPoint)
         self._drawing_a_curve = False
         self.preview: AttackPreview | None = None
         self.bench_powers: dict[int, NDArray[Any]] = {}
@@ -172,16 +171,8 @@ class AttackPage(ModelPage):
         worker.submit(work, done, replaces="attack")
 
     def draw(self, update: object) -> None:
-        if isinstance(update, CurvePoint):
-            attacked, on_bench = update.condition == "attacked", update.place == "bench"
-            name = f"{'Attacked' if attacked else 'Random'}, {update.place}"
-            look = (theme.BAD if attacked else theme.GOOD, "o-" if on_bench else ":", name)
-            self.curve.extend(name, update.budget, 100 * update.accuracy, *look)
-        elif isinstance(update, CertifiedPoint) and self._drawing_a_curve:
-            low, high = 100 * update.certified_accuracy, 100 * update.attacked_accuracy
-            self.curve.extend("Certified", update.budget, low, theme.MODEL_COLOUR, "-", "Certified")
-            self.curve.extend("Best attack", update.budget, high, theme.MODEL_COLOUR, "")
-            self.curve.fill_between("Certified", "Best attack", theme.MODEL_COLOUR)
+        if isinstance(update, CurvePoint) or self._drawing_a_curve:
+            self.curve.draw(update)
 
     def values(self, kind: type[Job]) -> dict[str, Any]:
         session, values = self.session, super().values(kind)

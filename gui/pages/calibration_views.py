@@ -1,5 +1,8 @@
 """What a calibration step is measuring at the moment."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,19 +11,24 @@ from calibration.fitting.routine import FitStage, FitStep
 from calibration.fringes import NoFringes, find_carrier, fit_fringes
 from calibration.input_phase import InputPhaseFound
 from calibration.phase import FringeSample
-from gui import theme
 from gui.widgets.plot import Plot
 from gui.worker import Worker
+from labctl.reports.calibration_figures import input_phase_errors
+from labctl.reports.charts import Chart, Series
 from labctl.runs.events import RunStarted
+
+_FRINGES = Chart("Fringes", "From the middle (binned px)", "Light (relative)")
+_PLACES = Chart("The beam on each plane", "Beam, across (px)", "Beam, up (px)")
+_DESCENT = Chart("Mismatch during the fit", "Step of the fit", "Mismatch (0 to 1)")
 
 
 class StepPlot(Plot):
     """Fringes with their fit, the planes' places, or a fit's descent, as they are measured."""
 
     def __init__(self, worker: Worker) -> None:
-        super().__init__("Column (px)", "Light (relative)", "Fringes, places and fits appear here.")
+        super().__init__(_FRINGES, "Fringes, places and fits appear here.")
         self._worker = worker
-        self._subject: type | None = None
+        self._subject: Chart | None = None
         self._carriers: dict[int, NDArray[np.float64]] = {}
         self._steps, self._stages = 0, ["Fit"]
 
@@ -29,39 +37,41 @@ class StepPlot(Plot):
             self._subject, self._carriers, self._steps = None, {}, 0
             self._stages = ["Fit"]
         elif isinstance(update, FringeSample) and not update.reference:
-            self._turn_to(FringeSample, "From the middle (binned px)", "Light (relative)")
+            self._turn_to(_FRINGES)
             carriers = self._carriers
             self._worker.submit(
                 lambda: _fringe_lines(update, carriers), self._show_fringes, replaces="fringes"
             )
         elif isinstance(update, PlaneLocated):
-            self._turn_to(PlaneLocated, "Beam, across (px)", "Beam, up (px)")
-            (down_px, across_px), colour = update.axis_px, theme.SLM_COLOURS[update.slm]
-            self.extend(update.slm, across_px, -down_px, colour, "o", update.name)
+            down_px, across_px = update.axis_px
+            look = {"marker": "o", "line": "", "colour": update.slm}
+            self._extend(_PLACES, update.name, across_px, -down_px, **look)
         elif isinstance(update, FitStage):
             self._stages.append(update.name)
         elif isinstance(update, FitStep):
-            self._turn_to(FitStep, "Step of the fit", "Mismatch (0 to 1)")
             self._steps += 1
             # Each stage fits other frames, so it has a line of its own.
-            colour, name = theme.SLM_COLOURS[len(self._stages) - 1], self._stages[-1]
-            self.extend(name, self._steps, update.mismatch, colour, "-", name)
+            self._extend(_DESCENT, self._stages[-1], self._steps, update.mismatch)
         elif isinstance(update, InputPhaseFound):
-            self._turn_to(InputPhaseFound, "SLM0's phase (rad)", "Error (% rms)")
-            self.line("errors", update.tried_rad, 100 * update.errors, theme.MODEL_COLOUR)
+            self._subject = None
+            self.display(input_phase_errors(vars(update)))
 
-    def _turn_to(self, subject: type, bottom: str, left: str) -> None:
+    def _turn_to(self, subject: Chart) -> None:
         if subject is not self._subject:
             self._subject = subject
-            self.erase()
-            self.name_axes(bottom, left)
+            self.display(subject)
+
+    def _extend(self, subject: Chart, name: str, x: float, y: float, **look: Any) -> None:
+        self._turn_to(subject)
+        series = {one.name: one for one in self.chart.series}
+        line = series.get(name, Series(name, [], [], **look))
+        series[name] = replace(line, x=[*line.x, x], y=[*line.y, y])
+        self.display(replace(subject, series=list(series.values())))
 
     def _show_fringes(self, lines: dict[str, NDArray[np.float64]]) -> None:
-        if self._subject is FringeSample:
-            for name, values in lines.items():
-                colour = theme.MODEL_COLOUR if name == "Fit" else theme.BENCH_COLOUR
-                columns = np.arange(len(values)) - len(values) // 2
-                self.line(name, columns, values, colour, name=name)
+        if self._subject is _FRINGES:
+            series = [Series(name, np.arange(len(y)) - len(y) // 2, y) for name, y in lines.items()]
+            self.display(replace(_FRINGES, series=series))
 
 
 def _fringe_lines(

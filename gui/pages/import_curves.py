@@ -24,7 +24,8 @@ from labctl.core.options.tables import TableOptions
 from labctl.data.grids import Grid
 from labctl.data.tables import IMPORT, guess_names, read_grids
 from labctl.models.curve_tables import ImportedCurves, import_curves
-from labctl.optics.response import GREYS
+from labctl.reports.calibration_figures import curve, curve_chart, samples
+from labctl.reports.charts import ORANGE
 
 TABLE_FILE = FileKind(
     "Choose a table of curves",
@@ -78,8 +79,8 @@ class CurvesTab(QWidget):
         self.table = Table("The first rows of the selected file appear here.")
         self.roles: list[Choice] = []
         self.verdict = Text()
-        self.amplitude = Plot("Grey level", "Amplitude (relative)", "The amplitude appears here.")
-        self.phase = Plot("Grey level", "Phase (rad)", "The phase appears here.")
+        self.amplitude = Plot(curve_chart("amplitude"), "The amplitude appears here.")
+        self.phase = Plot(curve_chart("phase_rad"), "The phase appears here.")
         self.tables.changed.connect(self.look)
         self.tables.list.currentRowChanged.connect(self.look)
         self.sheet.currentIndexChanged.connect(self._choose_sheet)
@@ -153,9 +154,9 @@ class CurvesTab(QWidget):
         for plot, name in ((self.amplitude, "amplitude"), (self.phase, "phase_rad")):
             plot.erase()
             if curves is not None:
-                plot.line("curve", GREYS, getattr(curves.response, name), theme.MODEL_COLOUR)
-                greys, samples = getattr(curves, name)
-                plot.line("points", greys, samples, theme.BENCH_COLOUR, "o")
+                fitted = curve("Curve", getattr(curves.response, name), in_legend=False)
+                points = samples("Curve", *getattr(curves, name), ORANGE)
+                plot.display(curve_chart(name, [fitted, points]))
         self._session.changed.emit()
 
     def _show_grid(self, preview: _Preview) -> None:

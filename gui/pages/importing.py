@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from PySide6.QtWidgets import QTabWidget
 
 from calibration.fringe_folder import parse_span
-from gui import theme
 from gui.dialogs import FileKind
 from gui.jobs import RunningJob
 from gui.pages.import_curves import PHASE_UNITS, TABLE_FILE, CurvesTab
@@ -28,6 +27,7 @@ from labctl.core.errors import InputError
 from labctl.core.options.tables import TableOptions
 from labctl.data.pictures import list_pictures, read_picture
 from labctl.models.curve_tables import ImportedCurves, import_curves
+from labctl.reports.calibration_figures import curve_chart, fringe_curve
 from labctl.runs import Notice
 from labctl.workflows import FitFringes, ImportCurves, ImportMasks, Job
 
@@ -180,7 +180,7 @@ class ImportPage(Page):
             lambda: "" if FitFringes in self.written else "Fit the phase first.",
         )
         self.frame = Picture("The first frame", "A frame appears here, with the bands on it.")
-        self.phase = Plot("Grey level", "Phase (rad)", "The fitted phase appears here.")
+        self.phase = Plot(curve_chart("phase_rad"), "The fitted phase appears here.")
         lines = [(name.capitalize(), line) for name, line in self.bands.items()]
         options = Group("How to read them", *lines, *self.fringe_form.lines(), Text(_AS_FIELDS))
         controls = side_panel(Group("Frames", self.frames), options, self.fit, self.onwards)
@@ -254,11 +254,8 @@ class ImportPage(Page):
         self.strip.show_masks(self.session.loaded.model.members[0].model.levels)
 
     def _show_phase(self, flagged: list[int], found: ImportedCurves) -> None:
-        self.phase.erase()
-        self.phase.line("curve", *found.phase_rad, theme.MODEL_COLOUR, "o-", "Fitted")
-        if flagged:
-            phases_rad = found.response.phase_rad[flagged]
-            self.phase.line("flagged", flagged, phases_rad, theme.BAD, "o", "Interpolated")
+        greys, phases_rad = found.phase_rad
+        self.phase.display(fringe_curve(greys, phases_rad, np.isin(greys, flagged)))
 
 
 def _helps(kind: type[Job]) -> dict[str, str]:

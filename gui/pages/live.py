@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,11 +33,15 @@ from labctl.measurement.live import (
     save_frame,
 )
 from labctl.measurement.manual import BenchState, ManualControl
+from labctl.reports.charts import Chart, Series
 from labctl.runs.events import FrameGrabbed, PowerRead, RunStarted
 
 # The three plots and the centroid take turns, so that no frame waits for them all.
 _PLOT_TURN_MS = 85
 _BINS = 128
+_HISTOGRAM = Chart("Histogram", "Counts", "Pixels (log₁₀)")
+# Along a row, and along a column.
+_PROFILES = (Chart("Profile", "Column (px)", "Counts"), Chart("Profile", "Row (px)", "Counts"))
 _FRAME_FILE = FileKind("Save the frame", "save", "frames", ("16-bit images (*.png *.tif)",), "png")
 
 
@@ -48,8 +53,8 @@ class LivePage(Page):
         super().__init__(session)
         self.camera = CameraView("Connect a bench, and start the live view.")
         self.scale, self.readings = ColourBar(self.camera), PictureReadings(self.camera)
-        self.histogram = Plot("Counts", "Pixels (log₁₀)", "The frame's histogram.")
-        self.profile = Plot("Column (px)", "Counts", "Counts along the line on the picture.")
+        self.histogram = Plot(_HISTOGRAM, "The frame's histogram.")
+        self.profile = Plot(_PROFILES[0], "Counts along the line on the picture.")
         self.cut = pg.InfiniteLine(angle=0, movable=True, pen=pg.mkPen("#ffffff90"))
         self.cut.hide()
         self.camera.plotItem.vb.addItem(self.cut, ignoreBounds=True)
@@ -243,7 +248,6 @@ class LivePage(Page):
     def _centre_cut(self) -> None:
         upright = bool(self.direction.currentIndex())
         self.cut.setAngle(90 if upright else 0)
-        self.profile.name_axes("Row (px)" if upright else "Column (px)", "Counts")
         if self.camera.counts is not None:
             rows, columns = self.camera.counts.shape
             self.cut.setPos((columns / 2, rows / 2))
@@ -262,7 +266,8 @@ class LivePage(Page):
         width = max((self.session.bench.camera.full_scale + 1) // _BINS, 1)
         pixels = np.bincount(self.camera.counts[::2, ::2].ravel() // width, minlength=_BINS)
         heights = np.log10(np.maximum(4 * pixels, 1))
-        self.histogram.line("pixels", width * np.arange(len(pixels)), heights, theme.MODEL_COLOUR)
+        series = Series("", width * np.arange(len(pixels)), heights)
+        self.histogram.display(replace(_HISTOGRAM, series=[series]))
         self._describe_frame()
 
     def _plot_profile(self) -> None:
@@ -272,7 +277,8 @@ class LivePage(Page):
             self._centre_cut()
         lines = counts.T if self.direction.currentIndex() else counts
         line = lines[int(np.clip(self.cut.value(), 0, len(lines) - 1))]
-        self.profile.line("counts", np.arange(len(line)), line, theme.MODEL_COLOUR)
+        series = Series("", np.arange(len(line)), line.copy())
+        self.profile.display(replace(_PROFILES[self.direction.currentIndex()], series=[series]))
 
     def _describe_frame(self) -> None:
         frame, bench, times_s = self._frame, self.session.bench, self._arrivals_s

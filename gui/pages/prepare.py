@@ -3,7 +3,6 @@
 from typing import Any
 
 from calibration.twin.routine import TwinJudged
-from gui import theme
 from gui.jobs import RunningJob
 from gui.pages.data_field import DataField, labels_field
 from gui.pages.page import Page
@@ -12,9 +11,10 @@ from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Text
 from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
-from gui.widgets.plot import Plot
+from gui.widgets.plot import EventPlot
 from gui.widgets.tables import Table
 from labctl.core.errors import LabctlError
+from labctl.reports.calibration_figures import twin_progress
 from labctl.workflows import Job, Prepare
 from labctl.workflows.preparing.loop import Validated
 
@@ -36,11 +36,10 @@ class PreparePage(Page):
             lambda: session.needs_model() or session.needs_bench(),
         )
         self.camera, self.outcome = CameraView(), Text().emphasise()
-        self.mismatch = Plot("Pass", "Mismatch (0 to 1)", "The twin's progress appears here.")
+        self.mismatch = EventPlot(twin_progress, "The twin's progress appears here.", TwinJudged)
         self.table = Table(
             "Accuracies on validation images appear here.", "Masks", "In the model", "On the bench"
         )
-        self._passes = 0
         controls = side_panel(
             Group("Data", ("Images", self.data), ("Labels", self.labels)),
             Group("Model", *self.form.lines()),
@@ -60,10 +59,8 @@ class PreparePage(Page):
         if self.job is None:
             return
         self.camera.draw(update)
-        if isinstance(update, TwinJudged) and update.kept:
-            self._passes += 1
-            self.mismatch.extend("twin", self._passes, update.mismatch, theme.MODEL_COLOUR, "o-")
-        elif isinstance(update, Validated):
+        self.mismatch.draw(update)
+        if isinstance(update, Validated):
             place, found = self.table.rowCount(), update.found
             self.table.setRowCount(place + 1)
             masks = f"Retouch {place}" if place else "First"
@@ -76,7 +73,6 @@ class PreparePage(Page):
         return files | images | self.form.values()
 
     def begin(self, spec: Any, job: RunningJob) -> None:
-        self._passes = 0
         self.mismatch.erase()
         self.outcome.clear()
         self.table.setRowCount(0)

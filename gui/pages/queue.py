@@ -23,7 +23,7 @@ from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.queueing import QueueChanged, describe
 
 _JOBS_FILE = FileKind("Choose a list of jobs", "open", "jobs", ("Lists of jobs (*.toml)",))
-_COLOURS = {"running": theme.MODEL_COLOUR, "done": theme.GOOD, "failed": theme.BAD}
+_COLOURS = {"running": theme.BUSY, "done": theme.GOOD, "failed": theme.BAD}
 _OPEN, _STOPPED = ("waiting", "running"), ("failed", "cancelled")
 _POLL_MS = 1000
 

@@ -12,7 +12,7 @@ from PySide6.QtGui import QImage, QPixmap
 from gui.widgets.fields import Text
 from gui.widgets.layouts import column, holder, scrolling
 from gui.widgets.tables import Table
-from labctl.reports.canvas import CaptionedFigure
+from labctl.reports.charts import Drawing
 from labctl.reports.contrast import Contrast
 from labctl.reports.record_figures import figures_of
 from labctl.reports.saving import rendered
@@ -54,7 +54,7 @@ class Sight:
         cut = any(len(rows) > _MOST_ROWS for rows in found.tables.values())
         remarks = [*found.remarks, *["The export has the rows that are left out here."] * cut]
         texts = {"Files and remarks": "\n".join([*remarks, *found.sources[:_MOST_ROWS]])}
-        return cls(_drawn((one.plate() for one in found.drawings), width_px, ratio), tables, texts)
+        return cls(_drawn(found.drawings, width_px, ratio), tables, texts)
 
 
 class RunViews(QtWidgets.QTabWidget):
@@ -88,10 +88,8 @@ class RunViews(QtWidgets.QTabWidget):
         self.figures.setWidget(holder(layout))
 
 
-def _drawn(
-    plates: Iterable[CaptionedFigure], width_px: int, ratio: float
-) -> list[tuple[QImage, str]]:
-    pictures = rendered(plates, round(width_px * ratio), most_dpi=_DPI * ratio)
+def _drawn(drawings: Iterable[Drawing], width_px: int, ratio: float) -> list[tuple[QImage, str]]:
+    pictures = rendered(drawings, round(width_px * ratio), most_dpi=_DPI * ratio)
     figures = [(QImage.fromData(png), caption) for png, caption in pictures]
     for image, _ in figures:
         image.setDevicePixelRatio(ratio)

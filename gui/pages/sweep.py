@@ -1,16 +1,13 @@
 """The Sweep page: any other page's job, for every combination of some settings."""
 
-import html
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 
-from gui import theme
 from gui.jobs import RunningJob
 from gui.pages.data_field import name_field
 from gui.pages.page import Page
@@ -20,7 +17,8 @@ from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.plot import Plot
 from gui.widgets.tables import Table
 from labctl.core.errors import InputError
-from labctl.runs.sweep_lines import SweepLines
+from labctl.reports.charts import Chart
+from labctl.reports.sweep_figures import sweep_figure
 from labctl.workflows import Job, RunSweep
 from labctl.workflows.series.axes import read_axes, variable_names
 from labctl.workflows.series.needs import needs_bench
@@ -46,8 +44,6 @@ class SweepPage(Page):
         self._progress: SweepProgress | None = None
         # A sweep from the queue may be of another job, which has other figures.
         self._is_own = False
-        # The plot's titles, its kind of axis, and the names of its lines.
-        self._looks: list[object] = []
         titles = {job: kind.title for job, (page, kind) in self._jobs.items()}
         self.swept = Choice("The job to run at each point.", titles)
         self.swept.choose("train")
@@ -70,7 +66,9 @@ class SweepPage(Page):
             lambda: "" if self._out.is_dir() else "Run the sweep first.",
         )
         self.outcome = Text().emphasise()
-        self.plot = Plot("", "", "The means over seeds appear here, with their 95 % intervals.")
+        self.plot = Plot(
+            Chart("", "", ""), "The means over seeds appear here, with their 95 % intervals."
+        )
         self.table = Table("Each point appears here when it ends.", "Point")
         # Measuring every row of a long sweep would hold the window up.
         self.table.horizontalHeader().setResizeContentsPrecision(0)
@@ -165,30 +163,10 @@ class SweepPage(Page):
 
     def _show_plot(self) -> None:
         progress = self._progress
-        if not (progress and (means := plotted(progress.rows, progress.axes, self.figure.key))):
+        if progress and (means := plotted(progress.rows, progress.axes, self.figure.key)):
+            self.plot.display(sweep_figure(means, progress.rows))
+        else:
             self.plot.erase()
-            return
-        drawn = SweepLines(means, progress.rows)
-        titles = html.escape(drawn.x_title), html.escape(drawn.y_title)
-        names = [f"{drawn.line_title} {line.name}".strip() or "Mean" for line in drawn.lines]
-        # Making a line is slow and moving one is quick, so they stay while only points are added.
-        looks = [titles, drawn.is_numeric, *names]
-        if not self._looks or looks[: len(self._looks)] != self._looks:
-            self.plot.erase()
-            self.plot.name_axes(*titles)
-        self._looks = looks
-        ticks = list(zip(drawn.ticks.tolist(), drawn.tick_texts, strict=True))
-        self.plot.plotItem.getAxis("bottom").setTicks([ticks])
-        colours = theme.SLM_COLOURS[1:]
-        for at, (name, line) in enumerate(zip(names, drawn.lines, strict=True)):
-            colour, style = colours[at % len(colours)], "o" + "-" * drawn.is_numeric
-            self.plot.line(name, line.x, line.mean, colour, style, name)
-            # A gap after each bar lets one line draw them all.
-            bars = np.column_stack([line.low, line.high, np.full_like(line.x, np.nan)])
-            if np.isfinite(bars).any():
-                self.plot.line((name, "interval"), line.x.repeat(3), bars.ravel(), colour)
-            elif (name, "interval") in self.plot.lines:
-                self.plot.erase((name, "interval"))
 
 
 def _text(key: str, value: Any) -> str:

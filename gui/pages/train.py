@@ -4,7 +4,6 @@ from typing import Any
 
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from gui import theme
 from gui.dialogs import CALIBRATION_FILE
 from gui.jobs import RunningJob
 from gui.pages.data_field import DataField, labels_field
@@ -15,10 +14,11 @@ from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.forms import Form
 from gui.widgets.inputs import InputStrip
 from gui.widgets.layouts import Group, column, holder, row, side_panel
-from gui.widgets.plot import Plot
+from gui.widgets.plot import EventPlot
 from gui.widgets.slms import SlmStrip
 from labctl.core.errors import InputError
 from labctl.core.options.training import TrainingSettings
+from labctl.reports.experiment_figures import descent_accuracy, descent_loss
 from labctl.training import MasksUpdated, TrainingStep
 from labctl.workflows import Job, ShowInputs, Train
 
@@ -68,8 +68,10 @@ class TrainPage(Page):
             lambda: session.needs_no_job() or self.data.line.problem or self.labels.problem,
         )
         self.inputs = InputStrip()
-        self.loss = Plot("Step", "Loss", "The loss appears here as training runs.")
-        self.accuracy = Plot("Step", "Accuracy (%)", "Accuracy on the training images.")
+        self.loss = EventPlot(descent_loss, "The loss appears here as training runs.", TrainingStep)
+        self.accuracy = EventPlot(
+            descent_accuracy, "Accuracy on the training images.", TrainingStep
+        )
         self.masks = SlmStrip(first=1, hint="The mask appears here as it is trained.")
         plots = column(
             self.outcome, (self.inputs, 1), (row(self.loss, self.accuracy), 2), (self.masks, 2)
@@ -93,16 +95,9 @@ class TrainPage(Page):
     def draw(self, update: object) -> None:
         if self.job is not None:
             self.inputs.draw(update)
-        if isinstance(update, TrainingStep):
-            name = "Exact" if update.exact else "On the basis"
-            look = (
-                (theme.BENCH_COLOUR, "o-", name)
-                if update.exact
-                else (theme.MODEL_COLOUR, "-", name)
-            )
-            self.loss.extend(name, update.step, update.loss, *look)
-            self.accuracy.extend(name, update.step, 100 * update.accuracy, *look)
-        elif isinstance(update, MasksUpdated):
+        self.loss.draw(update)
+        self.accuracy.draw(update)
+        if isinstance(update, MasksUpdated):
             self.masks.show_masks(update.levels)
 
     def values(self, kind: type[Job]) -> dict[str, Any]:

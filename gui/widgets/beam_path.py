@@ -9,10 +9,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from gui import theme
 from gui.widgets.pictures import CENTRED, as_image
 from labctl.core.geometry import Geometry
 from labctl.devices import operator
+from labctl.reports.charts import COLOURS, ORANGE
 
 _BEAM_COLOUR = "#22c55e"
 _WIDTHS = {"laser": 2.4, "slm": 2.6, "camera": 2.8, "meter": 2.6, "optic": 0.9, "gap": 3.6}
@@ -112,7 +112,7 @@ class BeamPath(QWidget):
 
     def _paint_part(self, painter: QPainter, part: Part, width: float, side: float) -> None:
         palette, half = self.palette(), side / 2
-        ink = QColor(theme.BENCH_COLOUR) if part.stressed else palette.text().color()
+        ink = QColor(COLOURS[ORANGE]) if part.stressed else palette.text().color()
         painter.setPen(QPen(ink, 2 if part.stressed else 1))
         painter.setBrush(ink if part.stressed else palette.mid().color())
         label = QRectF(-width, half + 3, 2 * width, self.fontMetrics().height())

@@ -16,6 +16,7 @@ from gui.widgets.plot import Plot
 from labctl.devices import CameraSpec
 from labctl.measurement.deployment import Deployed
 from labctl.measurement.live import LiveFrame, peak_counts
+from labctl.reports.charts import Chart
 from labctl.runs.events import FrameGrabbed, RunStarted
 
 COLOUR_MAPS = ("inferno", "viridis", "turbo", "grey")
@@ -31,7 +32,7 @@ class CameraView(Plot):
 
     def __init__(self, hint: str = "The camera's frames appear here.") -> None:
         self.counts: NDArray[np.uint16] | None = None
-        super().__init__("Column (px)", "Row (px)", hint)
+        super().__init__(Chart("Camera frame", "Column (px)", "Row (px)"), hint)
         self.plotItem.vb.setAspectLocked()
         self.plotItem.vb.invertY()
         self.plotItem.vb.setDefaultPadding(0)

@@ -1,7 +1,6 @@
 """A confusion matrix that fills as images are classified, and the images behind each cell."""
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6 import QtWidgets
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
@@ -12,6 +11,8 @@ from gui.widgets.layouts import column, row
 from gui.widgets.pictures import as_image
 from gui.widgets.tables import Gallery, Table
 from labctl.data import LabelledImages
+from labctl.reports.charts import Cells
+from labctl.reports.experiment_figures import confusion
 
 _ICON_PX = 42
 # Making thousands of thumbnails at once would hold the window up.
@@ -93,13 +94,13 @@ class ConfusionView(QtWidgets.QWidget):
         )
         self._more.start()
 
-    def counts(self) -> tuple[tuple[str, ...], NDArray[np.int64]]:
-        """The labels, and the matrix (true label, answer) as it is shown."""
+    def drawing(self) -> Cells:
+        """The matrix as it is shown."""
         labels = self._images.labels if self._images else ()
         counts = np.zeros((len(labels), len(labels)), np.int64)
         for cell, indices in self._cells.items():
             counts[cell] = len(indices)
-        return labels, counts
+        return confusion("Confusion matrix", counts, labels)
 
     def _show_cell(self, truth: int, answer: int) -> None:
         self.gallery.clear()

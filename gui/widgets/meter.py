@@ -12,6 +12,7 @@ from gui import theme
 from gui.widgets.fields import Text
 from gui.widgets.layouts import row
 from gui.widgets.plot import Plot
+from labctl.reports.charts import ORANGE, Chart, Series
 
 _SPAN_S, _GAP_S = 60, 5
 _NO_READING = "– – – W"
@@ -23,9 +24,9 @@ class MeterView(QWidget):
         self.readout = Text(_NO_READING, wrap=False).emphasise(5.5)
         self.readout.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.readout.setFixedWidth(self.readout.fontMetrics().horizontalAdvance("-888.8 mW "))
-        self.chart = Plot("Time (s)", "Power (W)", "The meter's last minute appears here.")
-        self.chart.setXRange(-_SPAN_S, 0, padding=0.01)
-        self.setLayout(row(self.readout, (self.chart, 1)))
+        self.plot = Plot(_power_chart(""), "The meter's last minute appears here.")
+        self.plot.setXRange(-_SPAN_S, 0, padding=0.01)
+        self.setLayout(row(self.readout, (self.plot, 1)))
         self.readings: deque[tuple[float, float]] = deque(maxlen=4096)
 
     def add(self, time_s: float, power_w: float) -> None:
@@ -45,8 +46,12 @@ class MeterView(QWidget):
             return
         times_s, powers_w = np.array(self.readings).T
         scale, prefix = pg.siScale(max(float(np.abs(np.nan_to_num(powers_w)).max()), 1e-9))
-        self.chart.name_axes("Time (s)", f"Power ({prefix}W)")
-        self.chart.line("power", times_s - times_s[-1], scale * powers_w, theme.BENCH_COLOUR)
+        power = Series("", times_s - times_s[-1], scale * powers_w, colour=ORANGE)
+        self.plot.display(_power_chart(prefix, power))
+
+
+def _power_chart(prefix: str, *series: Series) -> Chart:
+    return Chart("Power against time", "Time (s)", f"Power ({prefix}W)", series)
 
 
 def power_text(power_w: float) -> str:

@@ -13,6 +13,8 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from gui import theme
 from labctl.models.input_modes import Inputs, brightness
+from labctl.reports.charts import COLOURS
+from labctl.reports.experiment_figures import label_shares, with_flips
 
 CENTRED = int(Qt.AlignmentFlag.AlignCenter) | int(Qt.TextFlag.TextWordWrap)
 # Top, left, height and width, in the picture's pixels.
@@ -45,11 +47,8 @@ def glowing(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def marked(image: Inputs, clean: Inputs | None = None) -> NDArray[np.uint8]:
     """An input. If it is binary, the pixels that differ from `clean` are in colour."""
-    colours = colour_table("grey")[brightness(image)]
-    if clean is not None and image.dtype == bool:
-        flipped = QColor(theme.FLIPPED_COLOUR)
-        colours[image != clean] = (flipped.red(), flipped.green(), flipped.blue())
-    return colours
+    before = brightness(clean) if clean is not None and image.dtype == bool else None
+    return with_flips(brightness(image), before)
 
 
 class Card(QWidget):
@@ -91,7 +90,7 @@ class Picture(Card):
     def __init__(self, title: str, hint: str) -> None:
         super().__init__(title, hint)
         self.pixels: NDArray[np.uint8] | None = None
-        self._boxes: Sequence[tuple[str, Box]] = ()
+        self.boxes: Sequence[tuple[str, Box]] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -100,7 +99,7 @@ class Picture(Card):
     def display(
         self, pixels: NDArray[np.uint8] | None, boxes: Sequence[tuple[str, Box]] = ()
     ) -> None:
-        self.pixels, self._boxes = pixels, boxes
+        self.pixels, self.boxes = pixels, boxes
         self.update()
 
     def paint_content(self, painter: QPainter, area: QRectF) -> None:
@@ -112,7 +111,7 @@ class Picture(Card):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, scale < 1)
         painter.drawImage(target, as_image(self.pixels))
         painter.setPen(QPen(QColor(theme.DETECTOR_COLOUR), 1))
-        for name, (top, left, height, width) in self._boxes:
+        for name, (top, left, height, width) in self.boxes:
             box = QRectF(left * scale, top * scale, width * scale, height * scale)
             box.translate(target.topLeft())
             painter.drawRect(box)
@@ -126,40 +125,39 @@ class Shares(Card):
 
     def __init__(self, title: str, hint: str) -> None:
         super().__init__(title, hint)
-        self.labels: Sequence[str] = ()
-        self.shares: dict[str, NDArray[np.float64]] = {}
+        self.bars = label_shares((), {})
 
     @property
     def is_empty(self) -> bool:
-        return not self.shares
+        return not self.bars.values
 
     def display(self, labels: Sequence[str], powers: Mapping[str, NDArray[Any] | None]) -> None:
         """`powers` has the keys "Model" and "Bench"."""
-        lit = {name: np.maximum(one, 0) for name, one in powers.items() if one is not None}
-        self.labels = labels
-        self.shares = {name: one / max(one.sum(), 1e-30) for name, one in lit.items()}
+        self.bars = label_shares(labels, powers)
         self.update()
 
     def paint_content(self, painter: QPainter, area: QRectF) -> None:
         metrics, ink = self.fontMetrics(), painter.pen()
-        line, slot = metrics.height(), area.width() / len(self.labels)
+        labels, values = self.bars.labels, self.bars.values
+        line, slot = metrics.height(), area.width() / len(labels)
         floor, tallest = area.bottom() - line, area.height() - 3 * line
-        width = 0.8 * slot / len(self.shares)
-        for place, (name, shares) in enumerate(self.shares.items()):
-            colour = QColor(theme.MODEL_COLOUR if name == "Model" else theme.BENCH_COLOUR)
+        width = 0.8 * slot / len(values)
+        for place, (name, shares) in enumerate(values.items()):
+            colour = QColor(COLOURS[place])
             painter.setPen(colour)
-            key = area.width() / len(self.shares)
+            key = area.width() / len(values)
             painter.drawText(
                 QRectF(area.left() + place * key, area.top(), key, line), CENTRED, name
             )
+            painter.setPen(ink)
             for index, share in enumerate(shares.tolist()):
                 left = area.left() + (index + 0.1) * slot + place * width
-                bar = QRectF(left, floor - share * tallest, width - 1, max(share * tallest, 1))
+                height = tallest * share / 100
+                bar = QRectF(left, floor - height, width - 1, max(height, 1))
                 painter.fillRect(bar, colour)
                 if width > metrics.horizontalAdvance("99") or index == shares.argmax():
                     over = QRectF(bar.center().x() - 20, bar.top() - line, 40, line)
-                    painter.drawText(over, CENTRED, f"{100 * share:.0f}")
-        painter.setPen(ink)
-        for index, label in enumerate(self.labels):
+                    painter.drawText(over, CENTRED, f"{share:.0f}")
+        for index, label in enumerate(labels):
             text = metrics.elidedText(label, Qt.TextElideMode.ElideRight, int(slot))
             painter.drawText(QRectF(area.left() + index * slot, floor, slot, line), CENTRED, text)

@@ -38,7 +38,7 @@ _MAPS = {
 _MISMATCH = "Mismatch on held-out frames"
 
 
-def curve_chart(quantity: str, series: Sequence[Series]) -> Chart:
+def curve_chart(quantity: str, series: Sequence[Series] = ()) -> Chart:
     """One of the `CURVES` against the grey level."""
     name, unit = CURVES[quantity]
     return Chart(f"{name} curves", "Grey level", f"{name} ({unit})", series)
@@ -73,7 +73,9 @@ def fringe_curve(greys: np.ndarray, phase_rad: np.ndarray, flagged: np.ndarray) 
     ]
     if flagged.any():
         points = greys[flagged], phase_rad[flagged]
-        series.append(Series("Glitched, and interpolated", *points, marker="x", line="", colour=RED))
+        series.append(
+            Series("Glitched, and interpolated", *points, marker="x", line="", colour=RED)
+        )
     caption = "The phase from the shift of the fringes, up to its sign."
     return replace(curve_chart("phase_rad", series), caption=caption)
 
@@ -86,12 +88,16 @@ def input_phase_errors(row: Mapping[str, Any]) -> Chart:
     return Chart("Error against phase", "Phase (π)", "Error (% rms)", [tried], [fitting])
 
 
-def twin_progress(passes: Rows) -> Bars:
+def twin_progress(passes: Rows) -> Chart:
     """The mismatch after each pass, from rows of `TwinJudged`."""
-    names = [row["freedom"].capitalize() + ("" if row["kept"] else " (undone)") for row in passes]
-    caption = "Each bar is one pass over the frames. A pass that gained too little was undone."
-    values = {"": column(passes, "mismatch")}
-    return Bars("Mismatch as the twin learns", names, _MISMATCH, values, caption=caption)
+    x, y = np.arange(1, len(passes) + 1), column(passes, "mismatch")
+    kept = column(passes, "kept").astype(bool)
+    series = [Series("Kept", x[kept], y[kept], marker="o")]
+    if not kept.all():
+        series.append(Series("Undone", x[~kept], y[~kept], marker="x", line="", colour=RED))
+    names = "; ".join(f"{number}, {row['freedom']}" for number, row in enumerate(passes, 1))
+    caption = f"A pass over the frames is undone if it gains too little. The passes: {names}."
+    return Chart("Mismatch as the twin learns", "Pass", _MISMATCH, series, caption=caption)
 
 
 def curves(record: Record) -> Iterator[Panels]:

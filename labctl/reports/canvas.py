@@ -19,7 +19,6 @@ from matplotlib.patches import Rectangle
 from labctl.core.errors import InputError
 from labctl.reports.charts import COLOURS, Bars, Cells, Chart, Drawing, Panels, Picture
 
-CaptionedFigure = Drawing
 FORMATS = ("pdf", "svg", "png")
 _STYLE: dict[Any, Any] = {
     # A label such as "$5" is a user's text, not mathematics.
@@ -67,7 +66,7 @@ def render(
     with _styling, rc_context(_STYLE | {"font.family": _fonts()}), warnings.catch_warnings():
         # `Drawing.notes` says this once, in plain words.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = _figure(drawing)
+        figure = figure_of(drawing)
         dpi = min(dpi, most_width_px / figure.get_figwidth())
         figure.savefig(buffer, format=form, dpi=dpi, metadata=metadata)
     return buffer.getvalue()
@@ -79,7 +78,8 @@ def letters_without_a_font(text: str) -> str:
         return "".join(sorted(one for one in set(text) if not _can_draw(one)))
 
 
-def _figure(drawing: Drawing) -> Figure:
+def figure_of(drawing: Drawing) -> Figure:
+    """Matplotlib's figure. It has the journal's style only within `render`."""
     grid: Any = [[drawing]]
     width_in = _WIDTH_IN
     if isinstance(drawing, Panels):

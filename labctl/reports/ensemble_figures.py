@@ -69,7 +69,8 @@ def pool_sizes(tried: Rows, images: int | None = None) -> Chart:
         accuracies("Each pool", sizes, shares, None, marker=".", line="", colour=GREY),
         accuracies("Mean", each, means, images, marker="o", colour=BLUE),
     ]
-    caption = "The pruned ensemble, for pools drawn at random from this one, with 95 % intervals."
+    caption = "The pruned ensemble, for pools drawn at random from this one"
+    caption += ", with 95 % intervals." if images else "."
     if len(each) > 1 and each[-1] < _PAPERS_POOL:
         slope = np.polyfit(np.log(each[-2:]), means[-2:], 1)[0]
         ends = np.array([each[-1], _PAPERS_POOL])
@@ -83,9 +84,12 @@ def pool_sizes(tried: Rows, images: int | None = None) -> Chart:
     return Chart(title, "Members in the pool", _TEST, series, log_x=True, caption=caption)
 
 
-def class_accuracies(chosen: Rows, stages: Rows, labels: Sequence[str], images: Any = None) -> Chart:
+def class_accuracies(
+    chosen: Rows, stages: Rows, labels: Sequence[str], images: Any = None
+) -> Chart:
     """From rows of `MemberChosen` and `EnsembleJudged`, with the `images` of each label."""
-    places, shares = np.arange(len(labels)), column(chosen, "accuracy_per_class").ravel()
+    places = np.arange(len(labels))
+    shares = [share for row in chosen for share in row["accuracy_per_class"]]
     x = np.resize(places, len(shares))
     series = [accuracies("Alone", x, shares, None, marker=".", line="", colour=BLUE)]
     if stages and len(together := stages[-1]["accuracy_per_class"]):
@@ -96,7 +100,7 @@ def class_accuracies(chosen: Rows, stages: Rows, labels: Sequence[str], images: 
 def filter_picture(index: int, member: Mapping[str, Any]) -> Picture:
     """The filter in a row of `MemberChosen`."""
     title = f"{index}: {member['design']}".replace(", ", "\n")
-    colours = "cividis" if member["fourier"] else "gray"
+    colours = "cividis" if member["fourier"] else "grey"
     return Picture(title, member["filter"], colours=colours, limits=(0, 1))
 
 
@@ -121,11 +125,15 @@ def pruning(record: Record) -> Iterator[Drawing]:
         chart = pruning_accuracies(rounds, *(images_in(record, x) for x in ("validation", "test")))
         limit = record.header["parameters"]["settings"]["max_size"]
         ends = np.array([one.interval for one in chart.series])
-        mark = Series("Largest allowed", [limit] * 2, [ends.min(), ends.max()], line=":", colour=GREY)
+        mark = Series(
+            "Largest allowed", [limit] * 2, [ends.min(), ends.max()], line=":", colour=GREY
+        )
         charts = [replace(chart, series=[*chart.series, mark])]
         if not math.isnan(rounds[0]["efficiency"]):
             light = 100 * column(rounds, "efficiency")
-            test = replace(chart.series[1], x=light, colour=ORANGE, error_bars=True, in_legend=False)
+            test = replace(
+                chart.series[1], x=light, colour=ORANGE, error_bars=True, in_legend=False
+            )
             charts.append(Chart("Accuracy against light, round by round", _LIGHT, _TEST, [test]))
         caption = (
             "Each round of pruning, with 95 % intervals. The weights are fitted on validation."
@@ -159,8 +167,8 @@ def members(record: Record) -> Iterator[Panels]:
         accuracies("Alone", places, column(chosen, "accuracy"), images, colour=BLUE, **_POINTS),
         accuracies("Together", across, together, images, colour=RED),
     ]
-    numbers = {place: str(place) for place in range(len(chosen))}
-    alone = Chart("Accuracy by member", "Member", _TEST, series, x_ticks=numbers)  # type: ignore[arg-type]
+    numbers: dict[float, str] = {place: str(place) for place in range(len(chosen))}
+    alone = Chart("Accuracy by member", "Member", _TEST, series, x_ticks=numbers)
     table = column(chosen, "weights").T
     most = np.abs(table).max()
     weights = Cells(

@@ -47,7 +47,9 @@ def descent_accuracy(steps: Rows, batch: int | None = None) -> Chart:
     series = []
     for name, rows, look in _stages(steps):
         images = batch if rows[0].get("exact", True) else None
-        series.append(accuracies(name, column(rows, "step"), column(rows, "accuracy"), images, **look))
+        series.append(
+            accuracies(name, column(rows, "step"), column(rows, "accuracy"), images, **look)
+        )
     return Chart("Accuracy against step", "Step", "Accuracy (%)", series)
 
 

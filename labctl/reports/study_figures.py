@@ -31,7 +31,9 @@ def _answers(found: _Found, labels: list[str]) -> Panels:
         for name, key in cases.items():
             counts = np.bincount(found[key]["answers"].astype(int), minlength=len(labels))
             shares[name] = 100 * counts / counts.sum()
-        charts.append(Bars(title, labels, "Share of the answers (%)", shares, upright=True, most=100))
+        charts.append(
+            Bars(title, labels, "Share of the answers (%)", shares, upright=True, most=100)
+        )
     caption = "Each network's answers, before and after its own attack without a budget."
     return Panels("Answers by network", [charts], 2.8, caption=caption)
 

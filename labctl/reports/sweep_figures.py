@@ -40,7 +40,9 @@ def sweep_figure(means: Rows, rows: Rows) -> Chart:
             for table in (means, [row for row in rows if row.get(figure) is not None])
         )
         own.sort(key=lambda mean: place[mean[along]])
-        mean, low, high = (scale * column(own, key).astype(float) for key in ("mean", "low", "high"))
+        mean, low, high = (
+            scale * column(own, key).astype(float) for key in ("mean", "low", "high")
+        )
         settings = zip(others, group, zip(*groups, strict=True), strict=True)
         name = ", ".join(f"{_title(key)} {_text(value, among)}" for key, value, among in settings)
         line = Series(

@@ -93,4 +93,4 @@ def test_inverted_digits_are_named_in_the_record_and_usual_ones_are_not(
     record = labctl.Record(w.run(w.Evaluate(model="m", data="inverted.npz"))["record"])
     assert "They look inverted" in record.rows("Notice")[0]["text"]
     assert record.rows("InputShown")[0]["brightness"][0, 0] == 255
-    assert len(next(first_inputs(record)).figure.axes) == 8
+    assert len(next(first_inputs(record)).grid[0]) == 8

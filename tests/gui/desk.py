@@ -15,6 +15,10 @@ SIMULATED = first_bench(SMALL, "ideal")
 PATIENCE_MS = 180_000
 
 
+def series_of(plot):
+    return {one.name: one for one in plot.chart.series}
+
+
 class Desk:
     def __init__(self, qtbot, settings, folder):
         self.qtbot, self.folder = qtbot, folder

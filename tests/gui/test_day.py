@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt
 from labctl.attacks import methods, register_attack
 from labctl.models.calibration import Calibration
 from sim_backends.emulators.bench import EmulatedBench
-from tests.gui.desk import LEFT
+from tests.gui.desk import LEFT, series_of
 from tests.support import SMALL, true_responses
 
 pytestmark = pytest.mark.gui
@@ -23,20 +23,20 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
         page = desk.calibrate(step)
         assert page.verdicts.lines[-1].subject == {"amplitude": "SLM0", "phase": "SLM3"}[step]
         desk.click(page.accept)
-    assert set(page.step.lines) == {"Fringes", "Fit"}
+    assert set(series_of(page.step)) == {"Fringes", "Fit"}
     measured = Calibration.load(desk.session.calibration.path).responses[2]
     assert np.std(measured.phase_rad - true_responses(desk.bench)[2].phase_rad) < 0.3
 
     page = desk.train(30)
     desk.click(page.main)
-    assert len(page.loss.lines["On the basis"].xData) == 30
+    assert len(series_of(page.loss)["On the basis"].x) == 30
     model = desk.session.loaded.model
     assert np.array_equal(page.masks.pictures[2].pixels, model.levels[1])
 
     page = desk.go(window.deploy)
     assert page.measured.is_empty and not page.predicted.is_empty
     desk.click(page.put)
-    assert not page.measured.is_empty and set(page.shares.shares) == {"Model", "Bench"}
+    assert not page.measured.is_empty and set(page.shares.bars.values) == {"Model", "Bench"}
     desk.type(page.count, 12)
     desk.click(page.main)
     confusion = np.array(desk.records()[-1].detail["bench"]["confusion"])
@@ -77,10 +77,9 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
     desk.type(page.count, 6)
     desk.type(page.points, 2)
     desk.click(page.main)
-    accuracy = page.curve.lines["Attacked, bench"].yData
-    assert len(page.curve.lines) == 6 and accuracy[1] < accuracy[0]
-    assert all(page.curve.lines["Certified"].yData <= page.curve.lines["Best attack"].yData)
-    assert not page.curve._bands["Certified", "Best attack"].path().isEmpty()
+    accuracy, (band,) = series_of(page.curve)["Attacked, bench"].y, page.curve.chart.bands
+    assert len(series_of(page.curve)) == 5 and accuracy[1] < accuracy[0]
+    assert len(band.x) == 2 and all(band.low <= band.high)
     assert {record.status for record in desk.records()} == {"completed"} and not desk.trouble
 
 
@@ -108,7 +107,7 @@ def test_a_result_can_be_compared_and_rejected(connected):
     assert "Accept or reject" in page.main.toolTip()
     page.earlier.choose(str(first.path))
     connected.wait()
-    assert ("earlier", 1) in page.curves.plots["amplitude"].lines
+    assert "SLM1, earlier" in series_of(page.curves.plots["amplitude"])
     assert f"Against {first.path.stem}" in page.verdicts.lines[-1].prose
     connected.click(page.reject)
     assert connected.session.calibration is first

@@ -11,7 +11,7 @@ from labctl.measurement.classification import Evaluation, evaluate
 from labctl.measurement.deployment import deploy
 from labctl.runs import Record, Runner
 from labctl.training import Training, TrainingSettings, train
-from tests.gui.desk import LEFT, PATIENCE_MS
+from tests.gui.desk import LEFT, PATIENCE_MS, series_of
 from tests.support import small_bench
 
 pytestmark = pytest.mark.gui
@@ -45,8 +45,8 @@ def test_it_shows_frames_detectors_and_curves(qtbot, tmp_path, small_model, digi
     assert window.camera.image.image.any() and len(window.camera.detectors) == 3
     shown_planes = [one for one in window.slms.pictures.values() if one.isVisible()]
     assert len(shown_planes) == 4 and not any(picture.is_empty for picture in shown_planes)
-    assert len(window.curves.plots["amplitude"].lines["curve", 3].yData) == 256
-    assert len(window.accuracy.lines["accuracy"].yData) == 3
+    assert len(series_of(window.curves.plots["amplitude"])["SLM3"].y) == 256
+    assert len(window.accuracy.chart.rows()) == 3
 
 
 @pytest.mark.parametrize("closing", [False, True])

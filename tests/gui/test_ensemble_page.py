@@ -1,6 +1,7 @@
 import pytest
 
 from tests.ensembles.tiny import BENCH, write_pool
+from tests.gui.desk import series_of
 
 pytestmark = pytest.mark.gui
 
@@ -19,8 +20,8 @@ def train_and_prune(desk, pool):
 def test_from_a_pool_to_a_report(desk, tmp_path):
     page = train_and_prune(desk, write_pool(tmp_path))
     views, size = page.views, len(page.ensemble.members)
-    assert len(views.pool.lines["members"].xData) == 4
-    assert views.pruning.lines["Test"].xData.tolist() == [4, 3, 2, 1]
+    assert len(views.pool.chart.rows()) == 4
+    assert series_of(views.pruning)["Test"].x.tolist() == [4, 3, 2, 1]
     assert not page.test.isEnabled()
     desk.type(page.tuning.numbers["steps"], 2)
     desk.click(page.tune)

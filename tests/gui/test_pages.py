@@ -117,7 +117,9 @@ def test_live_view(connected):
     desk.wait(lambda: "SATURATED" in page.saturation.text())
     assert not page.automatic.isChecked()
     desk.click(page.automatic)
-    desk.wait(lambda: not page.saturation.text() and page.profile.lines and page.histogram.lines)
+    desk.wait(
+        lambda: not (page.saturation.text() or page.profile.is_empty or page.histogram.is_empty)
+    )
     desk.click(page.dark)
     desk.wait(lambda: "less the dark frame" in page.status.text())
 
@@ -128,7 +130,9 @@ def test_live_view(connected):
     page.tabs.setCurrentIndex(1)
     page.beam.setup.choose("Meter behind SLM0")
     desk.click(page.beam.arrange)
-    desk.wait(lambda: page.meter.readout.text().endswith(("µW", "mW")) and page.meter.chart.lines)
+    desk.wait(
+        lambda: page.meter.readout.text().endswith(("µW", "mW")) and not page.meter.plot.is_empty
+    )
 
 
 def test_a_run_is_noted_exported_and_repeated(with_model, tmp_path, qtbot):

@@ -11,6 +11,7 @@ from PySide6.QtGui import QContextMenuEvent
 
 from labctl import Runner
 from labctl.runs.notes import read_note
+from labctl.training import TrainingStep
 from labctl.workflows.records.catalogue import COLUMNS
 from tests.support import random_model
 
@@ -65,7 +66,8 @@ def test_two_models_are_compared(desk, tmp_path):
 
 def test_a_plot_saves_as_a_figure_and_as_data(desk, tmp_path, monkeypatch):
     plot = desk.go(desk.window.train).loss
-    plot.line("loss", [1, 2], [0.5, 0.25], "#2f93e0", name="Exact")
+    for step in (1, 2):
+        plot.draw(TrainingStep(step, exact=True, loss=0.5 / step, accuracy=1))
     monkeypatch.setattr(
         "gui.saving.pick_path", lambda _, __, ___, chosen, name="": chosen(tmp_path / name)
     )

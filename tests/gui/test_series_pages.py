@@ -26,7 +26,7 @@ def test_a_table_is_previewed_and_its_question_answered_before_it_is_imported(de
     tab.roles[1].choose("-")
     tab.unit.choose("deg")
     desk.wait()
-    assert tab.amplitude.lines["points"].yData.tolist() == [0.5, 1] and not page.written
+    assert tab.amplitude.chart.series[1].y.tolist() == [0.5, 1] and not page.written
     desk.click(page.main)
     desk.click(page.use)
     assert desk.session.calibration.responses[1].transmission[[0, 255]] == pytest.approx([0.5, -1])
@@ -44,7 +44,7 @@ def test_a_question_about_frames_leaves_no_older_curve_and_is_answered_as_it_say
     for name, text in (("reference", "0:20"), ("signal", "20:40"), ("names", '"gray{level}_*"')):
         desk.type(page.bands[name], text)
     desk.click(page.main)
-    assert page.phase.lines["curve"].xData.tolist() == list(range(0, 256, 15))
+    assert page.phase.chart.series[0].x.tolist() == list(range(0, 256, 15))
     desk.type(page.bands["names"], "")
     desk.click(page.main)
     assert '--names "gray{level}_*"' in desk.trouble
@@ -136,12 +136,12 @@ def test_a_sweeps_lines_are_kept_as_it_grows_and_none_outlives_it(desk):
         for seed in (0, 1)
     ]
     page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"]))
-    line = page.plot.lines["Mean"]
+    line = page.plot.plotItem.listDataItems()[0]
     page.draw(SweepProgress(axes, rows, 4, ["test_accuracy"]))
-    assert page.plot.lines["Mean"] is line and line.yData == pytest.approx([25, 45])
+    assert line in page.plot.plotItem.listDataItems() and line.yData == pytest.approx([25, 45])
     assert [page.table.item(0, at).text() for at in range(3)] == ["0.2", "0", "20.0%"]
     page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"]))
-    assert list(page.plot.lines) == ["Mean"]
+    assert [item.yData.tolist() for item in page.plot.plotItem.listDataItems()] == [[20], [20]]
 
 
 def test_a_burst_of_updates_is_delivered_in_order_and_in_turns(qtbot, qapp):

@@ -98,7 +98,7 @@ def test_it_shows_what_it_has_found(day):
     maps = {(one.part, one.quantity) for one in of_type(day.second, TwinMap)}
     assert {("SLM2", "amplitude"), ("SLM0", "crosstalk"), ("Camera", "gain")} <= maps
     record = next(one for one in map(Record, day.runner.written) if one.routine == "learn_twin")
-    assert "maps of the twin" in [plate.name for plate in figures_of(record)]
+    assert "Maps of the twin" in [figure.title for figure in figures_of(record)]
 
 
 def test_a_knocked_panel_is_followed_into_a_new_model(day):

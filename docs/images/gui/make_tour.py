@@ -197,8 +197,8 @@ class Tour:
         self.go_to(page)
         self.shoot("sweep")
         rows, axes = seen[-1].rows, seen[-1].axes
-        plate = sweep_figure(summarise(rows, axes, "test_accuracy"), rows)
-        plate.figure.savefig(HERE.parent / "sweep-figure.png", dpi=150)
+        figure = sweep_figure(summarise(rows, axes, "test_accuracy"), rows)
+        (HERE.parent / "sweep-figure.png").write_bytes(figure.png(dpi=150))
 
     def records(self) -> None:
         page = self.go_to(self.window.records)

@@ -10,7 +10,7 @@ import jinja2
 from labctl.core import files
 from labctl.core.text import now_text
 from labctl.core.version import __version__
-from labctl.reports.canvas import CaptionedFigure
+from labctl.reports.charts import Drawing
 from labctl.reports.record_figures import figures_of
 from labctl.runs import Notice, Record
 from labctl.workflows.records.provenance import provenance
@@ -22,7 +22,7 @@ def write_report(
     records: Sequence[Path],
     headline: Mapping[str, str],
     titles: Mapping[Path, str] | None = None,
-    summary: Sequence[CaptionedFigure] = (),
+    summary: Sequence[Drawing] = (),
     table: Sequence[Mapping[str, str]] = (),
     remarks: Sequence[str] = (),
 ) -> None:
@@ -52,5 +52,5 @@ def _section(record: Record, title: str | None) -> dict[str, Any]:
     }
 
 
-def _embedded(plates: Sequence[CaptionedFigure]) -> list[tuple[str, str]]:
+def _embedded(plates: Sequence[Drawing]) -> list[tuple[str, str]]:
     return [(base64.b64encode(plate.png()).decode(), plate.notes) for plate in plates]

@@ -10,8 +10,8 @@ from labctl.core.intervals import wilson
 from labctl.reports.attack_figures import robustness
 from labctl.reports.calibration_figures import curve, curve_chart
 from labctl.reports.charts import Bars, Chart, Row, Series
-from labctl.reports.ensemble_figures import images_in, pruning_accuracies
 from labctl.reports.contrast import Contrast, differing_settings
+from labctl.reports.ensemble_figures import images_in, pruning_accuracies
 from labctl.runs import Record
 from labctl.runs.contents import plane_names
 from labctl.runs.notes import read_note
