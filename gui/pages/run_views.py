@@ -14,10 +14,10 @@ from gui.widgets.layouts import column, holder, scrolling
 from gui.widgets.tables import Table
 from labctl.reports.charts import Drawing
 from labctl.reports.contrast import Contrast
-from labctl.reports.record_figures import figures_of
 from labctl.reports.saving import rendered
 from labctl.runs import Notice, Record
 from labctl.workflows.records.exporting import bench_file_of
+from labctl.workflows.records.figures import charts_of
 from labctl.workflows.records.summaries import Source, sources_of
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 13
@@ -39,7 +39,7 @@ class Sight:
         texts = {"Parameters and result": _details(record)}
         if "bench" in record.header:
             texts["Bench file"] = bench_file_of(record).decode()
-        return cls(_drawn(figures_of(record), width_px, ratio), {}, texts, sources_of(record))
+        return cls(_drawn(charts_of(record), width_px, ratio), {}, texts, sources_of(record))
 
     @classmethod
     def of_contrast(cls, found: Contrast, width_px: int, ratio: float) -> "Sight":

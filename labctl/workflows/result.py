@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
 
 if TYPE_CHECKING:
-    from labctl.reports.charts import Chart
+    from labctl.reports.charts import Drawing
 
 _SHARE = "a fraction from 0 to 1, shown in per cent"
 Share = Annotated[float, _SHARE]
@@ -68,7 +68,7 @@ class Result(BaseModel):
         tables = {name: value for name, value in values.items() if _is_table(value)}
         return {"result": [{k: v for k, v in values.items() if k not in tables}], **tables}
 
-    def charts(self) -> list["Chart"]:
+    def charts(self) -> list["Drawing"]:
         """For the window, a report and an export."""
         return []
 

@@ -93,12 +93,17 @@ def _recorded(spec: Job, lab: Lab) -> Result:
 
 def _write_report(spec: Job, result: Result, records: list[Path]) -> None:
     for _, path, mark in spec.outputs():
-        if mark.suffix == ".html" and records:
+        if mark.suffix != ".html":
+            continue
+        # A record that holds the result shows its charts itself.
+        charts = [] if records and is_its_own_run(type(spec)) else result.charts()
+        if records or charts:
             from labctl.workflows.records.report import write_report
 
             found = result.to_dict()
             titles = {"measured_in": "Measured in the", "identity": "Calibration"}
-            write_report(path, records, {t: found[k] for k, t in titles.items() if k in found})
+            headline = {title: found[key] for key, title in titles.items() if key in found}
+            write_report(path, records, headline, summary=charts)
 
 
 def _from_parameters(record: Record) -> Job:

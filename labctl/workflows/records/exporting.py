@@ -9,10 +9,10 @@ import tomli_w
 from labctl.bench import BenchConfig
 from labctl.core import destinations, files
 from labctl.reports.answer_tables import predictions
-from labctl.reports.record_figures import figures_of
 from labctl.reports.saving import save_figures
 from labctl.runs import Record
 from labctl.runs.csv_export import write_table
+from labctl.workflows.records.figures import charts_of
 from labctl.workflows.records.provenance import provenance
 from labctl.workflows.records.tables import pictures_in, tables_of
 
@@ -23,9 +23,9 @@ def export_record(record: Record, folder: Path, form: str, images: bool = False)
     stem, known = record.path.stem, provenance(record)
     about = [f"{key}: {value}" for key, value in known.items()]
     # All is read before anything is written, so a damaged record leaves no half of an export.
-    plates, pictures = figures_of(record), pictures_in(record)
+    drawings, pictures = charts_of(record), pictures_in(record)
     tables = export_tables(record, folder)
-    figures = save_figures(plates, folder, f"{stem}-", form, "; ".join(about))
+    figures = save_figures(drawings, folder, f"{stem}-", form, "; ".join(about))
     written = [*figures, *tables]
     about += ["", *(f"{path.name}: {caption}" for path, caption in figures.items())]
     if "bench" in record.header:

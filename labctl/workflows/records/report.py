@@ -11,8 +11,8 @@ from labctl.core import files
 from labctl.core.text import now_text
 from labctl.core.version import __version__
 from labctl.reports.charts import Drawing
-from labctl.reports.record_figures import figures_of
 from labctl.runs import Notice, Record
+from labctl.workflows.records.figures import charts_of
 from labctl.workflows.records.provenance import provenance
 from labctl.workflows.records.summaries import title_of
 
@@ -48,9 +48,9 @@ def _section(record: Record, title: str | None) -> dict[str, Any]:
         "record": record,
         "sources": {k: v for k, v in provenance(record).items() if k not in ("Record", "Job")},
         "notices": record.rows(Notice),
-        "plates": _embedded(figures_of(record)),
+        "drawings": _embedded(charts_of(record)),
     }
 
 
-def _embedded(plates: Sequence[Drawing]) -> list[tuple[str, str]]:
-    return [(base64.b64encode(plate.png()).decode(), plate.notes) for plate in plates]
+def _embedded(drawings: Sequence[Drawing]) -> list[tuple[str, str]]:
+    return [(base64.b64encode(one.png()).decode(), one.notes) for one in drawings]
