@@ -12,8 +12,9 @@ from pydantic import Field
 from labctl.core import destinations, files, locks
 from labctl.core.errors import InputError
 from labctl.core.settings import Settings, read_toml
-from labctl.workflows.job import Job
+from labctl.workflows.job import Job, job_named
 from labctl.workflows.jobs.queue import RunQueue
+from labctl.workflows.jobs.sweep import RunSweep
 from labctl.workflows.paths import check_outputs
 from labctl.workflows.series.points import anchored_values
 
@@ -35,8 +36,14 @@ class QueuedJob(Settings):
 
     @property
     def spec(self) -> Job:
-        """What is to be done."""
-        return Job.from_dict(self.values, f"Job {self.number}")
+        """What is to be done. It is empty for an unknown job, which fails only on its turn."""
+        try:
+            spec = Job.from_dict(self.values)
+            if isinstance(spec, RunSweep):
+                job_named(spec.base.get("job"))
+        except InputError:
+            return Job()
+        return spec
 
     @property
     def is_open(self) -> bool:

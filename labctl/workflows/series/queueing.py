@@ -10,6 +10,7 @@ from pathlib import Path
 from labctl.core import locks
 from labctl.core.errors import Cancelled, InputError, LabctlError
 from labctl.runs.events import RunStarted
+from labctl.workflows.job import Job
 from labctl.workflows.jobs.queue import QueueRow, QueueRun, RunQueue
 from labctl.workflows.jobs.sweep import RunSweep, Swept
 from labctl.workflows.lab import Lab
@@ -76,7 +77,7 @@ def _work_through(queue: JobQueue, spec: RunQueue, lab: Lab) -> list[int]:
 def describe(job: QueuedJob) -> QueueRow:
     """A row for a list of the queue."""
     spec = job.spec
-    what = spec.job
+    what = job.values["job"]
     if isinstance(spec, RunSweep):
         what = f"sweep {spec.base['job']} over {', '.join(v.split('=')[0] for v in spec.vary)}"
     return QueueRow(
@@ -178,14 +179,14 @@ def _take_its_turn(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
 
 
 def _run_or_resume(job: QueuedJob, lab: Lab) -> Result:
-    rest = None
+    spec, rest = Job.from_dict(job.values, f"Job {job.number}"), None
     with suppress(LabctlError):  # A record that is complete, lost or damaged has no rest.
         rest = spec_of(job.record, resuming=True) if job.record else None
-    if job.record and rest is not None and rest.job == job.values["job"]:
+    if job.record and rest is not None and rest.job == spec.job:
         # The bench file may have been mended since, or the window may have it open.
-        bench = job.spec.bench_used
+        bench = spec.bench_used
         return carry_out(rest.on_bench(bench) if bench else rest, lab, job.record)
-    return carry_out(job.spec, lab)
+    return carry_out(spec, lab)
 
 
 @contextmanager
