@@ -87,13 +87,13 @@ def test_an_export_goes_on_and_says_where_its_file_is(tmp_path, held, events):
     assert [event.warning and "slm1-2.png" in event.text for event in events] == [True]
 
 
-def test_a_held_checkpoint_ends_no_training_and_loses_no_step(tmp_path, held):
+def test_a_held_checkpoint_ends_no_training_and_keeps_its_earlier_step(tmp_path, held):
     checkpoint, state, said = Checkpoint(tmp_path / "saved", {}), {"x": np.zeros(1)}, []
     checkpoint.save(state, 1)
     with held(checkpoint.path), files.warning_through(said.append):
         for step in (2, 3):
             checkpoint.save({"x": np.full(1, step)}, step)
-    assert (checkpoint.restore(state), state["x"][0], len(said)) == (3, 3, 1)
+    assert (checkpoint.restore(state, said.append), state["x"][0]) == (1, 0) and "held" in said[0]
     checkpoint.save(state, 4)
     assert list(tmp_path.iterdir()) == [checkpoint.path]
 

@@ -78,7 +78,7 @@ def test_it_goes_on_where_it_stopped_and_counts_every_frame(day):
     assert "learn_twin" in routines and not {"align", "fit_model"} & set(routines)
     assert not list(day.folder.glob("*.progress"))
     grabbed = len(of_type(day.first + day.second, FrameGrabbed))
-    assert grabbed - 15 <= day.figures["frames"] <= grabbed
+    assert day.figures["frames"] == grabbed
     assert day.watch.simulator_s > 0 and day.watch.seconds["learn_twin"] > 0
 
 

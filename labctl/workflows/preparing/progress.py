@@ -7,7 +7,7 @@ from labctl.data import LabelledImages
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.runs.events import FrameGrabbed
-from labctl.runs.work import WorkFolder
+from labctl.runs.work import Part, WorkFolder
 from labctl.workflows.bench_use import identity_of
 from labctl.workflows.jobs.prepare import Prepare
 from labctl.workflows.lab import Lab
@@ -33,9 +33,9 @@ class Progress:
         self._model = self._work.part("model", whole)
         self.folder = self._work.path
         self.checkpoint = self._model.path.with_suffix(".checkpoint")
-        kept = self._model.kept() or self._calibration.kept()
-        self.frames: int = kept.values["frames"] if kept else 0
-        self.next_round: int = kept.values.get("next_round", 0) if kept else 0
+        self._count = Part(self.folder / "frames.json", measuring)
+        self.frames: int = kept.values["frames"] if (kept := self._count.kept()) else 0
+        self.next_round: int = kept.values["next_round"] if (kept := self._model.kept()) else 0
 
     def __call__(self, update: object) -> None:
         if isinstance(update, FrameGrabbed):
@@ -52,14 +52,22 @@ class Progress:
     def keep_calibration(self, calibration: Calibration) -> None:
         """After each step."""
         calibration.save(path := self._calibration.new_file(".calibration"))
-        self._calibration.keep([path], frames=self.frames)
+        self._calibration.keep([path])
+        self.keep_count()
 
     def keep_model(self, model: Model, next_round: int) -> None:
         """After the first training, and after each round."""
         model.save(path := self._model.new_file(".model"))
-        self._model.keep([path], frames=self.frames, next_round=next_round)
+        self._model.keep([path], next_round=next_round)
+        self.keep_count()
         files.discard(self.checkpoint)
+
+    def keep_count(self) -> None:
+        """The frames of an unfinished part cost the bench's time too."""
+        if self.folder.exists():
+            self._count.keep(frames=self.frames)
 
     def discard(self) -> None:
         """Once the job's own files are written."""
+        self._count.discard()
         self._work.discard()

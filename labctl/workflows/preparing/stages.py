@@ -15,14 +15,13 @@ from calibration.twin import follow_drift
 from calibration.twin.routine import RANDOM_FRAMES
 from labctl.bench import Bench, BenchConfig
 from labctl.core import files
-from labctl.core.errors import InputError
+from labctl.core.errors import Cancelled, InputError, LabctlError
 from labctl.core.options.training import TrainingSettings
 from labctl.core.text import now_text
 from labctl.data import LabelledImages, load_dataset
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.optics.response import GREYS, Response
-from labctl.runs.events import Sink
 from labctl.training import Training, train
 from labctl.workflows.bench_use import config_of, place_of, using_bench
 from labctl.workflows.input_checks import check_data, check_inputs
@@ -61,7 +60,7 @@ def prepare(spec: Prepare, lab: Lab) -> Prepared:
         "first. If it is stopped, the same command goes on from there."
     )
     known = start.calibration if start else None
-    with _watching(lab, progress), using_bench(lab, spec.bench, known) as bench:
+    with _counting_frames(lab, progress), using_bench(lab, spec.bench, known) as bench:
         # These masks are made for the bench as it is now, so a movement must stop the run.
         bench.allow_drift = False
         with left_alone(bench):
@@ -225,10 +224,13 @@ def _settings(spec: Prepare, start: Model | None, labels: int) -> TrainingSettin
 
 
 @contextmanager
-def _watching(lab: Lab, sink: Sink) -> Iterator[None]:
+def _counting_frames(lab: Lab, progress: Progress) -> Iterator[None]:
     before = lab.runner.sinks
-    lab.runner.sinks = [*before, sink]
+    lab.runner.sinks = [*before, progress]
     try:
         yield
+    except (LabctlError, Cancelled):
+        progress.keep_count()
+        raise
     finally:
         lab.runner.sinks = before
