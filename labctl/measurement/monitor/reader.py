@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,7 +108,8 @@ class CheckedReader:
         The model only chooses the reading to repeat, and the bench decides: so a poor model
         raises no alarm, and no reading is replaced for having given the wrong answer.
         """
-        predicted = self._predictor.detector_powers(np.array([one.image for one in self._held]))
+        images: NDArray[Any] = np.array([one.image for one in self._held])
+        predicted = self._predictor.detector_powers(images)
         for one, powers in zip(self._held, predicted, strict=True):
             one.distance_from_model = self._distance(one.detector_powers, powers)
         distances = [one.distance_from_model for one in self._held]
