@@ -90,19 +90,20 @@ def test_a_failed_calibration_is_put_back_and_goes_on(labctl, monkeypatch, way):
     command = ("calibrate", "all", "--bench", write_bench(), "--out", "new", "--json")
     result = labctl(*command)
     assert (result.code, Path("new").exists(), requests[-1]) == (1, False, RestoreBeamPath())
-    (kept,) = Path("runs").glob("*.calibration")
+    (kept,) = Path("new.progress").glob("*.calibration")
     assert f"--from {kept}" in result.err and "SLM1 does not change the light" in result.err
     (failed,) = [path for path in Path("runs").glob("*.h5") if Record(path).status == "failed"]
     again = (*command, "--from", kept) if way == "from" else ("runs", "resume", failed, "--json")
     assert as_json(labctl(*again))["steps"] == taken[3:] == ["phase", "cross-check", "align", "fit"]
     assert list(Calibration.load("new").provenance.steps) == steps.all_steps(angles=False)
+    assert way == "from" or not Path("new.progress").exists()
 
 
 def test_a_dead_panel_is_named_by_the_first_step(labctl):
     bench = write_bench(simulation="dead_slms = [1]")
     result = labctl("calibrate", "all", "--bench", bench, "--levels", 8, "--out", "new")
     assert result.code == 1 and "SLM1 does not change the light" in result.err
-    assert not Path("new").exists() and not list(Path("runs").glob("*.calibration"))
+    assert not Path("new").exists() and not list(Path().rglob("*.calibration"))
 
 
 def test_an_edited_window_is_taken_up_and_other_gaps_are_refused(labctl, small_model):
