@@ -155,7 +155,7 @@ class CurvesTab(QWidget):
             plot.erase()
             if curves is not None:
                 fitted = curve("Curve", getattr(curves.response, name), in_legend=False)
-                points = samples("Curve", *getattr(curves, name), ORANGE)
+                points = samples("Curve", *getattr(curves, name), colour=ORANGE)
                 plot.display(curve_chart(name, [fitted, points]))
         self._session.changed.emit()
 

@@ -85,7 +85,9 @@ class CurvesView(QWidget):
         points = self._samples.setdefault((quantity, slm), [])
         points.append((grey, value))
         greys, values = np.array(points).T
-        self._series[quantity, "samples", slm] = samples(f"SLM{slm}", greys, np.unwrap(values), slm)
+        self._series[quantity, "samples", slm] = samples(
+            f"SLM{slm}", greys, np.unwrap(values), colour=slm
+        )
         self._show(quantity)
 
     def _show(self, quantity: str) -> None:

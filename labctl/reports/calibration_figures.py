@@ -49,7 +49,7 @@ def curve(name: str, values: NDArray[Any], **look: Any) -> Series:
     return Series(name, np.arange(len(values)), values, **look)
 
 
-def samples(name: str, greys: Any, values: Any, colour: int) -> Series:
+def samples(name: str, greys: Any, values: Any, *, colour: int) -> Series:
     """The measurements behind the curve of that name."""
     return Series(
         f"{name}, samples", greys, values, marker=".", line="", colour=colour, in_legend=False
@@ -61,7 +61,7 @@ def found_curve(name: str, row: Mapping[str, Any]) -> tuple[Series, Series]:
     values, errors, colour = row["values"], row["errors"], row["slm"]
     return (
         curve(name, values, colour=colour, interval=(values - errors, values + errors)),
-        samples(name, row["sampled_greys"], row["samples"], colour),
+        samples(name, row["sampled_greys"], row["samples"], colour=colour),
     )
 
 
@@ -141,6 +141,7 @@ def angles(record: Record) -> Iterator[Panels]:
                 plane_names(record)[row["slm"]],
                 merit[::-1],
                 label,
+                "Reds",
                 axis_labels=("Analyser (°)", f"{before} (°)"),
                 extent=(0, 180, 0, period_deg),
                 boxes=[(*box, height_deg, 12)],
@@ -180,7 +181,7 @@ def alignment(record: Record) -> Iterator[Cells]:
             f"{beam.curvature_per_m:+.3f} per metre. The camera's scale is {camera.scale:.4f}."
         )
         parts = [*plane_names(record)[: len(found.panels)], "Camera"]
-        headings = ["Axis (down, right)", "Gap behind", "Roll", "Flips"]
+        headings = ["Axis: down, right", "Gap behind", "Roll", "Flips"]
         stripes = np.indices((len(parts), len(headings)))[0] % 2
         yield Cells("Alignment", stripes, parts, headings, texts, limits=(0, 8), caption=caption)
 

@@ -121,7 +121,7 @@ def _size_in(drawing: Drawing, width_in: float) -> tuple[float, float]:
             rows, columns = drawing.values.shape[:2]
             if drawing.extent or drawing.value_label:
                 return width_in, 0.75 * width_in
-            return width_in, width_in * rows / columns
+            return width_in, 0.15 + width_in * rows / columns
         case Cells():
             rows, columns = drawing.values.shape
             beside, below = _room_in(drawing.row_names), _room_in(drawing.column_names)
@@ -143,7 +143,7 @@ def _size_in(drawing: Drawing, width_in: float) -> tuple[float, float]:
 
 
 def _draw_chart(axes: Axes, chart: Chart) -> _Legend:
-    legend = {}
+    legend: _Legend = {}
     for one, colour in chart.drawn_series():
         look: Any = {"marker": one.marker, "linestyle": one.line, "markersize": 4, "linewidth": 1.2}
         (line,) = axes.plot(one.x, one.y, color=colour, **look)

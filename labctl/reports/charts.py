@@ -132,7 +132,7 @@ class Chart(Drawing):
             return self.x_ticks
         low, high = min(values), max(values)
         decades = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
-        steps = (1,) if high > 300 * low else (1, 2, 5)
+        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
         ticks = [x for power in decades for step in steps if low <= (x := step * 10**power) <= high]
         return {x: f"{x:.4g}" for x in (ticks if len(ticks) > 1 else (low, high))}
 

@@ -44,8 +44,7 @@ def pool_accuracies(members: Rows, images: int | None = None) -> Chart:
 def pool_light(members: Rows, images: int | None = None) -> Chart:
     """The same accuracies against each member's light."""
     series = _by_filter(members, 100 * column(members, "efficiency"), images)
-    unnamed = [replace(one, in_legend=False) for one in series]
-    return Chart("Accuracy against light", _LIGHT, _VALIDATION, unnamed, log_x=True)
+    return Chart("Accuracy against light", _LIGHT, _VALIDATION, series, log_x=True)
 
 
 def pruning_accuracies(
