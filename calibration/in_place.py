@@ -78,9 +78,8 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
     check_layout(bench.geometry, bench.camera.spec)
     restore_angles(bench, before)
     bench.arrange(RestoreBeamPath())
-    greys = np.rint(np.linspace(0, 255, max(params.sampling.levels // _THINNING + 1, 13))).astype(
-        int
-    )
+    levels = max(params.sampling.levels // _THINNING + 1, 13)
+    greys = np.rint(np.linspace(0, 255, levels)).astype(int)
 
     def measure(run: RunContext) -> tuple[list[CurveFound], list[CurveFound]]:
         bench.show({0: before.encoding.bright_grey} | {plane.index: 0 for plane in planes[1:]})

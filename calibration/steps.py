@@ -33,20 +33,12 @@ STEPS: dict[str, Step] = {
 }
 # Enough for a bench that is known to need no alignment.
 ALIGNED_STEPS = ("amplitude", "slm0-phase", "phase")
+# A full calibration with the meter and the slits. Rearranging undoes an alignment, so it is first.
+REARRANGED_STEPS = (*ALIGNED_STEPS, "cross-check", "align", "fit")
 # A full calibration with nothing rearranged, and no meter. Every bench allows these.
 IN_PLACE_STEPS = ("in-place", "align", "fit")
 # The steps that take holograms or speckle, which not every layout could give.
 _THROUGH_THE_NETWORK = {"phase", "cross-check", "twin", *IN_PLACE_STEPS}
-
-
-def all_steps(angles: bool) -> list[str]:
-    """The names of a full calibration's steps, with the search for the `angles` or without.
-
-    They suit twisted-nematic panels and a power meter; `steps_for` suits any bench. Everything
-    that needs rearranging comes first, since that undoes an alignment.
-    """
-    left_out = {"in-place", "twin"} | (set() if angles else {"angles"})
-    return [name for name in STEPS if name not in left_out]
 
 
 def steps_for(config: BenchConfig, angles: bool | None = None) -> list[str]:
@@ -57,8 +49,8 @@ def steps_for(config: BenchConfig, angles: bool | None = None) -> list[str]:
     """
     if angles is None:
         angles = bool(config.mounts)
-    curves = IN_PLACE_STEPS if why_not("amplitude", config) else all_steps(angles=False)
-    return ["angles"] * (angles and not why_not("angles", config)) + list(curves)
+    curves = IN_PLACE_STEPS if why_not("amplitude", config) else REARRANGED_STEPS
+    return ["angles", *curves] if angles and not why_not("angles", config) else list(curves)
 
 
 def why_not(step: str, config: BenchConfig) -> str:

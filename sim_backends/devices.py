@@ -7,14 +7,13 @@ from labctl.devices import (
     Camera,
     Device,
     DeviceKind,
-    Operator,
     PowerMeter,
     RotationMount,
     Shutter,
     Slm,
     SlmSpec,
 )
-from labctl.devices.operator import Optic, Request
+from labctl.devices.operator import Operator, Optic, Request
 from sim_backends.world import World
 
 

@@ -12,7 +12,7 @@ from labctl.bench import Bench
 from labctl.measurement.photometer import Photometer
 from labctl.measurement.readout import Readout
 from labctl.models.calibration import Calibration
-from labctl.models.classifier import sensor_view
+from labctl.models.classifier_base import sensor_view
 from labctl.models.input_modes import Inputs
 from labctl.models.model import Model, stacked
 from labctl.optics.alignment import Region

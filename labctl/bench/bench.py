@@ -21,7 +21,6 @@ from labctl.devices import (
     Device,
     DeviceError,
     DeviceKind,
-    Operator,
     PowerMeter,
     RotationMount,
     Shutter,
@@ -29,6 +28,7 @@ from labctl.devices import (
 from labctl.devices.operator import (
     BlockBeam,
     FitFilter,
+    Operator,
     Optic,
     Request,
     RestoreBeamPath,

@@ -23,6 +23,7 @@ def check_output_file(path: Path, overwrite: bool = True, replaces: str | None =
 
 
 def check_output_folder(path: Path) -> None:
+    """Refuse a folder that could not be made or written to."""
     nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, so nothing can be written under it.")

@@ -18,6 +18,7 @@ _SEALED_SINCE = 2
 
 
 def stamp(file: h5py.File, kind: str, version: int) -> None:
+    """Store what kind of file it is, its format version, and the labctl that wrote it."""
     file.attrs.update(labctl_format=kind, format_version=version, labctl_version=__version__)
 
 
@@ -74,6 +75,7 @@ def writing(path: Path | str, kind: str, version: int) -> Iterator[h5py.File]:
 
 
 def kind_of(path: Path) -> str | None:
+    """The kind in its stamp, such as "model", or None if it has none that can be read."""
     try:
         with integrity.opened(path) as file:
             return file.attrs.get("labctl_format")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 
 def now_text() -> str:
+    """The time in UTC, to the second, as ISO 8601 writes it."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 

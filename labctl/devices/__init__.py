@@ -14,7 +14,7 @@ from labctl.devices.errors import (
 )
 from labctl.devices.mechanics import RotationMount, Shutter
 from labctl.devices.meter import PowerMeter
-from labctl.devices.operator import Operator as Operator, RestoreBeamPath
+from labctl.devices.operator import RestoreBeamPath
 from labctl.devices.slm import Slm, SlmSpec
 
 __all__ = [

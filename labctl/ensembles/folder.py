@@ -12,8 +12,8 @@ from labctl.core.options.ensembles import Schedule
 from labctl.core.options.training import TrainingSettings
 from labctl.ensembles.pool_context import PoolContext
 from labctl.ensembles.score_table import ScoreTable
-from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.member import Member
+from labctl.models.model import WindowedModel
 from labctl.runs.work import Part
 
 _KIND, _VERSION = "pool", 2

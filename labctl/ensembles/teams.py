@@ -116,6 +116,7 @@ class BenchTeam:
         return functional.cross_entropy(total, classes).item(), right.float().mean().item()
 
     def members(self, run: RunContext) -> list[Member]:
+        """As they are now, with their exact scores."""
         found = []
         for one in run.steps(self._learners, "Propagating exactly"):
             model = replace(one.optics.model, levels=one.masks.levels())

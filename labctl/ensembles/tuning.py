@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -103,5 +102,5 @@ def _reweighted(params: EnsembleTuning, members: Sequence[Member], run: RunConte
     scores = by_class(np.array([member.validation_scores for member in members]))
     weights = fit_weights(scores, validation, PruningSettings().penalty).astype(np.float32)
     ensemble = replace(params.ensemble, members=tuple(members), weights=weights)
-    details: dict[str, Any] = {"settings": params.schedule.model_dump() | {"seed": params.seed}}
-    return staged(ensemble, "tuned together", run, **details)
+    settings = params.schedule.model_dump() | {"seed": params.seed}
+    return staged(ensemble, "tuned together", run, settings=settings)

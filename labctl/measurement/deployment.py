@@ -13,8 +13,9 @@ from labctl.devices.operator import RestoreBeamPath, optics_of
 from labctl.measurement.photometer import Frame, Photometer, Shot
 from labctl.measurement.readout import Readout
 from labctl.models.calibration import Calibration
-from labctl.models.classifier import Classifier, WindowedModel
+from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
+from labctl.models.model import WindowedModel
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Masks, Vector
 

@@ -3,10 +3,7 @@
 from typing import TypeAlias
 
 from labctl.models.bench_ensemble import BenchEnsemble
-from labctl.models.classifier_base import sensor_view, shares
-from labctl.models.model import Model, WindowedModel
-
-__all__ = ["Classifier", "WindowedModel", "sensor_view", "shares"]
+from labctl.models.model import Model
 
 # Each has all that `ClassifierBase` describes, and the `members` that an image is shown to.
 Classifier: TypeAlias = Model | BenchEnsemble

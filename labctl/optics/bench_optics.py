@@ -45,6 +45,7 @@ class Placement:
 
     @classmethod
     def of(cls, alignment: Alignment) -> Self:
+        """The same alignment, as tensors."""
         wavefronts = np.zeros((len(alignment.panels), len(MODES)))
         for row, panel in zip(wavefronts, alignment.panels, strict=True):
             row[: len(panel.wavefront_rad)] = panel.wavefront_rad
@@ -274,6 +275,7 @@ class CameraStage:
         return self._hop.back(weights * self._gains)
 
     def to(self, device: torch.device) -> Self:
+        """A copy on that device."""
         moved = copy.copy(self)
         moved._hop, moved._gains = self._hop.to(device), self._gains.to(device)
         return moved
@@ -305,6 +307,7 @@ class Detectors:
         return self._camera.back(grid.unflatten(-1, self._grid))
 
     def to(self, device: torch.device) -> Self:
+        """A copy on that device."""
         moved = copy.copy(self)
         moved._camera, moved._places = self._camera.to(device), self._places.to(device)
         return moved

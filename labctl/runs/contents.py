@@ -15,6 +15,7 @@ def model_in(record: Record) -> Mapping[str, Any]:
 
 
 def labels_of(record: Record) -> list[str]:
+    """Those of the run's model or else of its images, if it had either."""
     given = section(record.header, "parameters")
     for part in (model_in(record), *(section(given, key) for key in given)):
         if isinstance(labels := part.get("labels"), list):
@@ -34,6 +35,7 @@ def flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def plane_names(record: Record) -> list[str]:
+    """In the beam's order. There are none if the run had no bench."""
     if "bench" not in record.header:
         return []
     geometry = Geometry.parse(record.header["bench"]["geometry"], str(record.path))

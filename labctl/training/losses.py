@@ -6,7 +6,7 @@ from functools import partial
 from torch import Tensor
 from torch.nn import functional
 
-from labctl.models.classifier import shares
+from labctl.models.classifier_base import shares
 from labctl.models.model import Model, share_logits
 
 Loss = Callable[[Tensor, Tensor], Tensor]

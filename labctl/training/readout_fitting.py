@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labctl.data import LabelledImages
-from labctl.models.classifier import shares
+from labctl.models.classifier_base import shares
 from labctl.models.linear_readout import LinearReadout
 from labctl.models.model import Model
 from labctl.models.prediction import Predictor

@@ -9,7 +9,7 @@ from torch import Tensor
 from labctl.core.errors import InputError
 from labctl.core.options.training import TrainingSettings
 from labctl.models.calibration import Calibration
-from labctl.models.classifier import sensor_view
+from labctl.models.classifier_base import sensor_view
 from labctl.models.model import Model, lay_out_detectors, levels_shape
 from labctl.models.prediction import optics_of
 from labctl.training.masks import phases_showing

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def config_of(source: BenchSource) -> BenchConfig:
+    """The bench file, which is read if only its path is given."""
     return source if isinstance(source, BenchConfig) else load_bench_config(source)
 
 

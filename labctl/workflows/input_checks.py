@@ -10,7 +10,8 @@ from labctl.core.options.fields import InputMode
 from labctl.data import LabelledImages, load_dataset
 from labctl.data.input_checks import Looks, blank_warnings, looks_of, unlike_warnings
 from labctl.data.named import needs_fetching
-from labctl.models.classifier import Classifier, WindowedModel
+from labctl.models.classifier import Classifier
+from labctl.models.model import WindowedModel
 from labctl.runs.events import Event, InputShown, Notice
 from labctl.workflows.lab import Lab
 

@@ -73,8 +73,8 @@ def spec_of(record: Record | Path | str, resuming: bool = False) -> Job:
     return spec.on_bench(header["bench"]) if spec.bench_used and "bench" in header else spec
 
 
-def in_words(error: Exception) -> str:
-    """Why one job of many failed. Its record has the traceback."""
+def why_it_failed(error: Exception) -> str:
+    """In words, for one job of many. Its record has the traceback."""
     known = isinstance(error, LabctlError | OSError)
     return str(error) if known else f"Unexpected {type(error).__name__}: {error}"
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from labctl.core.settings import Settings
-from labctl.devices import Backend, BackendContext, DeviceKind, DeviceNotFound, Operator
-from labctl.devices.operator import Request
+from labctl.devices import Backend, BackendContext, DeviceKind, DeviceNotFound
+from labctl.devices.operator import Operator, Request
 from sim_backends.emulators.link import Link
 from sim_backends.emulators.scene import Scene
 

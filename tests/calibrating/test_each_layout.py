@@ -5,7 +5,7 @@ import re
 import pytest
 
 from calibration.alignment.layouts import check_layout
-from calibration.steps import IN_PLACE_STEPS, all_steps, steps_for
+from calibration.steps import IN_PLACE_STEPS, REARRANGED_STEPS, steps_for
 from labctl.bench import open_bench
 from labctl.bench.templates import TEMPLATES, template_config
 from labctl.core.errors import InputError
@@ -42,8 +42,8 @@ def test_a_cold_bench_without_a_meter_ends_up_agreeing_with_its_model(layout, tm
 
 def test_a_full_calibration_takes_the_steps_that_the_devices_allow():
     five, folded = template_config("five-layers"), template_config("dmd-lcos")
-    assert steps_for(five) == all_steps(angles=False)
-    assert steps_for(five, angles=True) == all_steps(angles=True)
+    assert steps_for(five) == list(REARRANGED_STEPS)
+    assert steps_for(five, angles=True) == ["angles", *REARRANGED_STEPS]
     assert steps_for(five.replace(meter=None), angles=True) == list(IN_PLACE_STEPS)
     assert steps_for(folded.replace(meter=five.meter), angles=True) == list(IN_PLACE_STEPS)
 

@@ -95,7 +95,7 @@ def test_a_failed_calibration_is_put_back_and_goes_on(labctl, monkeypatch, way):
     (failed,) = [path for path in Path("runs").glob("*.h5") if Record(path).status == "failed"]
     again = (*command, "--from", kept) if way == "from" else ("runs", "resume", failed, "--json")
     assert as_json(labctl(*again))["steps"] == taken[3:] == ["phase", "cross-check", "align", "fit"]
-    assert list(Calibration.load("new").provenance.steps) == steps.all_steps(angles=False)
+    assert list(Calibration.load("new").provenance.steps) == list(steps.REARRANGED_STEPS)
     assert way == "from" or not Path("new.progress").exists()
 
 

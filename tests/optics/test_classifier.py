@@ -9,7 +9,7 @@ import torch
 from labctl import Predictor
 from labctl.measurement.deployment import Deployment
 from labctl.models.bench_ensemble import BenchEnsemble
-from labctl.models.classifier import WindowedModel
+from labctl.models.model import WindowedModel
 from tests.support import random_model, small_bench
 
 

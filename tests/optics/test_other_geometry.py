@@ -12,8 +12,8 @@ from labctl.data.splits import Splits
 from labctl.ensembles.folder import PoolFolder
 from labctl.ensembles.pool import Pool
 from labctl.ensembles.pool_context import PoolContext
-from labctl.models.classifier import WindowedModel
 from labctl.models.ensembles.member import Member
+from labctl.models.model import WindowedModel
 from labctl.runs.events import Notice
 from tests.support import SMALL, of_type, random_model
 

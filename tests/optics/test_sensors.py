@@ -9,7 +9,7 @@ from labctl.core.errors import InputError
 from labctl.devices import CameraSpec
 from labctl.measurement.deployment import Deployment
 from labctl.models.calibration import Calibration
-from labctl.models.classifier import sensor_view
+from labctl.models.classifier_base import sensor_view
 from labctl.runs import RunContext
 from tests.support import random_model, small_bench
 

@@ -17,9 +17,9 @@ from labctl.measurement.monitor.likeness import DetectorArea
 from labctl.measurement.monitor.movement import CAMERA, BenchMoved, MovementSearch, PlaneProbe
 from labctl.measurement.monitor.references import References
 from labctl.measurement.photometer import Frame
-from labctl.models.classifier import Classifier, WindowedModel
+from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
-from labctl.models.model import Model
+from labctl.models.model import Model, WindowedModel
 from labctl.runs import RunContext, emits
 
 # A smaller change than this turns only answers that were nearly ties. Without such a floor, a

@@ -120,6 +120,7 @@ class Loop:
         return runner.run(train, None, Training(self.images, calibration, settings, start=model))
 
     def validated(self, model: Model) -> Validated:
+        """Classify the images that its training held back, in the model and on the bench."""
         validation, _ = held_back_from(model, self.images)
         chosen = np.flatnonzero(fair_choice(validation.classes, self.validation_images))
         found = self.lab.runner.run(validate, self.bench, Evaluation(model, validation[chosen]))

@@ -38,8 +38,8 @@ _DRIFT_FRAMES = 32, 32
 _DRIFT_RETOUCH_SHARE = 0.5
 # The steps that leave the bench as it is. Any others come before them.
 _HANDS_OFF = ("in-place", "cross-check", "align", "fit", "twin")
-# For the estimate: a step's frames for each plane, or else this many; what the guard, the
-# watchdog and changes of exposure add to a run of frames; and a real bench's pace.
+# For the estimate: a step's frames for each plane, or else this many; what the monitor
+# and changes of exposure add to a run of frames; and a real bench's pace.
 _FRAMES_PER_PLANE, _OTHER_STEP_FRAMES = {"align": 25, "fit": 12}, 145
 _CHECKS_SHARE, _CHECKS_FRAMES = 1.25, 15
 _FRAME_S = 1 / 3

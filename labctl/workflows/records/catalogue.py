@@ -30,6 +30,8 @@ _INDEX, _INDEXED_FROM = ".labctl-index.jsonl.gz", 200
 
 @dataclass(frozen=True)
 class Entry:
+    """One record in the list of a folder."""
+
     path: Path
     # The record's own status, or "unreadable".
     status: str

@@ -53,6 +53,7 @@ def export_tables(record: Record, folder: Path) -> list[Path]:
 
 
 def bench_file_of(record: Record) -> bytes:
+    """The bench file as it was for that run, as TOML."""
     config = BenchConfig.parse(record.header["bench"], str(record.path))
     return tomli_w.dumps(config.model_dump(mode="json", exclude_none=True)).encode()
 

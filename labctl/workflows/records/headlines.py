@@ -8,6 +8,7 @@ import numpy as np
 
 from labctl.core.intervals import accuracy_text
 from labctl.runs import Record
+from labctl.workflows.result import title_of
 
 SHARE = "share"
 
@@ -63,7 +64,7 @@ def first_accuracy(record: Record) -> Headline:
 
 def of_field(record: Record, key: str, is_share: bool) -> Headline:
     """One field of the run's result."""
-    name, value = key.replace("_", " ").capitalize(), float(record.detail[key])
+    name, value = title_of(key), float(record.detail[key])
     if not is_share:
         return Headline(name, value, "")
     images = record.detail.get("images")

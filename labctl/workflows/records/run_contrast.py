@@ -31,6 +31,7 @@ _STEP_CURVES = (
 
 
 def compare_runs(records: Sequence[Record]) -> Contrast:
+    """The runs are numbered from 1, in the order in which they are given."""
     rows, names, headlines, settings = [], [], [], {}
     for number, record in enumerate(records, start=1):
         run = RunSummary.of(record)

@@ -28,6 +28,8 @@ class Source:
 
 @dataclass(frozen=True)
 class RunSummary:
+    """What the list of runs shows of a record."""
+
     routine: str
     started: str
     status: str
@@ -41,6 +43,7 @@ class RunSummary:
 
     @classmethod
     def of(cls, record: Record) -> Self:
+        """Read it from the record."""
         given, model = section(record.header, "parameters"), sources_of(record).get("model")
         trained = section(model_in(record), "history", "settings")
         seeds = (one.get("seed") for one in (given, section(given, "settings"), trained))
@@ -58,6 +61,7 @@ class RunSummary:
 
 
 def title_of(routine: str) -> str:
+    """What the window and the list of runs call that routine's runs."""
     return kind_of(routine).title
 
 

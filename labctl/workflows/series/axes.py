@@ -29,6 +29,7 @@ class Axis:
 
     @property
     def is_of_the_bench(self) -> bool:
+        """Whether it changes the bench file, and not a field of the job."""
         return "." in self.key
 
     @property
@@ -53,6 +54,7 @@ def bench_field(kind: type[Job]) -> str:
 
 
 def read_axes(kind: type[Job], texts: tuple[str, ...]) -> list[Axis]:
+    """An axis for each `name=values`. Raises InputError for one that the job does not have."""
     axes = [_axis(kind, text) for text in texts]
     keys = [axis.key for axis in axes]
     if twice := [axis.name for axis in axes if keys.count(axis.key) > 1]:

@@ -11,6 +11,7 @@ from labctl.devices.operator import optics_of
 
 
 def is_simulated(config: BenchConfig) -> bool:
+    """Whether every device has the simulator's driver."""
     return all(table.driver == "simulated" for _, _, table in config.devices())
 
 

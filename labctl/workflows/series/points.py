@@ -25,6 +25,8 @@ _MOST_POINTS = 10_000
 
 @dataclass(frozen=True)
 class Point:
+    """One combination of a sweep's values, with its job and the place of its result."""
+
     # The varied settings, by their names.
     values: dict[str, Any]
     # Both are None if those values cannot work, and `error` then says why.
@@ -63,6 +65,7 @@ class Plan:
         return [p.spec for p in self._checked([self._outline(v) for v in self._grid()]) if p.spec]
 
     def points(self) -> list[Point]:
+        """Every point, ready to run or else with its error. This reads the input files."""
         points = [self._with_its_bench(self._outline(values)) for values in self._grid()]
         return [self._placed(point) for point in self._checked(self._on_fitting_curves(points))]
 

@@ -15,7 +15,7 @@ from labctl.workflows.jobs.queue import QueueRow, QueueRun, RunQueue
 from labctl.workflows.jobs.sweep import RunSweep, Swept
 from labctl.workflows.lab import Lab
 from labctl.workflows.result import Result
-from labctl.workflows.running import carry_out, in_words, spec_of
+from labctl.workflows.running import carry_out, spec_of, why_it_failed
 from labctl.workflows.series.job_queue import JobQueue, QueuedJob, Status
 from labctl.workflows.series.needs import (
     lab_for,
@@ -168,8 +168,8 @@ def _take_its_turn(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
         if not (by_itself or queue.paused) or isinstance(stop, KeyboardInterrupt):
             raise
     except Exception as error:
-        display.warn(f"Job {job.number} failed. {in_words(error)}")
-        mark(status="failed", error=in_words(error))
+        display.warn(f"Job {job.number} failed. {why_it_failed(error)}")
+        mark(status="failed", error=why_it_failed(error))
     else:
         failed = result.failed if isinstance(result, Swept) else 0
         figures = result.to_plain()

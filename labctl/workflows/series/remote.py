@@ -18,7 +18,7 @@ from labctl.workflows.fields import Writes
 from labctl.workflows.job import Job, job_named
 from labctl.workflows.lab import Lab
 from labctl.workflows.paths import with_paths
-from labctl.workflows.running import carry_out, in_words
+from labctl.workflows.running import carry_out, why_it_failed
 from labctl.workflows.series.points import Point
 from labctl.workflows.series.results import Row
 
@@ -86,7 +86,7 @@ def _work(job: str, parcels: Mapping[str, _Parcel]) -> dict[str, Any]:
         try:
             figures = carry_out(Job.from_dict(with_paths(values, here)), Lab(runner)).to_plain()
         except Exception as failure:
-            error = in_words(failure)
+            error = why_it_failed(failure)
         made = {
             f"{part}/{name}": file.read_bytes()
             for part in ("point", "runs")

@@ -20,6 +20,7 @@ _COUNTS = ("images", "seconds")
 
 
 def row_of(point: Point, figures: Row, error: str = "") -> Row:
+    """The point's varied settings, its result, and its error if it failed."""
     # The model that `defend` writes is not the one that it was given.
     own = {
         key if point.values.get(key, one) == one else f"new_{key}": one
@@ -35,6 +36,8 @@ def aligned(rows: Sequence[Row]) -> list[Row]:
 
 
 def write_rows(path: Path, rows: Sequence[Row]) -> Path:
+    """As CSV, with JSON in the cell of a list or a mapping."""
+
     def cell(value: Any) -> Any:
         return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 

@@ -11,7 +11,7 @@ from labctl.core.errors import Cancelled
 from labctl.runs.events import Notice, RunStarted
 from labctl.workflows.jobs.sweep import RunSweep, Swept
 from labctl.workflows.lab import Lab
-from labctl.workflows.running import carry_out, in_words
+from labctl.workflows.running import carry_out, why_it_failed
 from labctl.workflows.series import results
 from labctl.workflows.series.axes import Axis
 from labctl.workflows.series.needs import lab_for, needs_bench, person_needed
@@ -132,7 +132,7 @@ def _outcomes(
         except Cancelled:
             raise
         except Exception as failure:
-            figures, error = {}, in_words(failure)
+            figures, error = {}, why_it_failed(failure)
         yield point, figures, error
 
 
