@@ -48,11 +48,10 @@ class Part:
 
     def keep(self, made: Collection[Path] = (), **values: Any) -> None:
         """Store the `values` and know the files that were `made`, in place of any kept before."""
-        replaced = {path.absolute() for path in self._unchanged_files()} - {
-            path.absolute() for path in made
-        }
-        folder = self.path.parent.absolute()
-        names = {path.absolute().relative_to(folder).as_posix(): fingerprint(path) for path in made}
+        # A resumed job's record is named as the user typed it, perhaps with `..` or through a link.
+        folder, new = self.path.parent.resolve(), [path.resolve() for path in made]
+        replaced = [path for path in self._unchanged_files() if path.resolve() not in new]
+        names = {path.relative_to(folder).as_posix(): fingerprint(path) for path in new}
         stored = {"format_version": 1, "made_from": self.made_from, "files": names, **values}
         with files.replacing(self.path, keep=False) as scratch:
             scratch.write_text(json.dumps(json.loads(to_json(stored)), indent=1), encoding="utf-8")

@@ -24,3 +24,13 @@ def test_a_part_whose_file_has_changed_is_done_again_and_that_file_stays(tmp_pat
     assert part.kept() is None
     work.discard()
     assert list(work.path.iterdir()) == [made]
+
+
+def test_a_part_keeps_a_file_that_is_named_from_another_folder(tmp_path):
+    part = WorkFolder(tmp_path / "work", print).part("fit", {})
+    for name in ("work", "other"):
+        (tmp_path / name).mkdir()
+    (made := tmp_path / "work" / "run.h5").write_text("ours")
+    for _ in range(2):
+        part.keep([tmp_path / "other" / ".." / "work" / "run.h5"])
+        assert part.kept().files == [made]
