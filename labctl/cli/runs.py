@@ -103,6 +103,8 @@ def resume(
         print_json(outcome | result.to_dict() | {"record": last.path})
     else:
         print_words(["Status: completed", *result.in_words()])
+        if "record" not in type(result).model_fields:
+            print_words([f"Record: {last.path}"])
 
 
 def repeat(
