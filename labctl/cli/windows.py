@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Option
 
@@ -50,6 +50,7 @@ def demo(
     if build_bench(config).nature == "real":
         raise InputError("A real bench asks its operator to rearrange it. Add --headless.")
     require_display("Add --headless to run without a window.")
-    from gui.demo_window import watch
+    from gui.demo_window import Work, watch
 
-    return watch(partial(carry_out, spec, workflows.Lab(lab.runner)), lab.runner, config.name)
+    job = partial(carry_out, spec, workflows.Lab(lab.runner))
+    return watch(cast(Work, job), lab.runner, config.name)
