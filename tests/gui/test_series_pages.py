@@ -90,8 +90,6 @@ def test_a_pages_job_is_swept_and_queued_and_outlives_the_window(start, tmp_path
     desk.wait()
     desk.train(2)
     desk.click(desk.window.later.vary)
-    desk.window.later.menu.actions()[0].trigger()
-    desk.window.later.menu.close()
     (setting, values), page = desk.window.sweep.axes[0], desk.window.page
     setting.choose("grey_levels")
     desk.type(values, "2,256")
