@@ -143,11 +143,11 @@ def speed(driver: Driver) -> None:
     with driver.quick_camera(), driver.stalls("Live view"), driver.frame_rate("Live view"):
         driver.wait(seconds=10)
     driver.job("Doctor", window.bench, window.bench.doctor)
-    calibrate.form.numbers["levels"].set_si(9)
+    calibrate.form["levels"].set_si(9)
     driver.job("Full calibration", calibrate, calibrate.main)
     driver.job("Accepting it", calibrate, calibrate.accept)
-    train.form.numbers["basis_steps"].set_si(12)
-    train.form.numbers["exact_steps"].set_si(2)
+    train.form["basis_steps"].set_si(12)
+    train.form["exact_steps"].set_si(2)
     driver.job("Training", train, train.main)
     driver.job("Finding light", window.live, window.live.beam.light)
     with driver.quick_camera(), driver.frame_rate("Live view, while training"):
@@ -155,14 +155,11 @@ def speed(driver: Driver) -> None:
     driver.slider("Slider, model alone")
     driver.job("Drift check and deployment", deploy, deploy.put)
     driver.slider("Slider, bench answering too")
-    deploy.count.set_si(20)
+    deploy.count["limit"].set_si(20)
     driver.job("Test run", deploy, deploy.main)
-    for field, value in ((attack.count, 6), (attack.points, 3)):
+    for field, value in ((attack.count["limit"], 6), (attack.points, 3)):
         field.set_si(value)
     driver.job("Attack batch", attack, attack.main)
-    for key in ("steps", "batch", "validation_images"):
-        train.tuning[key].set_si(3)
-    driver.job("Fine-tuning", train, train.tune)
     with driver.stalls("Drawing every record"):
         window.go_to(window.records)
         driver.wait()
@@ -181,7 +178,7 @@ def queue(driver: Driver) -> None:
         window.queue.add(spec, spec.job)
     driver.wait()
     driver.job("A queue, on the Sweep page", window.queue, window.queue.main, then=window.sweep)
-    print("Its jobs ended as", ", ".join(row["status"] for row in window.queue.rows))
+    print("Its jobs ended as", ", ".join(row.status for row in window.queue.rows))
 
 
 def memory(driver: Driver, minutes: int) -> None:

@@ -27,15 +27,7 @@ class FileKind:
     suffix: str = ""
 
 
-CALIBRATION_FILE = FileKind(
-    "Open a calibration",
-    "open",
-    "calibrations",
-    ("Calibrations (*.calibration *.csv *.txt *.xlsx *.mat)", "All (*)"),
-)
 REPORT_FILE = FileKind("Save the report", "save", "exports", ("Web pages (*.html)",), "html")
-DATA_FILE = FileKind("Choose a data file", "open", "data", ("NumPy archives (*.npz)",))
-DATA_FOLDER = FileKind("Choose a folder of IDX files, or of class folders", "folder", "data")
 
 
 def present(dialog: QDialog, session: Session) -> None:

@@ -8,13 +8,11 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer
 
-from gui.pages.data_field import DataField
+from gui.forms.editors import Editor
+from gui.forms.spec_form import SpecForm
 from gui.pages.page import Page
 from gui.session import Session
-from gui.widgets.fields import Choice, Line, Number, Switch
-from gui.widgets.forms import Form
 
-_Field = Number | Choice | Switch | Line
 # Often enough that a crash loses next to nothing.
 _SAVING_MS = 3000
 
@@ -55,7 +53,7 @@ class FormMemory(QObject):
         self._session.changed.emit()
 
     def _values(self, title: str) -> dict[str, Any]:
-        return {name: _value_of(field) for name, field in self._fields[title].items()}
+        return {name: field.get() for name, field in self._fields[title].items()}
 
     def _changed(self, title: str) -> dict[str, Any]:
         defaults = self._defaults[title]
@@ -64,35 +62,14 @@ class FormMemory(QObject):
     def _fill(self, title: str, values: Mapping[str, Any]) -> None:
         for name, field in self._fields[title].items():
             if name in values:
-                _put(field, values[name])
+                field.put(values[name])
 
 
-def _fields_in(part: Any, name: str = "") -> Iterator[tuple[str, _Field]]:
-    if isinstance(part, _Field):
+def _fields_in(part: Any, name: str = "") -> Iterator[tuple[str, Editor]]:
+    if isinstance(part, Editor):
         yield name, part
-    elif isinstance(part, DataField):
-        yield name, part.line
-    elif isinstance(part, Form):
-        yield from _fields_in({**part.numbers, **part.choices, **part.switches}, name)
+    elif isinstance(part, SpecForm):
+        yield from _fields_in(part.editors, name)
     else:
         for key, inner in part.items() if isinstance(part, Mapping) else enumerate(part):
             yield from _fields_in(inner, f"{name}.{key}".lstrip("."))
-
-
-def _value_of(field: _Field) -> Any:
-    if isinstance(field, Number):
-        return None if field.optional is None else field.si
-    if isinstance(field, Choice):
-        return field.key
-    return field.isChecked() if isinstance(field, Switch) else field.text()
-
-
-def _put(field: _Field, value: Any) -> None:
-    if isinstance(field, Number):
-        field.set_si(value)
-    elif isinstance(field, Switch):
-        field.setChecked(value)
-    elif isinstance(field, Line):
-        field.setText(value)
-    elif field.findData(value) >= 0:
-        field.choose(value)

@@ -41,7 +41,7 @@ class Relay(QObject):
         if isinstance(update, SlmShown):
             key = (SlmShown, update.slm)
         elif isinstance(update, FrameGrabbed | LiveFrame | PowerRead | Progress):
-            key = type(update)
+            key = type(update).__name__
         with self._lock:
             replaced = self._waiting.pop(key, None)
             self._waiting[key] = update

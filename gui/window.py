@@ -20,6 +20,7 @@ from gui.pages.deploy import DeployPage
 from gui.pages.ensemble import EnsemblePage
 from gui.pages.importing import ImportPage
 from gui.pages.live import LivePage
+from gui.pages.other_jobs import OtherJobsPage
 from gui.pages.page import Page
 from gui.pages.prepare import PreparePage
 from gui.pages.queue import QueuePage
@@ -36,7 +37,7 @@ from gui.widgets.fields import Line, Text, explain_with
 from gui.widgets.layouts import column, holder, row
 from labctl import workflows
 from labctl.bench import BenchConfig
-from labctl.core.errors import InputError, LabctlError
+from labctl.core.errors import LabctlError
 from labctl.runs import Record
 
 _WORK_FOLDER = FileKind("Choose where records, calibrations and models go", "folder", "")
@@ -60,6 +61,8 @@ class MainWindow(QtWidgets.QMainWindow):
         self.pages += [self.deploy, self.attack, self.ensemble, self.study, self.records]
         self.pages.append(importing := ImportPage(session))
         self.importing, self.queue = importing, QueuePage(session)
+        self.other = OtherJobsPage(session, [*map(type, self.pages), SweepPage, QueuePage])
+        self.pages.append(self.other)
         self.sweep = SweepPage(session, self.pages, self.go_to)
         self.pages += [self.sweep, self.queue]
         self.later = LaterBar(self.queue, self.sweep, self.go_to)
@@ -304,10 +307,8 @@ class MainWindow(QtWidgets.QMainWindow):
     def _run_again(self, record: Record, resuming: bool) -> None:
         try:
             spec = workflows.spec_of(record, resuming)
-            if not (pages := [page for page in self.pages if type(spec) in page.jobs]):
-                verb = "resume" if resuming else "repeat"
-                raise InputError(f"The window has no page for that job. Use `labctl runs {verb}`.")
-            self.go_to(pages[0])
-            pages[0].run(spec, record.path if resuming else None)
+            page = next(page for page in self.pages if type(spec) in page.jobs)
+            self.go_to(page)
+            page.run(spec, record.path if resuming else None)
         except LabctlError as error:
             self.session.report(error)

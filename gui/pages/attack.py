@@ -15,7 +15,6 @@ from gui.pages.attack_options import AttackOptions
 from gui.pages.model_page import ModelPage
 from gui.session import LoadedModel, Session
 from gui.widgets.fields import Number, Text, explain_with
-from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.pictures import Picture, Shares, marked
 from gui.widgets.plot import EventPlot
@@ -26,6 +25,7 @@ from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.measurement.deployment import Reading
 from labctl.reports.attack_figures import robustness
 from labctl.workflows import AttackModel, Certify, Defend, Deploy, Job, MeasureRobustness
+from labctl.workflows.attack_settings import Attacking
 from labctl.workflows.jobs.certify import Certified
 
 _TITLES = ("Clean", "Attacked", "Random control")
@@ -41,8 +41,8 @@ class AttackPage(ModelPage):
         "place",
         "most",
         "points",
-        "options.method",
-        "options.fields",
+        "options.kind",
+        "options.limits",
         "defence",
         "recording",
         "banding",
@@ -52,12 +52,16 @@ class AttackPage(ModelPage):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=30)
-        self.options = AttackOptions(session, self.look)
-        self.defence = Form(Defend, "budget", "steps", "batch", "seed", "erase", "certified")
+        self.options = AttackOptions(self, self.look)
+        self.defence = self.form_for(
+            Defend, "budget", "steps", "batch", "seed", "erase", "certified"
+        )
         self.defend = self.starter(Defend, "Defend the model", self._needs_to_defend)
-        self.recording = Form(AttackModel, "keep_patterns")
-        self.banding = Form(MeasureRobustness, "certify", "time_limit_s")
-        self.proving = Form(Certify, "time_limit_s", "margin_images")
+        self.recording = self.form_for(
+            AttackModel, "keep_patterns", also=[MeasureRobustness, Certify]
+        )
+        self.banding = self.form_for(MeasureRobustness, "certify", "time_limit_s")
+        self.proving = self.form_for(Certify, "time_limit_s", "margin_images")
         self._previewer: Previewer | None = None
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.budget = Number("The most pixels that the attack may flip.", (0, 1), 0, "px")
@@ -89,7 +93,8 @@ class AttackPage(ModelPage):
         self.bench_powers: dict[int, NDArray[Any]] = {}
         batch = Group(
             "",
-            *(("Test on", self.count), ("Up to", self.most), ("Points", self.points)),
+            *self.count.lines(),
+            *(("Up to", self.most), ("Points", self.points)),
             ("Where", self.place),
             self.check,
             *self.recording.lines(),
@@ -121,7 +126,7 @@ class AttackPage(ModelPage):
         if lack := self._needs_attack():
             return lack
         more = "" if self.session.deployed else " Put the model on the SLMs for the bench's answer."
-        if self.options.method.key == "phase":
+        if self.options.method == "phase":
             return "Move the slider to change more pixels. Phase inputs run in the model only."
         return f"Move the slider. Flipped pixels are orange.{more}"
 
@@ -152,8 +157,7 @@ class AttackPage(ModelPage):
         if loaded is None or loaded.test is None or not self._previewer or self._needs_attack():
             return
         image, budget = loaded.test[self.index.whole - 1 :][:1], self.budget.whole
-        spec, previewer = AttackModel(model=loaded.path, **self.options.values()), self._previewer
-
+        spec, previewer = self.options.spec(loaded), self._previewer
         worker = self.session.model_worker
 
         def work() -> tuple[Attack, AttackPreview]:
@@ -174,40 +178,29 @@ class AttackPage(ModelPage):
         if isinstance(update, CurvePoint) or self._drawing_a_curve:
             self.curve.draw(update)
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
-        session, values = self.session, super().values(kind)
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
+        values = super().supplied(kind)
+        if kind is Deploy:
+            return values
         if kind is Defend:
-            files = {"model": values["model"], "data": values["data"]}
-            return files | {"out": session.new_file("model")} | self.defence.values()
-        if kind is not Deploy:
-            values |= self.recording.values()
+            del values["bench"]
+            return values | {"out": self.session.new_file("model")}
+        values["mask"] = self.options.mask_used
         if kind is MeasureRobustness:
-            values |= self.banding.values()
             budgets = np.linspace(0, self.most.whole, self.points.whole).astype(int)
-            values |= self.options.values() | {"budgets": budgets.tolist()}
-        elif kind is AttackModel:
-            values |= self.options.values() | {"budget": self.budget.whole}
-        elif kind is Certify:
-            # A certificate covers every method and target, and is tested by the strongest attack.
-            chosen = self.options.values() | {"budget": self.budget.whole}
-            values |= {name: chosen[name] for name in ("budget", "mask", "erase", "seed")}
-            values |= self.proving.values()
-        return values
+            return values | {"budgets": budgets.tolist()}
+        return values | {"budget": self.budget.whole}
 
     def begin(self, spec: Any, job: RunningJob) -> None:
         super().begin(spec, job)
         self._drawing_a_curve = isinstance(spec, MeasureRobustness)
         if isinstance(spec, Defend):
             self.tabs.setCurrentIndex(1)
-            self.defence.display(spec)
         elif isinstance(spec, AttackModel | MeasureRobustness):
             self.tabs.setCurrentIndex(0)
-            self.options.display(spec)
-        elif isinstance(spec, Certify):
-            self.proving.display(spec)
-        self.recording.display(spec)
+        if isinstance(spec, Attacking):
+            self.options.use_mask(spec.mask)
         if isinstance(spec, MeasureRobustness):
-            self.banding.display(spec)
             self.most.set_si(max(spec.budgets))
             self.points.set_si(len(spec.budgets))
             self.curve.erase()
@@ -236,9 +229,9 @@ class AttackPage(ModelPage):
         return session.needs_test_images() or session.needs_no_job()
 
     def _needs_attack(self) -> str:
-        if self.session.loaded and not self.options.method.key:
+        if self.session.loaded and not self.options.method:
             return f"No attack takes this model's {self.session.loaded.model.input_mode} inputs."
-        return self.session.needs_test_images()
+        return self.session.needs_test_images() or self.options.kind.problem
 
     def _slid(self, place: int) -> None:
         share = (place / _SLIDER_STEPS) ** _SLIDER_POWER

@@ -8,13 +8,14 @@ from typing import Any
 from PySide6.QtGui import QColor
 
 from gui import theme
-from gui.dialogs import FileKind, present
+from gui.dialogs import present
+from gui.forms.file_kinds import BENCH_FILE
 from gui.jobs import RunningJob
 from gui.pages.bench_editor import BenchEditor
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.beam_path import BeamPath
-from gui.widgets.fields import Button, Switch, Text
+from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.slms import lit_part
 from gui.widgets.tables import Table
@@ -26,17 +27,16 @@ from labctl.measurement.diagnosis.findings import FAULT, OK
 from labctl.measurement.manual import ManualControl
 from labctl.runs import Runner
 from labctl.runs.events import SlmShown
-from labctl.workflows import Job, Lab, Result, RunDoctor, SetUpBench
+from labctl.workflows import Job, Lab, ListDevices, Result, RunDoctor, SetUpBench
 from labctl.workflows.jobs.doctor import Diagnosed
 from labctl.workflows.running import carry_out
-
-_OPEN = FileKind("Open a bench file", "open", "benches", ("Bench files (*.toml)", "All (*)"))
 
 
 class BenchPage(Page):
     title = "Bench"
-    remembered = ("optical",)
-    jobs = (RunDoctor, SetUpBench)
+    remembered = ("form",)
+    # “Find my devices” lists them too, and first releases the bench, as that needs.
+    jobs = (RunDoctor, SetUpBench, ListDevices)
 
     def __init__(self, session: Session, simulated: BenchConfig) -> None:
         super().__init__(session)
@@ -63,7 +63,7 @@ class BenchPage(Page):
             ),
             session.needs_bench,
         )
-        self.optical = Switch("Look at the SLMs too", "This needs the laser to be on.", True)
+        self.form = self.form_for(RunDoctor, "optical")
         self.doctor = self.starter(RunDoctor, "Run the doctor", self._needs_file)
         self.diagram = BeamPath()
         self.diagram.setMinimumHeight(11 * self.fontMetrics().height())
@@ -79,7 +79,7 @@ class BenchPage(Page):
             Group("No instruments at hand?", self.simulate),
             Group("Bench file", self.file, buttons, self.discover),
             Group("Connection", row(self.main, self.release)),
-            Group("Doctor", self.optical, self.doctor),
+            Group("Doctor", *self.form.lines(), self.doctor),
         )
         self.setLayout(row(controls, (column(self.diagram, (self.findings, 1)), 1)))
 
@@ -123,10 +123,10 @@ class BenchPage(Page):
             colour = {OK: theme.GOOD, FAULT: theme.BAD}.get(update.status, theme.WARNING)
             items[2].setForeground(QColor(colour))
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session, bench = self.session, self.session.bench
         if kind is RunDoctor:
-            return {"bench": session.bench_file, "optical": self.optical.isChecked()}
+            return {"bench": session.bench_file}
         like = session.bench_file if bench and bench.nature != "simulated" else None
         return {"like": like, "out": files.unused_path(session.folder / "benches" / "bench.toml")}
 
@@ -147,7 +147,6 @@ class BenchPage(Page):
         self.session.start(job, find, lambda _: self._edit_file(spec.out))
 
     def begin(self, spec: Any, job: RunningJob) -> None:
-        self.optical.setChecked(spec.optical)
         self.findings.setRowCount(0)
         job.around = _noting_faults
 
@@ -175,7 +174,7 @@ class BenchPage(Page):
         )
 
     def _ask_for_file(self) -> None:
-        self.pick(_OPEN, self.open_file)
+        self.pick(BENCH_FILE, self.open_file)
 
     def _simulate(self) -> None:
         path = self.session.folder / "benches" / "simulated.toml"

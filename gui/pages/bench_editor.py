@@ -11,13 +11,13 @@ from PySide6 import QtWidgets
 
 from gui import theme
 from gui.dialogs import FileKind, pick_path
+from gui.forms.typed import OptionLine, first_problem, typed_values
 from gui.jobs import explain
 from gui.pages.plane_forms import PlaneList
 from gui.session import Session
 from gui.widgets.beam_path import BeamPath
 from gui.widgets.fields import Button, Choice, Line, Number, Text, explain_with
 from gui.widgets.layouts import Group, column, holder, row, scrolling
-from gui.widgets.typed_options import OptionLine, as_text, first_problem, typed_values
 from labctl.bench import BenchConfig, build_bench, save_bench_config
 from labctl.bench.opening import driver_names, find_backend
 from labctl.bench.templates import TEMPLATES
@@ -61,8 +61,8 @@ class DeviceForm(Group):
         super().__init__(name, ("Driver", self.driver))
         self.fields: dict[str, OptionLine] = {}
         # What was typed is kept when another driver is tried.
-        self._texts = {key: as_text(value) for key, value in (table or {}).items()}
-        self.driver.choose(self._texts.get("driver", ""))
+        self._typed = dict(table or {})
+        self.driver.choose(self._typed.get("driver", ""))
         self._build()
         self.driver.currentIndexChanged.connect(self._build)
         self.driver.currentIndexChanged.connect(lambda: edited())
@@ -75,7 +75,7 @@ class DeviceForm(Group):
         return {"driver": self.driver.key, **typed_values(self.fields)} if self.driver.key else None
 
     def _build(self) -> None:
-        self._texts |= {key: line.text() for key, line in self.fields.items()}
+        self._typed |= {key: line.text() for key, line in self.fields.items()}
         self.fields = {}
         while self.form.rowCount() > 1:
             self.form.removeRow(1)
@@ -83,7 +83,7 @@ class DeviceForm(Group):
             return
         options = find_backend(self._role, self._name, self.driver.key).options
         for key, info in options.model_fields.items():
-            line = self.fields[key] = OptionLine(key, info, self._texts.get(key, ""), self._edited)
+            line = self.fields[key] = OptionLine(key, info, self._typed.get(key), self._edited)
             self.add((line.label, line))
 
 
@@ -153,7 +153,7 @@ class BenchEditor(QtWidgets.QDialog):
         self._check()
 
     def geometry_value(self) -> Geometry:
-        sizes = {key: field.optional for key, field in self.sizes.items()}
+        sizes = {key: field.get() for key, field in self.sizes.items()}
         panel = {"panel_shape": [side.whole for side in self.panel]}
         return Geometry.parse({**sizes, **panel, **self.planes.values()}, "The geometry")
 
@@ -168,7 +168,7 @@ class BenchEditor(QtWidgets.QDialog):
             "name": self.name.text().strip(),
             "geometry": geometry,
             "simulation": self._further_keys() | (chosen if simulated else self._first_choice),
-            "angles_deg": {o: f.si for o, f in angles.items() if f.optional is not None},
+            "angles_deg": {o: f.si for o, f in angles.items() if f.get() is not None},
             "mounts": {name: table for name, table in tables.items() if name in ALL_OPTICS},
             **{name: table for name, table in tables.items() if name not in ALL_OPTICS},
         }

@@ -10,7 +10,7 @@ from PySide6.QtGui import QShowEvent
 from calibration.amplitude import PowerSample
 from calibration.phase import FringeSample
 from calibration.steps import steps_for, why_not
-from gui.dialogs import CALIBRATION_FILE
+from gui.forms.file_kinds import CALIBRATION_FILE
 from gui.jobs import RunningJob
 from gui.pages.calibration_steps import DRIFT, EVERYTHING, ROUTINES
 from gui.pages.calibration_views import StepPlot
@@ -21,7 +21,6 @@ from gui.widgets.beam_path import BeamPath
 from gui.widgets.camera import CameraView
 from gui.widgets.curves import CurvesView
 from gui.widgets.fields import Button, Choice, Switch, Text
-from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
 from labctl.core import files
 from labctl.devices.operator import DoubleSlit, MeterBehind
@@ -47,7 +46,7 @@ class CalibratePage(Page):
         self._drawn: Calibration | None = None
         self.routine = Choice("A tick marks what the calibration in use has.", list(ROUTINES))
         self.routine.currentIndexChanged.connect(session.changed)
-        self.form = Form(Calibrate, "levels", "readings", "seed")
+        self.form = self.form_for(Calibrate, "levels", "readings", "seed")
         self.angles = Switch("Search the angles too", "Without motors, this is much turning.")
         self.angles.toggled.connect(session.changed)
         self.main = Button("Start", "Run the routine (F5).", self._start, self._needs)
@@ -162,7 +161,7 @@ class CalibratePage(Page):
     def later_jobs(self) -> dict[type[Job], Button]:
         return {CheckDrift if self.routine.key == DRIFT else Calibrate: self.main}
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session, known, name = self.session, self._start_from(), self.routine.key
         if kind is CheckDrift:
             return {"calibration": known and known.path, "bench": session.bench_file}
@@ -173,7 +172,6 @@ class CalibratePage(Page):
             "steps": [name],
             "start": known and known.path,
             "angles": "angles" in self._steps_of(name) if name == EVERYTHING else None,
-            **self.form.values(),
         }
 
     def needs_to_run(self, spec: Job) -> str:
@@ -183,7 +181,6 @@ class CalibratePage(Page):
     def begin(self, spec: Any, job: RunningJob) -> None:
         steps = spec.steps if isinstance(spec, Calibrate) else [DRIFT]
         self.routine.choose(steps[0] if len(steps) == 1 else EVERYTHING)
-        self.form.display(spec)
         job.title = ROUTINES[self.routine.key].title
         self._steps, self._finished = (), []
         self._latest, self._compared = job.records, []

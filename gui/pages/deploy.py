@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gui.dialogs import FileKind
+from gui.forms.file_kinds import MODEL_FILE
+from gui.forms.spec_form import SpecForm
 from gui.jobs import RunningJob
-from gui.pages.data_field import DataField
 from gui.pages.model_page import ModelPage
 from gui.pages.readout_words import readout_words
 from gui.session import LoadedModel, Session
@@ -19,16 +20,12 @@ from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.pad import DrawingPad
 from gui.widgets.pictures import Picture, Shares, glowing, marked, tones
 from labctl.data.drawings import drawing_as_input
-from labctl.data.images import SAMPLE
 from labctl.measurement.classification import Measured, Predicted
 from labctl.measurement.deployment import Reading
 from labctl.measurement.health import SuspectReading
 from labctl.models.input_modes import Inputs
 from labctl.workflows import Deploy, Evaluate, ExportModel
 
-_MODEL_FILE = FileKind(
-    "Load a model", "open", "models", ("Models and ensembles (*.model *.ensemble)", "All (*)")
-)
 _EXPORT_FOLDER = FileKind("Choose a folder for the masks", "folder", "exports")
 # A pattern's tones, and the detectors' powers.
 _Answer = tuple[NDArray[np.uint8], NDArray[Any]]
@@ -45,7 +42,7 @@ class DeployPage(ModelPage):
         self.load = Button(
             "Load…",
             "Load a trained model, or an ensemble made for the bench.",
-            lambda: self.pick(_MODEL_FILE, session.load_model),
+            lambda: self.pick(MODEL_FILE, session.load_model),
             session.needs_no_job,
         )
         self.export = Button(
@@ -54,7 +51,8 @@ class DeployPage(ModelPage):
             lambda: self.pick(_EXPORT_FOLDER, self._export),
             lambda: session.needs_model() or session.needs_no_job(),
         )
-        self.data = DataField(session)
+        # It changes the loaded images at once, and reaches a job by way of them.
+        self.data = SpecForm(session, Evaluate, "data")["data"]
         self.data.chosen.connect(self._change_data)
         self.main = self.starter(Evaluate, "Run the test images", self.needs_for_batch)
         self.input = Picture("Input", "Load a model.")
@@ -74,7 +72,7 @@ class DeployPage(ModelPage):
         controls = side_panel(
             Group("Model", self.model_name, row(self.load, self.export), self.check, self.put),
             Group("Test images", ("Data", self.data), ("Show image", self.index)),
-            Group("Test run", ("Classify", self.count), ("Where", self.place), self.main),
+            Group("Test run", *self.count.lines(), ("Where", self.place), self.main),
         )
         views = row((self.input, 3), (self.measured, 4), (self.predicted, 4), (self.shares, 4))
         below = row((column((self.pad, 1), self.wipe), 1), (self.confusion, 4))
@@ -100,7 +98,7 @@ class DeployPage(ModelPage):
         self.confusion.begin(None)
         if (loaded := self.session.loaded) is not None:
             self.model_name.setText(f"{loaded.path.stem}: {', '.join(loaded.model.labels)}")
-            self.data.line.setText(loaded.test.source or "" if loaded.test else "")
+            self.data.put(loaded.data)
 
     def look(self) -> None:
         if (chosen := self.test_image()) is not None:
@@ -206,7 +204,8 @@ class DeployPage(ModelPage):
 
     def _change_data(self) -> None:
         if (loaded := self.session.loaded) is not None:
-            self.session.load_model(loaded.path, Path(self.data.source or SAMPLE))
+            source = self.data.get()
+            self.session.load_model(loaded.path, Path(source) if source else None)
 
     def _export(self, folder: Path) -> None:
         assert self.session.loaded is not None

@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gui.dialogs import REPORT_FILE, FileKind
+from gui.dialogs import REPORT_FILE
+from gui.forms.file_kinds import ENSEMBLE_FILE
+from gui.forms.paths import FolderName
+from gui.forms.spec_form import SpecForm
 from gui.jobs import RunningJob
-from gui.pages.data_field import DataField, labels_field, name_field
 from gui.pages.ensemble_views import EnsembleViews
 from gui.pages.page import Page
 from gui.session import Session
-from gui.widgets.fields import Button, Choice, Text
-from gui.widgets.forms import Form
+from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from labctl.ensembles import Ensemble, Pool
 from labctl.ensembles.pool import PRESETS
@@ -25,13 +26,10 @@ from labctl.workflows import (
 )
 from labctl.workflows.records.report import write_report
 
-_POOL_FILE = FileKind("Open a pool file", "open", "pools", ("Pool files (*.toml)",))
-_ENSEMBLE_FILE = FileKind("Open an ensemble", "open", "ensembles", ("Ensembles (*.ensemble)",))
-
 
 class EnsemblePage(Page):
     title = "Ensemble"
-    remembered = ("pool", "data", "labels", "name", "pruning", "tuning", "noise", "testing")
+    remembered = ("members", "name", "pruning", "tuning", "noise", "testing")
     jobs = (TrainPool, PruneEnsemble, TuneEnsemble, EvaluateEnsemble)
 
     def __init__(self, session: Session, show_attacks: Callable[[], None]) -> None:
@@ -40,12 +38,15 @@ class EnsemblePage(Page):
         self.ensemble: Ensemble | None = None
         self._written: list[Path] = []
         self.views, self.outcome = EnsembleViews(), Text().emphasise()
-        self.pool = Choice("A preset, or a pool file of your own.", PRESETS)
-        self.data, self.labels = DataField(session), labels_field(session, "0,1,2,3,4,5,6,7,8,9")
-        self.name = name_field(session, "pool", "pools")
-        self.pruning = Form(PruneEnsemble, "max_size", "retention")
-        self.tuning, self.testing = Form(TuneEnsemble, "steps"), Form(EvaluateEnsemble, limit=50)
-        self.noise = Form(EvaluateEnsemble, "photons")
+        self.members = self.form_for(
+            TrainPool, "pool", "data", "labels", starts={"pool": PRESETS[0]}
+        )
+        self.name = FolderName(session, "pools")
+        self.pruning = self.form_for(PruneEnsemble, "max_size", "retention")
+        self.tuning = self.form_for(TuneEnsemble, "steps")
+        self.testing = self.form_for(EvaluateEnsemble, "limit", starts={"limit": 50})
+        # For the test in the model, which takes all the images.
+        self.noise = SpecForm(session, EvaluateEnsemble, "photons")
         self._lay_out()
 
     def guide(self) -> str:
@@ -59,10 +60,9 @@ class EnsemblePage(Page):
         self.views.draw(update)
 
     def _lay_out(self) -> None:
-        session, pick = self.session, partial(self.pick, _POOL_FILE, self.offer)
-        self.browse = Button("File…", "Open a pool file.", pick)
+        session = self.session
         on_slms = self._needs_members_for_the_bench
-        self.main = self.starter(TrainPool, "Train the pool", self._needs_data)
+        self.main = self.starter(TrainPool, "Train the pool", self._needs_name)
         self.prune = self.starter(PruneEnsemble, "Prune", self._needs_name)
         self.tune = self.starter(TuneEnsemble, "Tune together", self._needs_ensemble)
         self.test = self.starter(
@@ -72,12 +72,12 @@ class EnsemblePage(Page):
             "Test in the model",
             "Classify all the test images by exact propagation, with any shot noise.",
             self._test_in_the_model,
-            self._needs_ensemble,
+            lambda: self._needs_ensemble() or self.noise.problem,
         )
         self.attack = Button(
             "Attack…", "Load it on the Deploy and Attack pages.", self._attack, on_slms
         )
-        load = partial(self.pick, _ENSEMBLE_FILE, self._open)
+        load = partial(self.pick, ENSEMBLE_FILE, self._open)
         self.open = Button("Open…", "Open an ensemble.", load, session.needs_no_job)
         self.report = Button(
             "Report…",
@@ -85,11 +85,7 @@ class EnsemblePage(Page):
             partial(self.pick, REPORT_FILE, self._report, "ensemble.html"),
             lambda: session.needs_no_job() or ("" if self._written else "Run something first."),
         )
-        pool = Group(
-            "Pool",
-            *(("Members", row((self.pool, 1), self.browse)), ("Images", self.data)),
-            *(("Labels", self.labels), ("Name", self.name), self.main),
-        )
+        pool = Group("Pool", *self.members.lines(), ("Name", self.name), self.main)
         pruning = Group("Pruning", *self.pruning.lines(), self.prune)
         then = Group("Then", *self.tuning.lines(), self.tune)
         then.add(*self.noise.lines(), self.test_in_model)
@@ -97,15 +93,8 @@ class EnsemblePage(Page):
         top = row((self.outcome, 1), self.open, self.report)
         self.setLayout(row(side_panel(pool, pruning, then), (column(top, (self.views, 1)), 1)))
 
-    @property
-    def _folder(self) -> Path:
-        return self.session.folder / "pools" / self.name.text().strip()
-
     def _needs_name(self) -> str:
         return self.session.needs_no_job() or self.name.problem
-
-    def _needs_data(self) -> str:
-        return self._needs_name() or self.data.line.problem or self.labels.problem
 
     def _needs_ensemble(self) -> str:
         if self.ensemble is None:
@@ -118,30 +107,28 @@ class EnsemblePage(Page):
         return self._needs_ensemble()
 
     def _test_in_the_model(self) -> None:
-        self.start(EvaluateEnsemble, bench=None, limit=None, **self.noise.values())
+        self.start(EvaluateEnsemble, bench=None, limit=None, **self.noise.value())
 
-    def offer(self, path: Path) -> None:
-        self.pool.offer({name: name for name in PRESETS} | {str(path): path.name})
-        self.pool.choose(str(path))
-
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session, out = self.session, {"out": self.session.new_file("ensemble")}
         if kind is TrainPool:
-            values = {"pool": self.pool.key, "out": self._folder, "labels": self.labels.text()}
-            if session.calibration is not None and Pool.load(self.pool.key).bench:
+            values: dict[str, Any] = {"out": self.name.path}
+            if session.calibration is not None and Pool.load(self.members["pool"].get()).bench:
                 values |= {"curves": session.calibration.path, "geometry": session.bench_file}
-            return values | {"data": self.data.source or None}
+            return values
         if kind is PruneEnsemble:
-            return {"scores": self._folder} | out | self.pruning.values()
+            return {"scores": self.name.path} | out
         ensemble = {"ensemble": self.ensemble and self.ensemble.path}
-        if kind is EvaluateEnsemble:
-            return ensemble | {"bench": session.bench_file} | self.testing.values()
-        return ensemble | out | self.tuning.values()
+        return ensemble | ({"bench": session.bench_file} if kind is EvaluateEnsemble else out)
+
+    def show_spec(self, spec: Any) -> None:
+        if isinstance(spec, EvaluateEnsemble) and spec.bench is None:
+            self.noise.set_value(spec)
+        else:
+            super().show_spec(spec)
 
     def begin(self, spec: Any, job: RunningJob) -> None:
         views = self.views
-        for form in (self.pruning, self.tuning, self.testing):
-            form.display(spec)
         if not isinstance(spec, EvaluateEnsemble):
             plots = {
                 TrainPool.job: [views.pool, views.light],

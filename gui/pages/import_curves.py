@@ -9,41 +9,32 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from gui import theme
-from gui.dialogs import FileKind
 from gui.jobs import explain
-from gui.pages.path_fields import FileList
-from gui.session import Session
+from gui.pages.page import Page
 from gui.widgets.fields import Button, Choice, Text
-from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.plot import Plot
 from gui.widgets.tables import Table
 from labctl.core import files
 from labctl.core.errors import LabctlError
+from labctl.core.options.fields import PHASE_UNITS
 from labctl.core.options.tables import TableOptions
 from labctl.data.grids import Grid
 from labctl.data.tables import IMPORT, guess_names, read_grids
 from labctl.models.curve_tables import ImportedCurves, import_curves
 from labctl.reports.calibration_figures import curve, curve_chart, samples
 from labctl.reports.charts import ORANGE
+from labctl.workflows import ImportCurves
 
-TABLE_FILE = FileKind(
-    "Choose a table of curves",
-    "several",
-    "curves",
-    ("Tables (*.csv *.tsv *.txt *.dat *.lvm *.xlsx *.xls *.ods *.mat *.npy *.npz)", "All (*)"),
-)
-PHASE_UNITS = {"rad": "radians", "deg": "degrees", "pi": "units of π", "waves": "waves"}
 _ROLES = {
     "-": "not used",
     "grey": "grey level",
     "amplitude": "amplitude",
     "intensity": "intensity",
     "intensity_db": "intensity (dB)",
-    **{f"phase_{unit}": f"phase ({words})" for unit, words in PHASE_UNITS.items()},
+    **{f"phase_{unit}": f"phase ({words})" for unit, words in PHASE_UNITS.words.items()},
     "phase": "phase",
 }
-_WRAPS = {"": None, "wrapped": True, "unwrapped": False}
 _SHOWN_ROWS, _SHOWN_COLUMNS = 60, 40
 _HERE = (
     "Here, the lists over the columns stand for --columns, and the other options are on the left."
@@ -60,22 +51,18 @@ class _Preview:
 
 
 class CurvesTab(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, page: Page) -> None:
         super().__init__()
-        self._session, self.preview = session, _Preview()
+        self._session, self.preview = page.session, _Preview()
         # What the user has chosen for each file.
         self._names: dict[Path, str] = {}
         self._sheets: dict[Path, str] = {}
         self._asked = 0
-        self.tables = FileList(session, "One table, or amplitude and phase in two.", TABLE_FILE, 2)
+        self.tables = page.form_for(ImportCurves, "tables")["tables"]
         self.sheet = Choice("The selected file's worksheet, or its MATLAB variables.")
-        self.unit = Choice(
-            "For a phase whose heading has no unit.", {"": "as headed"} | PHASE_UNITS
+        self.form = page.form_for(
+            ImportCurves, "phase_unit", "wrapped", "first_level", "last_level", "flat_amplitude"
         )
-        self.wraps = Choice(
-            "Whether steps of over π are wraps.", {key: key or "find out" for key in _WRAPS}
-        )
-        self.form = Form(TableOptions, "first_level", "last_level", "flat_amplitude")
         self.table = Table("The first rows of the selected file appear here.")
         self.roles: list[Choice] = []
         self.verdict = Text()
@@ -84,13 +71,10 @@ class CurvesTab(QWidget):
         self.tables.changed.connect(self.look)
         self.tables.list.currentRowChanged.connect(self.look)
         self.sheet.currentIndexChanged.connect(self._choose_sheet)
-        for choice in (self.unit, self.wraps):
-            choice.currentIndexChanged.connect(self.look)
         self.form.on_edit(self.look)
 
     def lay_out(self, *buttons: Button) -> None:
-        choices = (("Sheet", self.sheet), ("Phase unit", self.unit), ("Wraps", self.wraps))
-        options = Group("How to read them", *choices, *self.form.lines())
+        options = Group("How to read them", ("Sheet", self.sheet), *self.form.lines())
         views = column((self.table, 1), self.verdict, (row(self.amplitude, self.phase), 1))
         self.setLayout(row(side_panel(Group("Tables", self.tables), options, *buttons), (views, 1)))
 
@@ -101,27 +85,26 @@ class CurvesTab(QWidget):
             return "The table is being read."
         return "" if self.preview.curves else "Settle the question under the table."
 
-    def values(self) -> dict[str, Any]:
+    def supplied(self) -> dict[str, Any]:
         paths = self.tables.paths
         out = files.unused_path(self._session.folder / "curves" / f"{paths[0].stem}.csv")
-        return {"tables": paths, "out": out, **dict(self._options())}
+        return {"out": out, **self._for_each_file()}
 
     def look(self) -> None:
         self._asked += 1
         selected = self.tables.selected
         sheet = self._sheets.get(selected or Path())
-        work = partial(_preview, self.tables.paths, self._options(), selected, sheet)
+        options = TableOptions.parse(self._for_each_file() | self.form.value(), "The options")
+        work = partial(_preview, self.tables.paths, options, selected, sheet)
         self._session.file_worker.submit(work, self._show)
         self._session.changed.emit()
 
-    def _options(self) -> TableOptions:
-        values = {"phase_unit": self.unit.key or None, "wrapped": _WRAPS[self.wraps.key]}
-        each = {
+    def _for_each_file(self) -> dict[str, Any]:
+        return {
             key: given
             for key, chosen in (("columns", self._names), ("sheets", self._sheets))
             if any(given := [chosen.get(path, "") for path in self.tables.paths])
         }
-        return TableOptions.parse(values | each | self.form.values(), "The options")
 
     def _choose_sheet(self) -> None:
         if (path := self.preview.path) is not None:
@@ -155,7 +138,8 @@ class CurvesTab(QWidget):
             plot.erase()
             if curves is not None:
                 fitted = curve("Curve", getattr(curves.response, name), in_legend=False)
-                points = samples("Curve", *getattr(curves, name), colour=ORANGE)
+                greys, values = getattr(curves, name)
+                points = samples("Curve", greys, values, colour=ORANGE)
                 plot.display(curve_chart(name, [fitted, points]))
         self._session.changed.emit()
 

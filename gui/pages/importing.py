@@ -10,14 +10,11 @@ from numpy.typing import NDArray
 from PySide6.QtWidgets import QTabWidget
 
 from calibration.fringe_folder import parse_span
-from gui.dialogs import FileKind
 from gui.jobs import RunningJob
-from gui.pages.import_curves import PHASE_UNITS, TABLE_FILE, CurvesTab
+from gui.pages.import_curves import CurvesTab
 from gui.pages.page import Page
-from gui.pages.path_fields import FileList, PathField
 from gui.session import Session
-from gui.widgets.fields import Button, Choice, Line, Switch, Text
-from gui.widgets.forms import Form
+from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.pictures import Picture, tones
 from gui.widgets.plot import Plot
@@ -31,22 +28,7 @@ from labctl.reports.calibration_figures import curve_chart, fringe_curve
 from labctl.runs import Notice
 from labctl.workflows import FitFringes, ImportCurves, ImportMasks, Job
 
-_MASK_FILES = FileKind(
-    "Choose the masks",
-    "several",
-    "masks",
-    ("Masks (*.png *.bmp *.tif *.tiff *.csv *.txt *.xlsx *.mat *.npy *.npz)", "All (*)"),
-)
-_LAYOUT_FILE = FileKind("Choose the layout", "open", "masks", ("Layouts (*.json)",))
-_FRAMES = FileKind("Choose a folder of fringe frames", "folder", "fringes")
-_STACK = FileKind("Choose a multi-page TIFF", "open", "fringes", ("TIFF (*.tif *.tiff)",))
-_FRINGE_HINTS = {
-    "signal": "first:end rows",
-    "reference": "none",
-    "columns": "all",
-    "names": "find out",
-    "levels": "from the names",
-}
+_FRINGE_OPTIONS = ("signal", "reference", "columns", "names", "levels", "first_level")
 _AS_FIELDS = "If a message names an option, such as --names, give its value in that field."
 _MOST_NOTES = 7
 
@@ -81,7 +63,7 @@ class ImportPage(Page):
         return {kind: button for kind, button in self.starters.items() if button is self.main}
 
     def refresh(self) -> None:
-        if (path := self.frames.path) != self._frame[0]:
+        if (path := self._frames) != self._frame[0]:
             self._frame = (path, None)
             self._forget_fit()
             if path is not None:
@@ -95,24 +77,22 @@ class ImportPage(Page):
         if self.job is not None and isinstance(update, Notice) and update.warning:
             self._note(f"Warning: {update.text}")
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session = self.session
         if kind is ImportCurves:
-            return self.curves.values()
+            return self.curves.supplied()
         if kind is FitFringes:
-            folder = self.frames.path or Path()
-            out = files.unused_path(session.folder / "curves" / f"{folder.stem}-phase.csv")
-            typed = {name: line.text().strip() or None for name, line in self.bands.items()}
-            return {"folder": folder, "out": out} | typed | self.fringe_form.values()
+            name = f"{(self._frames or Path()).stem}-phase.csv"
+            return {"out": files.unused_path(session.folder / "curves" / name)}
+        in_use = [session.calibration and session.calibration.path]
         return {
-            "masks": self.masks.paths,
-            "layout": self.layout_file.path,
-            "curves": self.mask_curves.paths or [session.calibration and session.calibration.path],
-            "phase_unit": self.mask_unit.key or None,
-            "variables": self.variables.text().strip() or None,
+            "curves": self.masks["curves"].paths or in_use,
             "geometry": session.bench_file if self.for_bench.isChecked() else None,
             "out": session.new_file("model"),
         }
+
+    def show_spec(self, spec: Any) -> None:
+        """These jobs have no records, so each comes from the forms as they are."""
 
     def begin(self, spec: Any, job: RunningJob) -> None:
         self._said.clear()
@@ -132,8 +112,12 @@ class ImportPage(Page):
             session.file_worker.submit(read, partial(self._show_phase, result.flagged))
         self._note(f"{text} Saved as {spec.out}.", first=True)
 
+    @property
+    def _frames(self) -> Path | None:
+        return Path(typed) if (typed := self.fringes["folder"].get()) else None
+
     def _add_curves(self) -> None:
-        session, self.curves = self.session, CurvesTab(self.session)
+        session, self.curves = self.session, CurvesTab(self)
         self.take_curves = self.starter(
             ImportCurves, "Import the curves", lambda: self.curves.needs() or session.needs_no_job()
         )
@@ -148,31 +132,23 @@ class ImportPage(Page):
         self.tabs.addTab(self.curves, "Curves")
 
     def _add_masks(self) -> None:
-        session, helps = self.session, _helps(ImportMasks)
-        self.masks = FileList(session, helps["masks"], _MASK_FILES, 3)
-        self.layout_file = PathField(session, helps["layout"], Browse=_LAYOUT_FILE)
-        self.mask_curves = FileList(session, helps["curves"], TABLE_FILE, 1)
-        self.mask_unit = Choice(helps["phase_unit"], {"": "grey levels"} | PHASE_UNITS)
-        self.variables = Line(helps["variables"], hint="all")
-        self.for_bench = Switch("For this bench's layout", helps["geometry"])
+        names = ("masks", "layout", "curves", "phase_unit", "variables")
+        self.masks = form = self.form_for(ImportMasks, *names, spare=["curves"])
+        tip = ImportMasks.model_fields["geometry"].description or ""
+        self.for_bench = Switch("For this bench's layout", tip)
         self.take_masks = self.starter(ImportMasks, "Import the masks", self._needs_masks)
         self.strip = SlmStrip(first=1, hint="The mask appears here once it is imported.")
         controls = side_panel(
-            Group("Masks", self.masks, ("Values", self.mask_unit), ("Variables", self.variables)),
-            Group("Labels and detectors", self.layout_file, self.for_bench),
-            Group("Curves, if not those in use", self.mask_curves),
+            Group("Masks", form["masks"], *form.lines("phase_unit", "variables")),
+            Group("Labels and detectors", form["layout"], self.for_bench),
+            Group("Curves, if not those in use", form["curves"]),
             self.take_masks,
         )
         self.tabs.addTab(holder(row(controls, (self.strip, 1))), "Masks")
 
     def _add_fringes(self) -> None:
-        session, helps = self.session, _helps(FitFringes)
-        self.frames = PathField(session, helps["folder"], Folder=_FRAMES, TIFF=_STACK)
-        self.bands = {name: Line(helps[name], hint=hint) for name, hint in _FRINGE_HINTS.items()}
-        for line in self.bands.values():
-            line.textChanged.connect(session.changed)
-        self.fringe_form = Form(FitFringes, "first_level")
-        self.fit = self.starter(FitFringes, "Fit the phase", self._needs_fringes)
+        self.fringes = form = self.form_for(FitFringes, "folder", *_FRINGE_OPTIONS)
+        self.fit = self.starter(FitFringes, "Fit the phase", self.session.needs_no_job)
         self.onwards = Button(
             "Add an amplitude to it",
             "Put the fitted table on the Curves tab.",
@@ -181,28 +157,18 @@ class ImportPage(Page):
         )
         self.frame = Picture("The first frame", "A frame appears here, with the bands on it.")
         self.phase = Plot(curve_chart("phase_rad"), "The fitted phase appears here.")
-        lines = [(name.capitalize(), line) for name, line in self.bands.items()]
-        options = Group("How to read them", *lines, *self.fringe_form.lines(), Text(_AS_FIELDS))
-        controls = side_panel(Group("Frames", self.frames), options, self.fit, self.onwards)
+        options = Group("How to read them", *form.lines(*_FRINGE_OPTIONS), Text(_AS_FIELDS))
+        controls = side_panel(Group("Frames", form["folder"]), options, self.fit, self.onwards)
         views = column((self.frame, 1), (self.phase, 1))
         self.tabs.addTab(holder(row(controls, (views, 1))), "Fringe sweep")
 
     def _needs_masks(self) -> str:
         session = self.session
-        if not self.masks.paths:
-            return "Add the masks, in the order in which the light meets them."
-        if self.layout_file.path is None:
-            return "Choose the layout file, which has the labels and the detectors."
-        if not (self.mask_curves.paths or (session.calibration and session.calibration.path)):
+        if problem := self.masks.problem:
+            return problem
+        if not (self.masks["curves"].paths or (session.calibration and session.calibration.path)):
             return "Add the panels' curves, or open a calibration."
         return session.needs_no_job()
-
-    def _needs_fringes(self) -> str:
-        if self.frames.path is None:
-            return "Choose a folder of fringe frames, or one multi-page TIFF."
-        if not self.bands["signal"].text().strip():
-            return "Give the signal's rows, in which the fringes shift."
-        return self.session.needs_no_job()
 
     def _turn(self) -> None:
         self.main = (self.take_curves, self.take_masks, self.fit)[self.tabs.currentIndex()]
@@ -232,8 +198,8 @@ class ImportPage(Page):
         boxes, margin = [], len(frame) // 10
         for name in ("signal", "reference"):
             with suppress(InputError):  # It is still being typed.
-                rows = parse_span(self.bands[name].text(), name)
-                across = parse_span(self.bands["columns"].text() or f"0:{frame.shape[1]}", name)
+                rows = parse_span(self.fringes[name].text(), name)
+                across = parse_span(self.fringes["columns"].text() or f"0:{frame.shape[1]}", name)
                 size = (rows.stop - rows.start, across.stop - across.start)
                 boxes.append((name, (margin + rows.start, across.start, *size)))
         self.frame.title = f"The first frame: {len(frame)} rows, {frame.shape[1]} columns"
@@ -256,10 +222,6 @@ class ImportPage(Page):
     def _show_phase(self, flagged: list[int], found: ImportedCurves) -> None:
         greys, phases_rad = found.phase_rad
         self.phase.display(fringe_curve(greys, phases_rad, np.isin(greys, flagged)))
-
-
-def _helps(kind: type[Job]) -> dict[str, str]:
-    return {name: info.description or "" for name, info in kind.model_fields.items()}
 
 
 def _first_frame(path: Path) -> NDArray[np.uint8] | None:

@@ -21,9 +21,8 @@ class ModelPage(Page):
         super().__init__(session)
         self.index = Number("Which of the test images to show.", (1, 1), 1)
         self.index.edited.connect(self.look)
-        self.count = Number(
-            "The first so many test images.", (1, 100_000), images, "images", unset="all"
-        )
+        tests = [kind for kind in self.jobs if issubclass(kind, OnTestImages)]
+        self.count = self.form_for(OnTestImages, "limit", also=tests, starts={"limit": images})
         self.place = Choice(
             "Whether light or arithmetic classifies them.",
             {"bench": "on the bench", "model": "in the model"},
@@ -79,14 +78,13 @@ class ModelPage(Page):
         free = session.needs_bench if self.place.key == "bench" else session.needs_no_job
         return session.needs_test_images() or free()
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session, loaded = self.session, self.session.loaded
         assert loaded is not None
         if kind is Deploy:
             return {"model": loaded.path, "bench": session.bench_file}
         bench = session.bench_file if self.place.key == "bench" else None
-        images = {"data": loaded.data, "limit": self.count.optional}
-        return {"model": loaded.path, "bench": bench, **images}
+        return {"model": loaded.path, "bench": bench, "data": loaded.data}
 
     def run(self, spec: Job, resumes: Path | None = None) -> None:
         """A job from a record may be about another model, which is then loaded first."""
@@ -102,7 +100,6 @@ class ModelPage(Page):
 
     def begin(self, spec: Any, job: RunningJob) -> None:
         if isinstance(spec, OnTestImages):
-            self.count.set_si(spec.limit)
             self.place.choose("bench" if job.on_bench else "model")
         if self.session.loaded is not None:
             job.around = partial(_leaving_up, self.session.loaded.model)

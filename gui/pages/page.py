@@ -1,6 +1,7 @@
 """What every page has."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,11 +9,13 @@ from typing import Any, ClassVar
 from PySide6.QtWidgets import QWidget
 
 from gui.dialogs import FileKind, pick_path
+from gui.forms.spec_form import SpecForm
 from gui.jobs import RunningJob
 from gui.session import Session
 from gui.widgets.fields import Button, Switch
 from labctl.core.errors import LabctlError
 from labctl.workflows import Job
+from labctl.workflows.model_tests import InModelOrOnBench
 
 
 class Page(QWidget):
@@ -21,7 +24,8 @@ class Page(QWidget):
     title: str
     # What F5 presses.
     main: Button
-    jobs: ClassVar[tuple[type[Job], ...]] = ()
+    # The jobs that it runs. Any that no page names goes to the Other page.
+    jobs: tuple[type[Job], ...] = ()
     # The attributes, each a field, a form or a collection of them, that keep their last values.
     remembered: ClassVar[tuple[str, ...]] = ()
 
@@ -31,6 +35,8 @@ class Page(QWidget):
         self.job: RunningJob | None = None
         # The button that starts each kind of job.
         self.starters: dict[type[Job], Button] = {}
+        # The forms that fill each kind of job in.
+        self._forms: dict[type[Job], list[SpecForm]] = defaultdict(list)
 
     def guide(self) -> str:
         """What to do next."""
@@ -44,12 +50,17 @@ class Page(QWidget):
     def draw(self, update: object) -> None:
         """Take any update, and use what concerns this page."""
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
-        """The fields of that kind of spec, as the form has them now."""
-        raise NotImplementedError
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
+        """The fields that come from the page and not from a form, such as the open bench."""
+        return {}
+
+    def show_spec(self, spec: Any) -> None:
+        """Put a spec, which may come from a record, into the forms."""
+        for form in self._forms[type(spec)]:
+            form.set_value(spec)
 
     def begin(self, spec: Any, job: RunningJob) -> None:
-        """Show the spec in the form, and clear the views for its job."""
+        """Clear the views for the job that is about to start."""
 
     def finish(self, spec: Any, result: Any) -> None:
         """Show what the job found."""
@@ -64,10 +75,11 @@ class Page(QWidget):
 
     def spec_for(self, kind: type[Job]) -> Job:
         """The job that the form describes."""
-        values = self.values(kind)
-        if "check_drift" in kind.model_fields:
-            values["check_drift"] = self.session.check_drift
-        return kind.parse({"name": self.session.job_name} | values, kind.title)
+        values = {"name": self.session.job_name, "check_drift": self.session.check_drift}
+        for form in self._forms[kind]:
+            values |= form.value()
+        own = {name: value for name, value in values.items() if name in kind.model_fields}
+        return kind.parse(own | self.supplied(kind), kind.title)
 
     def start(self, kind: type[Job], **changes: Any) -> None:
         """Run the job that the form describes, with any `changes`."""
@@ -84,6 +96,7 @@ class Page(QWidget):
             session.troubled.emit(f"“{job.title}” is not possible now. {lack}")
             return
         self.job, spec = job, spec.on_bench(session.bench_file) if on_bench else spec
+        self.show_spec(spec)
         self.begin(spec, job)
         session.run(job, spec, partial(self.finish, spec), resumes)
 
@@ -91,15 +104,33 @@ class Page(QWidget):
         on_bench = spec.bench_used is not None
         return self.session.needs_bench() if on_bench else self.session.needs_no_job()
 
+    def form_for(
+        self, kind: type[Job], *names: str, also: Sequence[type[Job]] = (), **options: Any
+    ) -> SpecForm:
+        """A form with those fields of a job. It `also` fills in other jobs that have them."""
+        form = SpecForm(self.session, kind, *names, **options)
+        for one in (kind, *also):
+            self._forms[one].append(form)
+        return form
+
+    def problem_in_forms(self, kind: type[Job]) -> str:
+        """What is wrong or missing in the forms of that job, or nothing."""
+        return next(filter(None, (form.problem for form in self._forms[kind])), "")
+
     def starter(self, kind: type[Job], text: str, needs: Callable[[], str]) -> Button:
-        """A button that starts that job."""
-        self.starters[kind] = Button(text, kind.__doc__ or "", partial(self.start, kind), needs)
+        """A button that starts that job, once it lacks nothing and its forms are right."""
+        self.starters[kind] = Button(
+            text,
+            kind.__doc__ or kind.title,
+            partial(self.start, kind),
+            lambda: needs() or self.problem_in_forms(kind),
+        )
         return self.starters[kind]
 
     def drift_switch(self) -> Switch:
         """Each page that measures has one, and all show the same choice."""
         session = self.session
-        switch = Switch("Check for drift first", "It applies to an aligned model.", True)
+        switch = SpecForm(session, InModelOrOnBench, "check_drift")["check_drift"]
 
         def choose(on: bool) -> None:
             session.check_drift = on

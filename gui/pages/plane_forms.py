@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from gui.forms.typed import OptionLine, first_problem, typed_values
 from gui.widgets.fields import Button, Choice, Number, Switch
 from gui.widgets.layouts import Group, column, row
-from gui.widgets.typed_options import OptionLine, as_text, first_problem, typed_values
 from labctl.core.geometry import Geometry
 from labctl.core.planes import MOST_LAYERS, PlaneKind, PlaneOptions
 
@@ -24,7 +24,7 @@ class PlaneForm(Group):
         self.gap.edited.connect(edited)
         self.remove, given = remove, options.model_dump(exclude_defaults=True)
         self.fields = {
-            key: OptionLine(key, info, as_text(given.get(key)), edited)
+            key: OptionLine(key, info, given.get(key), edited)
             for key, info in PlaneOptions.model_fields.items()
             if key != "kind"
         }

@@ -4,12 +4,10 @@ from typing import Any
 
 from calibration.twin.routine import TwinJudged
 from gui.jobs import RunningJob
-from gui.pages.data_field import DataField, labels_field
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Text
-from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.plot import EventPlot
 from gui.widgets.tables import Table
@@ -21,14 +19,16 @@ from labctl.workflows.preparing.loop import Validated
 
 class PreparePage(Page):
     title = "Prepare"
-    remembered = ("data", "labels", "form")
+    remembered = ("images", "form")
     jobs = (Prepare,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.data, self.labels = DataField(session), labels_field(session, "1,2,7")
-        self.form = Form(Prepare, "effort", "input_mode", "readout", "rounds", "rearrange", "seed")
-        self.main = self.starter(Prepare, "Prepare the bench", self._needs)
+        self.images = self.form_for(Prepare, "data", "labels", starts={"labels": "1,2,7"})
+        self.form = self.form_for(
+            Prepare, "effort", "input_mode", "readout", "rounds", "rearrange", "seed"
+        )
+        self.main = self.starter(Prepare, "Prepare the bench", session.needs_bench)
         self.mend = Button(
             "Mend drift",
             "Measure what has moved, and retouch the loaded model's masks into a new model.",
@@ -41,7 +41,7 @@ class PreparePage(Page):
             "Accuracies on validation images appear here.", "Masks", "In the model", "On the bench"
         )
         controls = side_panel(
-            Group("Data", ("Images", self.data), ("Labels", self.labels)),
+            Group("Data", *self.images.lines()),
             Group("Model", *self.form.lines()),
             *(self.main, self.mend),
         )
@@ -53,7 +53,9 @@ class PreparePage(Page):
     def guide(self) -> str:
         if self.job is not None:
             return "Stay for the first minute, in case of handwork. The rest needs nobody."
-        return self._needs() or "Calibrate, train and check a classifier on the bench, in one run."
+        return (
+            self.main.needs() or "Calibrate, train and check a classifier on the bench, in one run."
+        )
 
     def draw(self, update: object) -> None:
         if self.job is None:
@@ -66,20 +68,17 @@ class PreparePage(Page):
             masks = f"Retouch {place}" if place else "First"
             self.table.put_row(place, masks, f"{found.model.accuracy:.1%}", f"{found.accuracy:.1%}")
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
-        session = self.session
-        files = {"bench": session.bench_file, "out": session.new_file("model")}
-        images = {"data": self.data.source or None, "labels": self.labels.text()}
-        return files | images | self.form.values()
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
+        return {"bench": self.session.bench_file, "out": self.session.new_file("model")}
+
+    def show_spec(self, spec: Any) -> None:
+        if spec.start is None:  # Mending takes the model's own settings.
+            super().show_spec(spec)
 
     def begin(self, spec: Any, job: RunningJob) -> None:
         self.mismatch.erase()
         self.outcome.clear()
         self.table.setRowCount(0)
-        if spec.start is None:
-            self.form.display(spec)
-            self.data.line.setText(str(spec.data or ""))
-            self.labels.setText(",".join(spec.labels) or self.labels.text())
 
     def finish(self, spec: Any, result: Any) -> None:
         self.outcome.setText(
@@ -101,6 +100,3 @@ class PreparePage(Page):
             self.run(Prepare.parse(values, Prepare.title))
         except LabctlError as error:
             session.report(error)
-
-    def _needs(self) -> str:
-        return self.session.needs_bench() or self.data.line.problem or self.labels.problem

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QColor
@@ -14,11 +14,12 @@ from gui.dialogs import FileKind
 from gui.jobs import RunningJob
 from gui.pages.page import Page
 from gui.session import Session
-from gui.widgets.fields import Button, Switch, Text
+from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
 from labctl.workflows import Job, JobQueue, RunQueue
 from labctl.workflows.jobs.queue import QueueRow
+from labctl.workflows.result import Result, title_of
 from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.queueing import QueueChanged, describe
 
@@ -26,6 +27,13 @@ _JOBS_FILE = FileKind("Choose a list of jobs", "open", "jobs", ("Lists of jobs (
 _COLOURS = {"running": theme.BUSY, "done": theme.GOOD, "failed": theme.BAD}
 _OPEN, _STOPPED = ("waiting", "running"), ("failed", "cancelled")
 _POLL_MS = 1000
+
+
+class _Listing(NamedTuple):
+    rows: list[QueueRow]
+    kinds: list[type[Job]]
+    paused: bool
+    bench_jobs_wait: bool
 
 
 class QueuePage(Page):
@@ -45,9 +53,7 @@ class QueuePage(Page):
         )
         self.table.itemSelectionChanged.connect(self.refresh)
         self.details = Text()
-        self.unattended = Switch(
-            "Nobody is here", RunQueue.model_fields["unattended"].description or ""
-        )
+        self.form = self.form_for(RunQueue, "unattended")
         self.main = self.starter(RunQueue, "Run the queue", self._needs)
         self.pause = Button(
             "Pause",
@@ -72,7 +78,7 @@ class QueuePage(Page):
             partial(self._edit, JobQueue.clear),
         )
         controls = side_panel(
-            Group("Queue", self.unattended, self.main, self.pause),
+            Group("Queue", *self.form.lines(), self.main, self.pause),
             Group("Selected job", row(self.up, self.down), row(self.cancel, self.retry)),
             Group("List", self.load, self.clear),
         )
@@ -116,11 +122,10 @@ class QueuePage(Page):
         if isinstance(update, QueueChanged):
             self._follow_file()
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         # Only then does it take the hardware thread, and with it the live view.
         on_bench = not self.session.needs_controls() and self._bench_jobs_wait
-        unattended = self.unattended.isChecked()
-        return {"queue": self.queue.path, "unattended": unattended, "bench_jobs": on_bench}
+        return {"queue": self.queue.path, "bench_jobs": on_bench}
 
     def run(self, spec: Any, resumes: Path | None = None) -> None:
         self.job = RunningJob(RunQueue.title, spec.bench_jobs, ended=self._ended, is_series=True)
@@ -187,25 +192,32 @@ class QueuePage(Page):
         """The file is changed and read on another thread, since a disk can be slow."""
         queue = self.queue
 
-        def work() -> tuple[Any, list[QueueRow], bool, bool]:
+        def work() -> tuple[Any, _Listing]:
             result, jobs = change(queue), queue.jobs
             on_bench = any(job.is_open and needs_bench(job.spec) for job in jobs)
-            return result, [describe(job) for job in jobs], queue.paused, on_bench
+            return result, _Listing(
+                [describe(job) for job in jobs],
+                [type(job.spec) for job in jobs],
+                queue.paused,
+                on_bench,
+            )
 
-        def done(found: tuple[Any, list[QueueRow], bool, bool]) -> None:
-            self._show(*found[1:])
+        def done(found: tuple[Any, _Listing]) -> None:
+            self._show(found[1])
             then(found[0])
 
         self.session.file_worker.submit(work, done)
 
-    def _show(self, rows: list[QueueRow], paused: bool, bench_jobs_wait: bool) -> None:
-        chosen, self.rows, self._paused = self._selected(), rows, paused
-        self._bench_jobs_wait = bench_jobs_wait
-        self.table.setRowCount(len(rows))
-        for place, one in enumerate(rows):
-            cells = (one.number, one.job.replace("_", " ").capitalize(), one.name)
+    def _show(self, listing: _Listing) -> None:
+        chosen = self._selected()
+        self.rows, kinds, self._paused, self._bench_jobs_wait = listing
+        self.table.setRowCount(len(self.rows))
+        for place, (one, kind) in enumerate(zip(self.rows, kinds, strict=True)):
+            # A sweep's row says what it varies.
+            title = title_of(one.job) if kind.is_series else kind.title
+            cells = (str(one.number), title, one.name, one.status)
             person = "yes" if one.needs_a_person else ""
-            items = self.table.put_row(place, *map(str, cells), one.status, person, _result(one))
+            items = self.table.put_row(place, *cells, person, _result(one, kind.result_type()))
             items[3].setForeground(QColor(_COLOURS.get(one.status, theme.MUTED)))
             if chosen and chosen.number == one.number:
                 self.table.selectRow(place)
@@ -223,11 +235,11 @@ def _details(job: QueueRow) -> Iterator[str]:
         yield f"It writes {job.out}."
 
 
-def _result(job: QueueRow) -> str:
+def _result(job: QueueRow, kind: type[Result]) -> str:
     shares = [
         f"{key.replace('_', ' ')} {value:.1%}"
         for key, value in job.figures.items()
-        if key.endswith("accuracy") and value is not None
+        if kind.is_share(key) and isinstance(value, float)
     ]
     written = [Path(job.out).name] if job.out and job.status == "done" else []
     return job.error or ", ".join(shares or written)

@@ -17,8 +17,7 @@ from gui.pages.page import Page
 from gui.pages.run_list import RunList
 from gui.pages.run_views import RunViews, Sight
 from gui.session import Session
-from gui.widgets.fields import Button, Choice, Line, Text, explain_with
-from gui.widgets.forms import Form
+from gui.widgets.fields import Button, Line, Text, explain_with
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from labctl.core import files
 from labctl.reports.contrast import Contrast
@@ -48,7 +47,7 @@ _SOURCE_TIPS = {
 
 class RecordsPage(Page):
     title = "Records"
-    remembered = ("format", "exporting")
+    remembered = ("exporting",)
     jobs = (ExportRecord, Compare, ReplayAttack)
     # A record, and whether to resume its job and not repeat it.
     job_wanted = Signal(object, bool)
@@ -140,7 +139,7 @@ class RecordsPage(Page):
         self.table.clearSelection()
         self._look_at(None, paths)
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         """A replay is on the bench if one is connected, and otherwise in the model."""
         bench = None if self.session.needs_bench() else self.session.bench_file
         return {"record": self._record.path, "bench": bench}
@@ -178,11 +177,7 @@ class RecordsPage(Page):
         self.replay = self.starter(
             ReplayAttack, "Replay", lambda: self.again.needs() or self._needs_attack()
         )
-        self.format = Choice(
-            "The figures' file format.", {s: s.upper() for s in ("pdf", "svg", "png")}
-        )
-        self.exporting = Form(ExportRecord, "images")
-        self.exporting.switches["images"].setText("Export its images too")
+        self.exporting = self.form_for(ExportRecord, "figure_format", "images")
         self.export = Button(
             "Export…",
             "Write each figure as a file, and the tables as CSV.",
@@ -203,14 +198,14 @@ class RecordsPage(Page):
             (kind.capitalize(), row((text, 1), self.openers[kind]))
             for kind, text in self.sources.items()
         ]
-        lines: list[Any] = [self.name, self.note, *sources, *self.exporting.lines()]
+        lines: list[Any] = [self.name, self.note, *sources, *self.exporting.lines("images")]
         chosen = side_panel(Group("The chosen run", *lines))
         splitter = QtWidgets.QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         splitter.addWidget(self.table)
         splitter.addWidget(holder(row((self.views, 1), chosen)))
         splitter.setSizes([200, 320])
         runs = (self.again, self.resume, self.replay)
-        outputs = (self.format, self.export, self.report)
+        outputs = (self.exporting["figure_format"], self.export, self.report)
         above = row((self.search, 1), self.folder, self.main, self.pair, *runs, *outputs)
         self.setLayout(column(above, (splitter, 1)))
 
@@ -259,11 +254,12 @@ class RecordsPage(Page):
             self.session.troubled.emit(f"There is no bench file at {path}. See the run's tab.")
 
     def _export(self, folder: Path) -> None:
-        where: dict[str, Any] = {"out": folder, "figure_format": self.format.key}
+        chosen = self.exporting.value() | {"out": folder}
         if self.compared:
-            self.run(Compare(files=self.compared, **where))
+            del chosen["images"]
+            self.run(Compare(files=self.compared, **chosen))
         else:
-            self.run(ExportRecord(record=self._record.path, **where, **self.exporting.values()))
+            self.run(ExportRecord(record=self._record.path, **chosen))
 
     def _report(self) -> None:
         record = self._record.path

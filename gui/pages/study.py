@@ -6,37 +6,33 @@ from typing import Any
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 
+from gui.forms.paths import FolderName
 from gui.jobs import RunningJob
-from gui.pages.data_field import DataField, name_field
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Choice
-from gui.widgets.forms import Form
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
-from labctl.data.images import SAMPLE
 from labctl.workflows import Job, RunStudy
 
 
 class StudyPage(Page):
     title = "Study"
-    remembered = ("data", "name", "place", "form")
+    remembered = ("images", "name", "place", "form")
     jobs = (RunStudy,)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._report: Path | None = None
-        self.data = {"mnist": DataField(session), "fashion": DataField(session)}
-        for name, field in self.data.items():
-            field.line.setText(str(RunStudy.model_fields[name].default))
-        self.name = name_field(session, "study", "studies")
+        self.images = self.form_for(RunStudy, "mnist", "fashion")
+        self.name = FolderName(session, "studies")
         self.place = Choice(
             "The connected bench uses the calibration in use, or else is calibrated first.",
             {"ideal": "ideal, simulated", "bench": "the connected one"},
         )
         self.place.currentIndexChanged.connect(session.changed)
-        self.form = Form(RunStudy, "limit", "bench_limit", "digital_steps", "seed")
+        self.form = self.form_for(RunStudy, "limit", "bench_limit", "digital_steps", "seed")
         self.main = self.starter(RunStudy, "Run the study", self._needs)
         self.report = Button(
             "Open the report",
@@ -47,7 +43,7 @@ class StudyPage(Page):
         self.camera = CameraView()
         self.table = Table("Accuracies before and after C-FGSM appear here, for each task.", "Task")
         controls = side_panel(
-            Group("Data", ("MNIST", self.data["mnist"]), ("Fashion", self.data["fashion"])),
+            Group("Data", *self.images.lines()),
             Group("Study", ("Name", self.name), ("Bench", self.place), *self.form.lines()),
             *(self.drift_switch(), self.main, self.report),
         )
@@ -56,41 +52,28 @@ class StudyPage(Page):
     def guide(self) -> str:
         if self.job is not None:
             return "The study is running. If you cancel it, the same name resumes it."
-        return self._needs() or "Train and attack the bench paper's seven tasks, in one run."
+        return self.main.needs() or "Train and attack the bench paper's seven tasks, in one run."
 
     def draw(self, update: object) -> None:
         if self.job is not None:
             self.camera.draw(update)
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session = self.session
-        values = {name: field.source or SAMPLE for name, field in self.data.items()}
-        values["out"] = session.folder / "studies" / self.name.text().strip()
         curves = session.calibration and session.calibration.path
         bench = {"bench": session.bench_file, "curves": curves} if self.place.key == "bench" else {}
-        return {**values, **bench, **self.form.values()}
+        return {"out": self.name.path, **bench}
 
     def begin(self, spec: Any, job: RunningJob) -> None:
-        self.form.display(spec)
         self.place.choose("bench" if job.on_bench else "ideal")
         self.name.setText(spec.out.name)
-        for name, field in self.data.items():
-            source = getattr(spec, name)
-            field.line.setText("" if source == SAMPLE else str(source))
         self.table.setRowCount(0)
 
     def finish(self, spec: Any, result: Any) -> None:
-        rows = [task.brief(result.measured_in) for task in result.tasks]
-        self.table.setColumnCount(len(rows[0]))
-        self.table.setHorizontalHeaderLabels(list(rows[0]))
-        self.table.setRowCount(len(rows))
-        for place, cells in enumerate(rows):
-            self.table.put_row(place, *cells.values())
-        self.table.resizeColumnsToContents()
+        self.table.show_rows([task.brief(result.measured_in) for task in result.tasks])
         self._report = result.report
         self.session.say(f"The study's report is {self._report}.")
 
     def _needs(self) -> str:
         free = self.session.needs_bench if self.place.key == "bench" else self.session.needs_no_job
-        problems = (self.name.problem, *(field.line.problem for field in self.data.values()))
-        return free() or next(filter(None, problems), "")
+        return free() or self.name.problem

@@ -8,8 +8,8 @@ from typing import Any
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 
+from gui.forms.paths import FolderName
 from gui.jobs import RunningJob
-from gui.pages.data_field import name_field
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.fields import Button, Choice, Line, Text
@@ -19,7 +19,8 @@ from gui.widgets.tables import Table
 from labctl.core.errors import InputError
 from labctl.reports.charts import Chart
 from labctl.reports.sweep_figures import sweep_figure
-from labctl.workflows import Job, RunSweep
+from labctl.workflows import Job, RunSweep, Train
+from labctl.workflows.result import as_text
 from labctl.workflows.series.axes import read_axes, variable_names
 from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.results import plotted
@@ -34,7 +35,7 @@ _VALUES = (
 
 class SweepPage(Page):
     title = "Sweep"
-    remembered = ("swept", "axes", "name", "scheduler")
+    remembered = ("swept", "axes", "name", "form")
     jobs = (RunSweep,)
 
     def __init__(self, session: Session, pages: list[Page], go_to: Callable[[Page], None]) -> None:
@@ -46,7 +47,7 @@ class SweepPage(Page):
         self._is_own = False
         titles = {job: kind.title for job, (page, kind) in self._jobs.items()}
         self.swept = Choice("The job to run at each point.", titles)
-        self.swept.choose("train")
+        self.swept.choose(Train.job)
         self.settings = Button(
             "Its other settings…",
             "Go to the page whose form gives all that is not varied.",
@@ -55,15 +56,15 @@ class SweepPage(Page):
         self.axes = [
             (Choice("A setting to vary."), Line(_VALUES, hint="values")) for _ in range(_AXES)
         ]
-        self.name = name_field(session, "sweep", "sweeps")
-        self.scheduler = Line(RunSweep.model_fields["scheduler"].description or "", hint="none")
+        self.name = FolderName(session, "sweeps")
+        self.form = self.form_for(RunSweep, "scheduler")
         self.figure = Choice("The figure to plot, here and in the sweep's PDF.")
         self.main = self.starter(RunSweep, "Run the sweep", self._needs)
         self.folder = Button(
             "Show the results",
             "Open the folder with results.csv, summary.csv and plot.pdf.",
-            lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(self._out)),
-            lambda: "" if self._out.is_dir() else "Run the sweep first.",
+            lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(self.name.path)),
+            lambda: "" if self.name.path.is_dir() else "Run the sweep first.",
         )
         self.outcome = Text().emphasise()
         self.plot = Plot(
@@ -81,7 +82,7 @@ class SweepPage(Page):
         controls = side_panel(
             Group("Job", self.swept, self.settings),
             Group("Vary", *(row((choice, 5), (line, 4)) for choice, line in self.axes)),
-            Group("Sweep", ("Name", self.name), ("Plot", self.figure), ("Dask", self.scheduler)),
+            Group("Sweep", ("Name", self.name), ("Plot", self.figure), *self.form.lines()),
             *(self.main, self.folder),
         )
         self.setLayout(row(controls, (column(self.outcome, (self.plot, 3), (self.table, 2)), 1)))
@@ -102,14 +103,13 @@ class SweepPage(Page):
             self._show_rows(update)
             self._show_plot()
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         page, swept = self._jobs[self.swept.key]
         return {
             "base": page.spec_for(swept),
             "vary": self._vary(),
-            "out": self._out,
+            "out": self.name.path,
             "plot": self.figure.key or None if self._is_own else None,
-            "scheduler": self.scheduler.text().strip() or None,
         }
 
     def run(self, spec: Job, resumes: Path | None = None) -> None:
@@ -118,10 +118,6 @@ class SweepPage(Page):
 
     def finish(self, spec: Any, result: Any) -> None:
         self.session.say(f"The sweep's table and plot are in {spec.out}.")
-
-    @property
-    def _out(self) -> Path:
-        return self.session.folder / "sweeps" / self.name.text().strip()
 
     def _vary(self) -> tuple[str, ...]:
         return tuple(f"{choice.key}={line.text()}" for choice, line in self.axes if choice.key)
@@ -150,16 +146,16 @@ class SweepPage(Page):
         self.session.changed.emit()
 
     def _show_rows(self, progress: SweepProgress) -> None:
-        rows, names = progress.rows[-_SHOWN_ROWS:], [axis.name for axis in progress.axes]
-        keys = [*names, *progress.figure_names, "error"]
-        self.table.setColumnCount(len(keys))
-        self.table.setHorizontalHeaderLabels([key.replace("_", " ").capitalize() for key in keys])
-        self.table.setRowCount(len(rows))
-        for place, cells in enumerate(rows):
-            settings = ("default" if cells[name] is None else str(cells[name]) for name in names)
-            found = (_text(key, cells[key]) for key in keys[len(names) :])
-            self.table.put_row(place, *settings, *found)
-        self.table.resizeColumnsToContents()
+        is_share, shown = progress.result_type.is_share, [*progress.figure_names, "error"]
+        varied = [axis.name for axis in progress.axes]
+        # A setting such as learning_rate is shown as it was typed, and is not rounded.
+        self.table.show_rows(
+            [
+                {key: "default" if cells[key] is None else str(cells[key]) for key in varied}
+                | {key: as_text(cells[key], is_share(key)) for key in shown}
+                for cells in progress.rows[-_SHOWN_ROWS:]
+            ]
+        )
 
     def _show_plot(self) -> None:
         progress = self._progress
@@ -167,9 +163,3 @@ class SweepPage(Page):
             self.plot.display(sweep_figure(means, progress.rows))
         else:
             self.plot.erase()
-
-
-def _text(key: str, value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.1%}" if key.endswith(("accuracy", "rate")) else f"{value:.4g}"
-    return "" if value is None else str(value)

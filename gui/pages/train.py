@@ -4,14 +4,12 @@ from typing import Any
 
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from gui.dialogs import CALIBRATION_FILE
+from gui.forms.file_kinds import CALIBRATION_FILE
 from gui.jobs import RunningJob
-from gui.pages.data_field import DataField, labels_field
 from gui.pages.page import Page
 from gui.pages.readout_words import readout_words
 from gui.session import Session
 from gui.widgets.fields import Button, Switch, Text
-from gui.widgets.forms import Form
 from gui.widgets.inputs import InputStrip
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.plot import EventPlot
@@ -35,13 +33,12 @@ _BASICS = (
 
 class TrainPage(Page):
     title = "Train"
-    remembered = ("data", "labels", "form")
+    remembered = ("images", "form")
     jobs = (Train, ShowInputs)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.data = DataField(session)
-        self.labels = labels_field(session, "1,2,7")
+        self.images = self.form_for(Train, "data", "labels", also=[ShowInputs])
         self.calibration, self.outcome = Text(), Text().emphasise()
         self.open = Button(
             "Open…",
@@ -49,8 +46,7 @@ class TrainPage(Page):
             lambda: self.pick(CALIBRATION_FILE, session.load_calibration),
             session.needs_no_job,
         )
-        self.form = Form(Train, *TrainingSettings.model_fields)
-        self.form.on_edit(session.changed.emit)
+        self.form = self.form_for(Train, *TrainingSettings.model_fields)
         self.warm = Switch(
             "Start from the loaded model", "After a new calibration, this halves the steps."
         )
@@ -65,7 +61,7 @@ class TrainPage(Page):
             "Show the inputs",
             ShowInputs.__doc__ or "",
             lambda: self.start(ShowInputs),
-            lambda: session.needs_no_job() or self.data.line.problem or self.labels.problem,
+            lambda: session.needs_no_job() or self.images.problem,
         )
         self.inputs = InputStrip()
         self.loss = EventPlot(descent_loss, "The loss appears here as training runs.", TrainingStep)
@@ -81,9 +77,9 @@ class TrainPage(Page):
     def guide(self) -> str:
         if self.job is not None:
             return "Training. The model is saved and loaded when it ends."
-        if self.outcome.text() and not self._needs():
+        if self.outcome.text() and not self.main.needs():
             return "The model is saved. Put it on the bench on the Deploy page."
-        return self._needs() or "Choose the data and the labels, and train."
+        return self.main.needs() or "Choose the data and the labels, and train."
 
     def refresh(self) -> None:
         calibration = self.session.calibration
@@ -100,22 +96,20 @@ class TrainPage(Page):
         if isinstance(update, MasksUpdated):
             self.masks.show_masks(update.levels)
 
-    def values(self, kind: type[Job]) -> dict[str, Any]:
+    def supplied(self, kind: type[Job]) -> dict[str, Any]:
         session, loaded = self.session, self.session.loaded
-        out = {"out": session.new_file("model")}
         if kind is ShowInputs:
-            images = {"data": self.data.source or None, "labels": self.labels.text()}
-            shown = {"input_mode": self.form.values()["input_mode"], "geometry": session.bench_file}
-            return images | shown | {"out": session.folder / "exports" / "inputs.png"}
+            return {
+                "input_mode": self.form["input_mode"].get(),
+                "geometry": session.bench_file,
+                "out": session.folder / "exports" / "inputs.png",
+            }
         assert session.calibration is not None
         return {
             "curves": session.calibration.path,
             "geometry": session.bench_file,
-            "data": self.data.source or None,
-            "labels": self.labels.text(),
             "start": loaded.path if loaded and self.warm.isChecked() else None,
-            **out,
-            **self.form.values(),
+            "out": session.new_file("model"),
         }
 
     def begin(self, spec: Any, job: RunningJob) -> None:
@@ -124,9 +118,6 @@ class TrainPage(Page):
         self.loss.erase()
         self.accuracy.erase()
         self.outcome.clear()
-        self.form.display(spec)
-        self.data.line.setText(str(spec.data or ""))
-        self.labels.setText(",".join(spec.labels))
         self.warm.setChecked(spec.start is not None)
 
     def finish(self, spec: Any, result: Any) -> None:
@@ -144,11 +135,11 @@ class TrainPage(Page):
 
     def _controls(self) -> QWidget:
         basics = Group("", *self.form.lines(*_BASICS), self.warm)
-        more = Group("", *self.form.lines(*(n for n in self.form.names if n not in _BASICS)))
+        more = Group("", *self.form.lines(*(n for n in self.form.editors if n not in _BASICS)))
         self.tabs = QTabWidget(documentMode=True)
         for title, group in (("Method", basics), ("More", more)):
             self.tabs.addTab(holder(column(group)), title)
-        inputs = Group("Data", ("Images", self.data), ("Labels", self.labels), self.look)
+        inputs = Group("Data", *self.images.lines(), self.look)
         calibration = Group("Calibration", row((self.calibration, 1), self.open))
         return side_panel(inputs, calibration, self.tabs, self.main, self.stop)
 
@@ -163,9 +154,9 @@ class TrainPage(Page):
                 calibration.check_fits(self.session.bench.config.geometry)
             except InputError as error:
                 return str(error)
-        if all(self.form.numbers[name].optional == 0 for name in ("basis_steps", "exact_steps")):
+        if all(self.form[name].get() == 0 for name in ("basis_steps", "exact_steps")):
             return "Give at least one step."
-        return self.session.needs_no_job() or self.data.line.problem or self.labels.problem
+        return self.session.needs_no_job()
 
     def _needs_training(self) -> str:
         if self.job is None or self.job.on_bench:

@@ -3,6 +3,7 @@
 import html
 import math
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -63,6 +64,7 @@ class Number(QtWidgets.QDoubleSpinBox):
 
     # By the user, and not by `set_si`.
     edited = Signal()
+    problem = ""
 
     def __init__(
         self,
@@ -101,11 +103,16 @@ class Number(QtWidgets.QDoubleSpinBox):
     def whole(self) -> int:
         return round(self.value())
 
-    @property
-    def optional(self) -> float | None:
+    def get(self) -> float | None:
         if self._unset and self.value() == self.minimum():
             return None
         return self.si if self.decimals() else self.whole
+
+    def put(self, value: Any) -> None:
+        self.set_si(value)
+
+    def on_edit(self, act: Callable[[], object]) -> None:
+        self.edited.connect(act)
 
     def set_si(self, value: float | None) -> None:
         shown = self.minimum() if value is None else value / self._scale
@@ -119,6 +126,8 @@ class Number(QtWidgets.QDoubleSpinBox):
 
 
 class Choice(QtWidgets.QComboBox):
+    problem = ""
+
     def __init__(self, tip: str, options: Iterable[str] | Mapping[str, str] = ()) -> None:
         """`options` are keys, or keys with the words to show for them."""
         super().__init__()
@@ -134,6 +143,17 @@ class Choice(QtWidgets.QComboBox):
 
     def choose(self, key: str) -> None:
         self.setCurrentIndex(max(self.findData(key), 0))
+
+    def get(self) -> Any:
+        return self.key
+
+    def put(self, value: Any) -> None:
+        """A value that is not on offer changes nothing."""
+        if self.findData(value) >= 0:
+            self.choose(value)
+
+    def on_edit(self, act: Callable[[], object]) -> None:
+        self.currentIndexChanged.connect(lambda _: act())
 
     def offer(self, options: Iterable[str] | Mapping[str, str]) -> None:
         before = self.key
@@ -154,11 +174,22 @@ class Choice(QtWidgets.QComboBox):
 class Switch(QtWidgets.QCheckBox):
     """Connect to `clicked`, which `setChecked` does not emit."""
 
+    problem = ""
+
     def __init__(self, text: str, tip: str, on: bool = False) -> None:
         super().__init__(text)
         self._tip = tip
         self.setChecked(on)
         explain_with(self, tip)
+
+    def get(self) -> bool:
+        return self.isChecked()
+
+    def put(self, value: Any) -> None:
+        self.setChecked(bool(value))
+
+    def on_edit(self, act: Callable[[], object]) -> None:
+        self.clicked.connect(lambda: act())
 
     def lacks(self, lack: str) -> None:
         self.setEnabled(not lack)
@@ -180,6 +211,15 @@ class Line(QtWidgets.QLineEdit):
     @property
     def problem(self) -> str:
         return self._check(self.text().strip())
+
+    def get(self) -> Any:
+        return self.text()
+
+    def put(self, value: Any) -> None:
+        self.setText(value)
+
+    def on_edit(self, act: Callable[[], object]) -> None:
+        self.textChanged.connect(lambda _: act())
 
     def _mark(self) -> None:
         problem = self.problem

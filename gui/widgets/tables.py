@@ -1,10 +1,13 @@
 """Lists and tables that say what will appear in them while they are empty."""
 
+from collections.abc import Mapping, Sequence
+
 from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 
 from gui.widgets.pictures import CENTRED
+from labctl.workflows.result import as_text, title_of
 
 
 class Table(QtWidgets.QTableWidget):
@@ -29,6 +32,16 @@ class Table(QtWidgets.QTableWidget):
         for column, item in enumerate(items):
             self.setItem(row, column, item)
         return items
+
+    def show_rows(self, rows: Sequence[Mapping[str, object]]) -> None:
+        """Replace all that it has with these rows of cells, each by its heading."""
+        keys = list(dict.fromkeys(key for cells in rows for key in cells))
+        self.setColumnCount(len(keys))
+        self.setHorizontalHeaderLabels([title_of(key) for key in keys])
+        self.setRowCount(len(rows))
+        for place, cells in enumerate(rows):
+            self.put_row(place, *(as_text(cells.get(key)) for key in keys))
+        self.resizeColumnsToContents()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

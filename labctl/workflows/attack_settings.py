@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from labctl.core.options.fields import Seed
+from labctl.core.options.fields import Seed, Unset
 from labctl.workflows.fields import Reads
 from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import OnTestImages
@@ -68,7 +68,9 @@ class Attacking(OnTestImages):
 class AttackingFreely(Attacking):
     """With the choices that a certificate does not cover."""
 
-    target: str | None = Field(default=None, description="The label that should be the answer.")
+    target: Annotated[str | None, Unset("any wrong one")] = Field(
+        default=None, description="The label that should be the answer."
+    )
     phase_rad: float = Field(
         default=0.2, ge=0, le=math.pi, description="The most that the phase attack moves a pixel."
     )

@@ -11,16 +11,16 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from labctl.bench import BenchConfig
 from labctl.core import destinations
-from labctl.core.options.fields import Flag
+from labctl.core.options.fields import Choices, Flag, Unset
 
 
 @dataclass(frozen=True)
 class Reads:
     """Marks a field as a path that the job reads. Any path without a mark is read too.
 
-    `kind` is "model", "ensemble", "calibration", "record", "data", "pool", "table", "picture" or
-    "folder". It is "bench" for the bench that the job runs on, and "layout" for a bench file that
-    is only read.
+    `kind` is "model", "ensemble", "calibration", "record", "data", "pool", "table", "picture",
+    "masks", "detectors", "frames" or "folder". It is "bench" for the bench that the job runs on,
+    and "layout" for a bench file that is only read.
     """
 
     kind: str
@@ -54,6 +54,12 @@ def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if value.strip() else []
 
 
+def _can_be_told_apart(labels: tuple[str, ...]) -> tuple[str, ...]:
+    if len(labels) == 1 or "" in labels or len(set(labels)) < len(labels):
+        raise ValueError("give two or more different labels, such as 1,2,7")
+    return labels
+
+
 def _is_a_page(path: Path | None) -> Path | None:
     # It also keeps a slip from writing the report over a model or a calibration.
     if path is not None and path.suffix.lower() not in (".html", ".htm"):
@@ -79,7 +85,10 @@ Layout = Annotated[
 ChecksDrift = Annotated[
     bool,
     Flag("--check/--no-check"),
-    Field(description="On a bench, first check an aligned model for drift."),
+    Field(
+        title="Check for drift first",
+        description="On a bench, first check an aligned model for drift.",
+    ),
 ]
 CalibrationFile = Annotated[Path, Reads("calibration")]
 OptionalCalibration = Annotated[Path | None, Reads("calibration")]
@@ -95,20 +104,33 @@ RecordFile = Annotated[Path, Reads("record")]
 Data = Annotated[
     Path | None,
     Reads("data"),
+    Unset("MNIST sample"),
     Field(
+        title="Images",
         description="A folder of IDX files, an .npz file, a folder of class folders, or a name: "
-        "mnist, fashion-mnist or cifar10. By default, the small MNIST sample in labctl."
+        "mnist, fashion-mnist or cifar10. By default, the small MNIST sample in labctl.",
     ),
 ]
 ModelData = Annotated[
     Path | None,
     Reads("data"),
-    Field(description="As for `labctl train`. By default, what the model was trained on."),
+    Unset("the model's own"),
+    Field(
+        title="Images",
+        description="As for `labctl train`. By default, what the model was trained on.",
+    ),
 ]
 Labels = Annotated[
-    tuple[str, ...], COMMAS, Field(description="The classes to tell apart, with commas between.")
+    tuple[str, ...],
+    COMMAS,
+    AfterValidator(_can_be_told_apart),
+    Field(description="The classes to tell apart, with commas between."),
 ]
-Limit = Annotated[int | None, Field(ge=1, description="Use only the first so many test images.")]
+Limit = Annotated[
+    int | None,
+    Unset("all"),
+    Field(ge=1, title="Test images", description="Use only the first so many test images."),
+]
 
 Folder = Annotated[Path, Writes("")]
 NewModel = Annotated[Path, Writes(".model"), Field(description="The model file to write.")]
@@ -121,8 +143,12 @@ Report = Annotated[
     Path | None,
     AfterValidator(_is_a_page),
     Writes(".html"),
+    Unset("none"),
     Field(description="Also write an HTML report."),
 ]
 FigureFormat = Annotated[
-    str, Flag("--format"), Field(description="For the figures: pdf, svg or png.")
+    str,
+    Flag("--format"),
+    Choices({"pdf": "PDF", "svg": "SVG", "png": "PNG"}),
+    Field(description="For the figures: pdf, svg or png."),
 ]

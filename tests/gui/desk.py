@@ -81,6 +81,14 @@ class Desk:
 
     def choose_path(self, button, path):
         self.click(button)
+        self.answer_dialog(path)
+
+    def browse(self, field, path, way=0):
+        """By one of the ways that a path's field offers."""
+        field.menu.actions()[way].trigger()
+        self.answer_dialog(path)
+
+    def answer_dialog(self, path):
         dialog = self.dialog(QtWidgets.QFileDialog)
         dialog.findChild(QtWidgets.QLineEdit, "fileNameEdit").setText(str(path))
         QtWidgets.QDialog.accept(dialog) if path.is_file() else dialog.accept()
@@ -95,13 +103,13 @@ class Desk:
     def calibrate(self, step):
         page = self.go(self.window.calibrate)
         page.routine.choose(step)
-        self.type(page.form.numbers["levels"], 9)
+        self.type(page.form["levels"], 9)
         self.click(page.main)
         assert not self.trouble
         return page
 
     def train(self, steps):
         page = self.go(self.window.train)
-        self.type(page.form.numbers["basis_steps"], steps)
-        self.type(page.form.numbers["exact_steps"], 0)
+        self.type(page.form["basis_steps"], steps)
+        self.type(page.form["exact_steps"], 0)
         return page

@@ -74,9 +74,9 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
         desk.click(desk.calibrate(step).accept)
     lines = desk.window.calibrate.verdicts.lines
     assert [line.subject for line in lines] == ["SLM0", "SLM1", "SLM2", "SLM3"]
-    desk.type(desk.train(7).labels, "0,3")
+    desk.type(desk.train(7).images["labels"], "0,3")
     desk.window.sweep.axes[0][0].choose("grey_levels")
-    desk.window.attack.count.set_si(None)
+    desk.window.attack.count["limit"].set_si(None)
     desk.session.settings.setValue("forms/Study", '{"name": 5, "place": [')
     desk.window.leave()
     desk.wait(lambda: not desk.window.isVisible())
@@ -90,13 +90,15 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
     elsewhere = verdicts_of(desk.session.calibration, tmp_path / "no records", [], [])
     assert [(one.grade, one.figure) for one in elsewhere] == [(o.grade, o.figure) for o in lines]
 
-    values = window.train.form.values()
+    values = window.train.form.value()
     assert (values["basis_steps"], values["exact_steps"], values["components"]) == (7, 0, None)
-    assert window.train.labels.text() == "0,3" and window.attack.count.optional is None
+    assert (
+        window.train.images["labels"].text() == "0,3" and window.attack.count["limit"].get() is None
+    )
     assert window.sweep.axes[0][0].key == "grey_levels"
     window.memory.reset(window.train)
-    assert window.train.labels.text() == "1,2,7"
-    assert window.train.form.values()["basis_steps"] is None
+    assert window.train.images["labels"].text() == "1,2,7"
+    assert window.train.form.value()["basis_steps"] is None
 
     (desk.session.records / "29990101-junk.h5").write_text("not a record")
     window.help.gather(tmp_path / "bug.zip")

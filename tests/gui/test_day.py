@@ -37,7 +37,7 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
     assert page.measured.is_empty and not page.predicted.is_empty
     desk.click(page.put)
     assert not page.measured.is_empty and set(page.shares.bars.values) == {"Model", "Bench"}
-    desk.type(page.count, 12)
+    desk.type(page.count["limit"], 12)
     desk.click(page.main)
     confusion = np.array(desk.records()[-1].detail["bench"]["confusion"])
     table = page.confusion.table
@@ -74,7 +74,7 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
     assert orange.sum() == (control != clean).sum() == page.preview.flips
     for place in ("Model", "Bench"):
         assert [text.text()[-1] for text in page.answers[place][:2]] == ["✓", "✗"]
-    desk.type(page.count, 6)
+    desk.type(page.count["limit"], 6)
     desk.type(page.points, 2)
     desk.click(page.main)
     accuracy, (band,) = series_of(page.curve)["Attacked, bench"].y, page.curve.chart.bands
@@ -93,7 +93,7 @@ def test_an_attack_that_is_added_later_is_offered(start, monkeypatch, small_mode
     small_model.save(tmp_path / "small.model")
     desk.choose_path(desk.go(desk.window.deploy).load, tmp_path / "small.model")
     page = desk.go(desk.window.attack)
-    page.options.method.choose("rain")
+    page.options.kind["method"].choose("rain")
     desk.type(page.budget, 77)
     desk.wait()
     assert page.preview.flips == 77
@@ -138,7 +138,7 @@ def test_real_drivers_on_the_emulated_bench_and_a_lost_camera(desk, small_model,
         small_model.save(tmp_path / "small.model")
         page = desk.go(window.deploy)
         desk.choose_path(page.load, tmp_path / "small.model")
-        desk.type(page.count, 6)
+        desk.type(page.count["limit"], 6)
         desk.click(page.main)
         record = desk.records()[-1]
         assert record.header["nature"] == "emulated" and record.detail["bench"]["accuracy"] > 0.6

@@ -5,12 +5,13 @@ from calibration.steps import calibrate
 from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calibration
 from gui.demo_window import DemoWindow
 from gui.display import require_display
-from labctl.cli.app import app
+from labctl.cli.app import build_app
 from labctl.core.errors import Cancelled, LabctlError
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.measurement.deployment import deploy
 from labctl.runs import Record, Runner
 from labctl.training import Training, TrainingSettings, train
+from labctl.workflows.jobs.demo import DemoRun
 from tests.gui.desk import LEFT, PATIENCE_MS, series_of
 from tests.support import small_bench
 
@@ -37,7 +38,8 @@ def test_it_shows_frames_detectors_and_curves(qtbot, tmp_path, small_model, digi
             runner.run(train, None, Training(digits.training, small_model.calibration, settings))
             found = runner.run(evaluate, bench, Evaluation(small_model, digits.test[:2]))
         keys = ("model_accuracy", "bench_accuracy", "attacked_bench_accuracy")
-        return {"images": 2, "measured_in": "simulated bench"} | dict.fromkeys(keys, found.accuracy)
+        shares = dict.fromkeys(keys, found.accuracy)
+        return DemoRun.model_construct(images=2, measured_in="simulated bench", **shares)
 
     window = shown(qtbot, job, runner)
     qtbot.waitUntil(window.cancel_button.isHidden, timeout=PATIENCE_MS)
@@ -70,4 +72,4 @@ def test_without_a_display_there_is_a_message(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "absent")
     with pytest.raises(LabctlError, match=r"no display.* Add --headless"):
         require_display("Add --headless.")
-    assert "There is no display" in str(CliRunner().invoke(app, ["gui"]).exception)
+    assert "There is no display" in str(CliRunner().invoke(build_app(), ["gui"]).exception)

@@ -8,10 +8,10 @@ pytestmark = pytest.mark.gui
 
 def train_and_prune(desk, pool):
     page = desk.go(desk.window.ensemble)
-    desk.choose_path(page.browse, pool)
-    desk.type(page.labels, "1,2,7")
+    desk.browse(page.members["pool"], pool)
+    desk.type(page.members["labels"], "1,2,7")
     desk.click(page.main)
-    desk.type(page.pruning.numbers["max_size"], 2)
+    desk.type(page.pruning["max_size"], 2)
     desk.click(page.prune)
     assert not desk.trouble
     return page
@@ -23,7 +23,7 @@ def test_from_a_pool_to_a_report(desk, tmp_path):
     assert len(views.pool.chart.rows()) == 4
     assert series_of(views.pruning)["Test"].x.tolist() == [4, 3, 2, 1]
     assert not page.test.isEnabled()
-    desk.type(page.tuning.numbers["steps"], 2)
+    desk.type(page.tuning["steps"], 2)
     desk.click(page.tune)
     assert views.filters.count() == views.weights.rowCount() == size
     assert views.weights.item(0, 2).text() == f"{page.ensemble.weights[0, 0]:.2f}"
@@ -38,13 +38,13 @@ def test_an_ensemble_is_tested_and_attacked_on_the_bench(connected, small_model,
     connected.session.load_calibration(tmp_path / "small.calibration")
     (tmp_path / "pool.toml").write_text(BENCH)
     page = train_and_prune(connected, tmp_path / "pool.toml")
-    connected.type(page.testing.numbers["limit"], 3)
+    connected.type(page.testing["limit"], 3)
     connected.click(page.test)
     assert "On the simulated bench: 100.0% of 3 images" in page.outcome.text()
     connected.click(page.attack)
     page = connected.window.page
     connected.type(page.budget, 300)
-    connected.type(page.count, 2)
+    connected.type(page.count["limit"], 2)
     connected.click(page.once)
     assert page is connected.window.attack and 0 < page.preview.flips <= 300
     record = connected.records()[-1]

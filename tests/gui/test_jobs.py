@@ -28,9 +28,8 @@ def test_each_job_can_be_cancelled_and_keeps_its_record(with_model, pause, tmp_p
     desk, window = with_model, with_model.window
     desk.session.calibration.with_steps("align", "fit").save(tmp_path / "aligned")
     desk.session.load_calibration(tmp_path / "aligned")
-    window.train.tabs.setCurrentIndex(2)
     jobs = [(window.calibrate, window.calibrate.main, name) for name in ROUTINES]
-    jobs += [(window.bench, window.bench.doctor, DRIFT), (window.train, window.train.tune, DRIFT)]
+    jobs += [(window.bench, window.bench.doctor, DRIFT)]
     jobs += [(page, page.main, DRIFT) for page in (window.train, window.deploy, window.attack)]
     jobs.sort(key=lambda job: job[2] == "angles")  # Cancelled, it leaves the optics turned.
     for count, (page, button, routine) in enumerate(jobs, start=1):
@@ -47,7 +46,7 @@ def test_each_job_can_be_cancelled_and_keeps_its_record(with_model, pause, tmp_p
 def test_finished_steps_outlive_a_cancelled_calibration(connected, pause):
     pause.at = lambda update: isinstance(update, Progress) and update.task == "SLM0: phase"
     page = connected.go(connected.window.calibrate)
-    connected.type(page.form.numbers["levels"], 8)
+    connected.type(page.form["levels"], 8)
     begin(connected, pause, page.main)
     connected.click(connected.window.job_bar.cancel)
     connected.click(page.accept)
@@ -83,7 +82,7 @@ def test_blanking_cancels_a_job_on_the_bench(with_model, pause):
 def test_a_device_lost_in_a_job_gives_its_remedy_and_loses_nothing(with_model, pause, monkeypatch):
     desk, page = with_model, with_model.go(with_model.window.deploy)
     pause.at = lambda update: isinstance(update, Progress) and update.done == 2
-    desk.type(page.count, 4)
+    desk.type(page.count["limit"], 4)
     begin(desk, pause, page.main)
 
     def silent():
@@ -133,7 +132,7 @@ def test_closing_while_a_bench_file_opens_does_not_ask(desk, tmp_path):
 def test_the_operator_is_asked_with_a_drawing(desk):
     desk.connect_to(SIMULATED.replace(operator=None))
     page = desk.go(desk.window.calibrate)
-    desk.type(page.form.numbers["levels"], 8)
+    desk.type(page.form["levels"], 8)
     desk.click(page.main, wait=False)
     dialog = desk.dialog(OperatorDialog)
     assert dialog.drawing.request == MeterBehind(0)

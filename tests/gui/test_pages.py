@@ -41,12 +41,12 @@ def test_a_first_start_fits_and_explains_itself(desk):
 
 def test_bad_values_and_bad_files_are_refused(with_model, tmp_path):
     desk, window = with_model, with_model.window
-    desk.type(desk.go(window.calibrate).form.numbers["levels"], "3")
-    assert window.calibrate.form.numbers["levels"].whole == 33
+    desk.type(desk.go(window.calibrate).form["levels"], "3")
+    assert window.calibrate.form["levels"].whole == 33
     page = desk.go(window.train)
-    desk.type(page.labels, "1,1")
+    desk.type(page.images["labels"], "1,1")
     assert not page.main.isEnabled() and "two or more different" in window.guide.text()
-    desk.type(page.labels, "1,cat")
+    desk.type(page.images["labels"], "1,cat")
     desk.click(page.main)
     assert "There is no label 'cat'" in desk.trouble
 
@@ -138,7 +138,7 @@ def test_live_view(connected):
 def test_a_run_is_noted_exported_and_repeated(with_model, tmp_path, qtbot):
     desk, attack = with_model, with_model.go(with_model.window.attack)
     attack.place.choose("model")
-    desk.type(attack.count, 5)
+    desk.type(attack.count["limit"], 5)
     desk.type(attack.points, 3)
     desk.click(attack.main)
     (first,) = desk.records()
@@ -214,11 +214,11 @@ def test_every_attack_runs_under_the_slider_within_its_mask(with_model, tmp_path
         cv2.imwrite(str(tmp_path / name), np.tri(side, dtype=np.uint8) * 255)
         desk.choose_path(page.options.restrict, tmp_path / name)
         assert side == 48 or "inputs' shape" in desk.trouble
-    page.options.fields.numbers["frames"].set_si(20)
+    page.options.kind["frames"].set_si(20)
     desk.type(page.budget, 300)
     for method in attack_names("binary"):
         page.preview = None
-        page.options.method.choose(method)
+        page.options.kind["method"].choose(method)
         page.look()
         desk.wait()
         flipped = page.preview.images[0] != page.preview.images[1]
@@ -228,6 +228,6 @@ def test_every_attack_runs_under_the_slider_within_its_mask(with_model, tmp_path
 def test_the_defence_loads_the_model_that_it_made(with_model):
     desk, page = with_model, with_model.go(with_model.window.attack)
     page.tabs.setCurrentIndex(1)
-    desk.type(page.defence.numbers["steps"], 2)
+    desk.type(page.defence["steps"], 2)
     desk.click(page.defend)
     assert desk.session.loaded.model.history["defended"]["steps"] == 2

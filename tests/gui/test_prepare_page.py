@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from calibration.twin.routine import TwinJudged
-from labctl import workflows as w
 from labctl.models.scores import Comparison, Scores
+from labctl.workflows.jobs.prepare import Prepared
 from labctl.workflows.preparing.loop import Validated
 
 pytestmark = pytest.mark.gui
@@ -24,10 +24,19 @@ def test_one_button_prepares_and_another_mends_the_loaded_model(
         lab.display.display(Validated(small_model, Comparison(scores, scores)))
         small_model.save(spec.out)
         small_model.calibration.save(beside := spec.out.with_suffix(".calibration"))
-        figures = {"model_accuracy": 1.0, "bench_accuracy": 1.0, "images": 3, "frames": 9}
-        return figures | {"measured_in": "simulated bench", "calibration": beside}
+        return Prepared(
+            model_accuracy=1,
+            bench_accuracy=1,
+            bench_accuracy_interval=(0.4, 1),
+            images=3,
+            frames=9,
+            measured_in="simulated bench",
+            seconds=1,
+            model=spec.out,
+            calibration=beside,
+        )
 
-    monkeypatch.setattr(w, "prepare", prepare)
+    monkeypatch.setattr("labctl.workflows.preparing.stages.prepare", prepare)
     page = desk.go(desk.window.prepare)
     assert not page.mend.isEnabled()
     desk.click(page.main)

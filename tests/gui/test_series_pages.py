@@ -24,7 +24,7 @@ def test_a_table_is_previewed_and_its_question_answered_before_it_is_imported(de
     assert "could be the light" in tab.verdict.text() and not page.main.isEnabled()
     assert [role.key for role in tab.roles] == ["grey", "intensity", "intensity", "phase"]
     tab.roles[1].choose("-")
-    tab.unit.choose("deg")
+    tab.form["phase_unit"].choose("deg")
     desk.wait()
     assert tab.amplitude.chart.series[1].y.tolist() == [0.5, 1] and not page.written
     desk.click(page.main)
@@ -40,12 +40,12 @@ def test_a_question_about_frames_leaves_no_older_curve_and_is_answered_as_it_say
         cv2.imwrite(str(folder / f"gray{grey:03}_{count:04}.png"), np.uint8(frame))
     page = desk.go(desk.window.importing)
     page.tabs.setCurrentIndex(2)
-    desk.choose_path(page.frames.buttons[0], folder)
+    desk.browse(page.fringes["folder"], folder)
     for name, text in (("reference", "0:20"), ("signal", "20:40"), ("names", '"gray{level}_*"')):
-        desk.type(page.bands[name], text)
+        desk.type(page.fringes[name], text)
     desk.click(page.main)
     assert page.phase.chart.series[0].x.tolist() == list(range(0, 256, 15))
-    desk.type(page.bands["names"], "")
+    desk.type(page.fringes["names"], "")
     desk.click(page.main)
     assert '--names "gray{level}_*"' in desk.trouble
     assert page.phase.is_empty and not page.onwards.isEnabled()
@@ -57,13 +57,13 @@ def test_fringes_become_curves_and_masks_a_model(desk, tmp_path):
     cv2.imwritemulti(str(tmp_path / "sweep.tif"), np.uint8(frames))
     page = desk.go(desk.window.importing)
     page.tabs.setCurrentIndex(2)
-    desk.choose_path(page.frames.buttons[1], tmp_path / "sweep.tif")
+    desk.browse(page.fringes["folder"], tmp_path / "sweep.tif", way=1)
     for name, text in (("reference", "0:20"), ("signal", "20:40"), ("levels", "0:256:15")):
-        desk.type(page.bands[name], text)
+        desk.type(page.fringes[name], text)
     desk.click(page.main)
     assert not (page.frame.is_empty or page.phase.is_empty), desk.trouble
     desk.click(page.onwards)
-    desk.click(page.curves.form.switches["flat_amplitude"])
+    desk.click(page.curves.form["flat_amplitude"])
     desk.click(page.main)
     curves = next(path for path in page.written.values() if path.stem.endswith("-2"))
     assert np.ptp(read_curves(curves).phase_rad) == pytest.approx(4, abs=0.02)
@@ -73,10 +73,10 @@ def test_fringes_become_curves_and_masks_a_model(desk, tmp_path):
     geometry = tiny_config().geometry.model_dump()
     layout = {"labels": [1, 2], "detectors": [[0, -8, 4, 4], [0, 4, 4, 4]], "geometry": geometry}
     (tmp_path / "layout.json").write_text(json.dumps(layout))
-    desk.choose_path(page.masks.browse, tmp_path / "masks.npy")
-    desk.choose_path(page.layout_file.buttons[0], tmp_path / "layout.json")
-    desk.choose_path(page.mask_curves.browse, curves)
-    page.mask_unit.choose("rad")
+    desk.choose_path(page.masks["masks"].browse, tmp_path / "masks.npy")
+    desk.choose_path(page.masks["layout"].browse, tmp_path / "layout.json")
+    desk.choose_path(page.masks["curves"].browse, curves)
+    page.masks["phase_unit"].choose("rad")
     desk.click(page.main)
     assert (desk.session.loaded.model.levels == 120).all(), desk.trouble
 
@@ -133,12 +133,12 @@ def test_a_sweeps_lines_are_kept_as_it_grows_and_none_outlives_it(desk):
         for rate in (0.2, 0.4)
         for seed in (0, 1)
     ]
-    page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"]))
+    page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"], w.Train.result_type()))
     line = page.plot.plotItem.listDataItems()[0]
-    page.draw(SweepProgress(axes, rows, 4, ["test_accuracy"]))
+    page.draw(SweepProgress(axes, rows, 4, ["test_accuracy"], w.Train.result_type()))
     assert line in page.plot.plotItem.listDataItems() and line.yData == pytest.approx([25, 45])
     assert [page.table.item(0, at).text() for at in range(3)] == ["0.2", "0", "20.0%"]
-    page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"]))
+    page.draw(SweepProgress(axes, rows[:1], 4, ["test_accuracy"], w.Train.result_type()))
     assert [item.yData.tolist() for item in page.plot.plotItem.listDataItems()] == [[20], [20]]
 
 

@@ -3,22 +3,19 @@
 from types import SimpleNamespace
 
 import pytest
-from labctl.workflows.specs.base import SPECS
 
 from gui.pages.page import Page
 from labctl import workflows as w
 from labctl.attacks.study.tasks import TASKS
-from tests.workflows.cases import spec_from_command
+from labctl.data.images import SAMPLE
+from tests.workflows.cases import LINES, spec_from_command
 
 pytestmark = pytest.mark.gui
 
-LEFT_OUT = {
-    w.RunDemo: "It has a window of its own, which `labctl demo` opens.",
-    w.ListDevices: "“Find my devices” looks for them, and goes on to write the bench file.",
-    w.WritePoolFile: "It writes a file for a text editor. The page offers the presets themselves.",
-}
-# They need files or other jobs, and have tests of their own.
+
+# They need files or other jobs, or are on the Other page, and have tests of their own.
 ELSEWHERE = {w.FitFringes, w.ImportCurves, w.ImportMasks, w.RunSweep, w.RunQueue}
+ELSEWHERE |= {w.RunDemo, w.WritePoolFile}
 
 
 def test_each_page_builds_the_specs_that_the_commands_build(with_model, monkeypatch, tmp_path):
@@ -36,10 +33,10 @@ def test_each_page_builds_the_specs_that_the_commands_build(with_model, monkeypa
     window.records.compared = (session.loaded.path,) * 2
     window.records._export(tmp_path)
     for page in window.pages:
-        for kind in set(page.jobs) - set(built) - ELSEWHERE:
+        for kind in set(page.jobs) & (set(LINES) - set(built) - ELSEWHERE - {w.ListDevices}):
             Page.start(page, kind)
     window.records.entry = None
-    assert set(SPECS.values()) - set(built) == {*LEFT_OUT, *ELSEWHERE}, desk.trouble
+    assert set(LINES) - set(built) == {w.ListDevices, *ELSEWHERE}, desk.trouble
     for kind, spec in built.items():
         out = getattr(spec, "out", "")
         assert spec == spec_from_command(monkeypatch, kind, out=out, **paths)
@@ -48,10 +45,10 @@ def test_each_page_builds_the_specs_that_the_commands_build(with_model, monkeypa
 def test_the_study_runs_on_the_connected_bench(with_model, monkeypatch):
     monkeypatch.setattr("labctl.workflows.study.TASKS", TASKS[2:3])
     desk, page = with_model, with_model.go(with_model.window.study)
-    desk.type(page.data["mnist"].line, "")
+    page.images["mnist"].put(SAMPLE)
     page.place.choose("bench")
     for name in ("limit", "bench_limit"):
-        desk.type(page.form.numbers[name], 2)
+        desk.type(page.form[name], 2)
     desk.click(page.main)
     assert page.table.item(0, 0).text() == "MNIST 0,1,2" and page.report.isEnabled()
     assert "simulated bench" in (desk.folder / "studies/first/report.html").read_text("utf-8")

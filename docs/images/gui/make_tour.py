@@ -26,6 +26,7 @@ from gui.pages.bench_editor import BenchEditor
 from gui.theme import apply_theme
 from gui.window import MainWindow
 from labctl.attacks.study.tasks import TASKS
+from labctl.data.images import SAMPLE
 from labctl.devices.operator import DoubleSlit
 from labctl.reports.sweep_figures import sweep_figure
 from labctl.workflows import Prepare
@@ -101,7 +102,7 @@ class Tour:
 
     def calibrate(self) -> None:
         page = self.go_to(self.window.calibrate)
-        page.form.numbers["levels"].set_si(13)
+        page.form["levels"].set_si(13)
         self.press(page.main)
         page.verdicts.table.selectRow(3)
         self.shoot("calibrate")
@@ -117,7 +118,7 @@ class Tour:
 
     def deploy(self) -> None:
         page = self.go_to(self.window.deploy)
-        page.count.set_si(40)
+        page.count["limit"].set_si(40)
         self.press(page.main)
         page.confusion.table.setCurrentCell(1, 1)
         middle = page.pad.rect().center()
@@ -136,10 +137,10 @@ class Tour:
 
     def attack(self) -> None:
         page = self.go_to(self.window.attack)
-        page.options.method.choose("greedy")
+        page.options.kind["method"].choose("greedy")
         page.place.choose("model")
-        page.banding.numbers["time_limit_s"].set_si(0)
-        for field, value in ((page.count, 50), (page.points, 5), (page.most, 40)):
+        page.banding["time_limit_s"].put(0)
+        for field, value in ((page.count["limit"], 50), (page.points, 5), (page.most, 40)):
             field.set_si(value)
         self.press(page.main, page.put)
         page.budget.setValue(8)
@@ -149,18 +150,18 @@ class Tour:
     def ensemble(self) -> None:
         page, pool = self.go_to(self.window.ensemble), WORK / "pool.toml"
         pool.write_text(POOL)
-        page.offer(pool)
-        page.pruning.numbers["max_size"].set_si(5)
+        page.members["pool"].put(pool)
+        page.pruning["max_size"].set_si(5)
         self.press(page.main, page.prune)
         self.shoot("ensemble")
 
     def study(self) -> None:
         page = self.go_to(self.window.study)
         shutil.rmtree(WORK / "studies", ignore_errors=True)
-        page.data["mnist"].line.clear()
+        page.images["mnist"].put(SAMPLE)
         page.place.choose("bench")
         for name, images in (("limit", 100), ("bench_limit", 20)):
-            page.form.numbers[name].set_si(images)
+            page.form[name].set_si(images)
         # These need only the sample of MNIST, so nothing is downloaded.
         with mock.patch("labctl.workflows.study.TASKS", TASKS[2:5]):
             self.press(page.main)
@@ -168,7 +169,7 @@ class Tour:
 
     def prepare(self) -> None:
         page, known = self.go_to(self.window.prepare), self.window.session.calibration
-        page.form.numbers["rounds"].set_si(1)
+        page.form["rounds"].set_si(1)
         # It goes on from the tour's calibration, and judges on fewer images, to save time.
         page.start(Prepare, curves=known.path, validation_images=90)
         self.wait()
@@ -192,7 +193,7 @@ class Tour:
         self.wait(lambda: page.table.rowCount() > 1)
         self.shoot("queue")
         for waiting in queue.rows[1:]:
-            queue.queue.cancel(waiting["number"])
+            queue.queue.cancel(waiting.number)
         self.wait()
         self.go_to(page)
         self.shoot("sweep")

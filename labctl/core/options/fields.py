@@ -1,7 +1,8 @@
 """The kinds of setting that recur."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +13,22 @@ class Flag:
 
     text: str
 
+
+@dataclass(frozen=True)
+class Unset:
+    """Marks a field with the `words` that the window shows while it is empty, such as "all"."""
+
+    words: str
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """Marks a field with the values that the window offers, each with its `words`."""
+
+    words: Mapping[Any, str]
+
+
+PHASE_UNITS = Choices({"rad": "radians", "deg": "degrees", "pi": "units of π", "waves": "waves"})
 
 InputMode = Literal["binary", "grey", "phase"]
 Propagator = Literal["aperture", "convolutional", "spectral"]

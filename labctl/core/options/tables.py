@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labctl.core.options.fields import Flag
+from labctl.core.options.fields import PHASE_UNITS, Choices, Flag, Unset
 from labctl.core.settings import Settings
 
 
@@ -19,10 +19,15 @@ class TableOptions(Settings):
         description="Once for each file: a workbook's sheet, or a .mat file's variables with "
         "commas between.",
     )
-    phase_unit: str | None = Field(default=None, description="rad, deg, pi or waves.")
-    wrapped: Annotated[bool | None, Flag("--wrapped/--unwrapped")] = Field(
-        default=None, description="Whether steps of over π are wraps."
+    phase_unit: Annotated[str | None, PHASE_UNITS, Unset("as headed")] = Field(
+        default=None, description="rad, deg, pi or waves, for a phase whose heading has no unit."
     )
+    wrapped: Annotated[
+        bool | None,
+        Flag("--wrapped/--unwrapped"),
+        Choices({True: "wrapped", False: "unwrapped"}),
+        Unset("find out"),
+    ] = Field(default=None, title="Wraps", description="Whether steps of over π are wraps.")
     flat_amplitude: bool = Field(
         default=False, description="Take the amplitude to be the same at every grey level."
     )

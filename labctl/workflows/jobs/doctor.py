@@ -62,7 +62,9 @@ class RunDoctor(Job):
 
     bench: fields.BenchFile
     optical: bool = Field(
-        default=True, description="Look at each SLM with the camera. The laser must be on."
+        default=True,
+        title="Look at the SLMs too",
+        description="Look at each SLM with the camera. The laser must be on.",
     )
 
     def run(self, lab: Lab) -> Diagnosed:

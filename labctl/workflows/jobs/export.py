@@ -44,7 +44,11 @@ class ExportRecord(Job):
     out: fields.Folder = Field(description="The folder to write to.")
     figure_format: fields.FigureFormat = "pdf"
     report: fields.Report = None
-    images: bool = Field(default=False, description="Also write its frames and masks, as .npz.")
+    images: bool = Field(
+        default=False,
+        title="Export its images too",
+        description="Also write its frames and masks, as .npz.",
+    )
 
     def run(self, lab: Lab) -> Exported:
         from labctl.reports.canvas import figure_format

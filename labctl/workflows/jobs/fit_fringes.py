@@ -8,6 +8,7 @@ from pydantic import Field
 
 from labctl.core import destinations
 from labctl.core.errors import InputError
+from labctl.core.options.fields import Unset
 from labctl.workflows.fields import Reads, Writes
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
@@ -33,24 +34,27 @@ class FitFringes(Job):
     commands = (Command("calibrate fit-fringes", "folder"),)
     is_recorded = False
 
-    folder: Annotated[Path, Reads("folder")] = Field(
-        description="Frames with their grey level in their names, or one multi-page TIFF."
+    folder: Annotated[Path, Reads("frames")] = Field(
+        title="Frames",
+        description="Frames with their grey level in their names, or one multi-page TIFF.",
     )
-    signal: str = Field(description="The rows whose fringes shift, as FIRST:END.")
+    signal: Annotated[str, Unset("first:end rows")] = Field(
+        description="The rows whose fringes shift, as FIRST:END."
+    )
     out: Annotated[Path, Writes(".csv")] = Field(
         description="The CSV table. Its plot goes beside it."
     )
-    reference: str | None = Field(
+    reference: Annotated[str | None, Unset("none")] = Field(
         default=None, description="Rows whose fringes only drift, as FIRST:END."
     )
-    columns: str | None = Field(
+    columns: Annotated[str | None, Unset("all")] = Field(
         default=None, description="The columns to use, as FIRST:END. By default, all."
     )
-    names: str | None = Field(
+    names: Annotated[str | None, Unset("find out")] = Field(
         default=None,
         description="Where the level stands in a name, as in run_{level}_{repeat}_*.png.",
     )
-    levels: str | None = Field(
+    levels: Annotated[str | None, Unset("from the names")] = Field(
         default=None,
         description="The frames' levels in order, as START:STOP:STEP, if no name gives them.",
     )

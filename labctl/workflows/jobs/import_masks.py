@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from labctl.core.options.fields import PHASE_UNITS, Unset
 from labctl.workflows import fields
 from labctl.workflows.bench_use import config_of
 from labctl.workflows.fields import Reads
@@ -29,19 +30,22 @@ class ImportMasks(Job):
     commands = (Command("import", "masks"),)
     is_recorded = False
 
-    masks: tuple[Path, ...] = Field(
+    masks: Annotated[tuple[Path, ...], Reads("masks")] = Field(
         min_length=1, description="The layers' masks in turn, as pictures, CSV, .mat or .npy."
     )
-    layout: Path = Field(description="A JSON file with labels and detectors.")
+    layout: Annotated[Path, Reads("detectors")] = Field(
+        description="A JSON file with labels and detectors."
+    )
     curves: Annotated[tuple[Path, ...], Reads("calibration")] = Field(
         min_length=1, description="Give it once for all masks, or once for each."
     )
     out: fields.NewModel
-    phase_unit: str | None = Field(
+    phase_unit: Annotated[str | None, PHASE_UNITS, Unset("grey levels")] = Field(
         default=None,
+        title="Values",
         description="rad, deg, pi or waves, if the masks are phases and not grey levels.",
     )
-    variables: str | None = Field(
+    variables: Annotated[str | None, Unset("all")] = Field(
         default=None, description="The masks among a .mat file's variables, with commas between."
     )
     geometry: fields.Layout = Field(

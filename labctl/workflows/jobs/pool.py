@@ -73,7 +73,9 @@ class TrainPool(Job):
     commands = (Command("ensemble train", "pool"),)
     runs = (RunKind("train_pool", "The pool", _best_member),)
 
-    pool: Annotated[Path, Reads("pool")] = Field(description="A pool file, or a preset's name.")
+    pool: Annotated[Path, Reads("pool")] = Field(
+        title="Members", description="A pool file, or a preset's name."
+    )
     out: fields.Folder = Field(
         description="The folder where the members go, and from which they resume."
     )

@@ -57,7 +57,9 @@ class RunQueue(Job):
 
     queue: Path = Field(default=Path("queue.json"), description="The file that holds the queue.")
     unattended: bool = Field(
-        default=False, description="Leave the jobs that need a person waiting."
+        default=False,
+        title="Nobody is here",
+        description="Leave the jobs that need a person waiting.",
     )
     bench_jobs: bool = Field(default=True, description="Run the jobs that need a bench too.")
 

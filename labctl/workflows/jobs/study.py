@@ -82,7 +82,7 @@ class RunStudy(Job):
 
     out: fields.Folder = Field(description="The folder where it goes, and from which it resumes.")
     mnist: Annotated[Path, Reads("data")] = Field(
-        default=Path("mnist"), description="MNIST, as for `labctl train --data`."
+        default=Path("mnist"), title="MNIST", description="MNIST, as for `labctl train --data`."
     )
     fashion: Annotated[Path, Reads("data")] = Field(
         default=Path("fashion-mnist"), description="Fashion-MNIST, likewise."

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 from pydantic_core import to_jsonable_python
 
+from labctl.core.options.fields import Unset
 from labctl.workflows import fields
 from labctl.workflows.job import Job, job_named
 from labctl.workflows.lab import Lab
@@ -71,8 +72,9 @@ class RunSweep(Job):
     plot: str | None = Field(
         default=None, description="The figure to plot. By default, the job's headline."
     )
-    scheduler: str | None = Field(
+    scheduler: Annotated[str | None, Unset("none")] = Field(
         default=None,
+        title="Dask",
         description="Run points that need no bench on the Dask scheduler at this address.",
     )
 

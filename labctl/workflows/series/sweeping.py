@@ -11,6 +11,7 @@ from labctl.core.errors import Cancelled
 from labctl.runs.events import Notice, RunStarted
 from labctl.workflows.jobs.sweep import RunSweep, Swept
 from labctl.workflows.lab import Lab
+from labctl.workflows.result import Result
 from labctl.workflows.running import carry_out, why_it_failed
 from labctl.workflows.series import results
 from labctl.workflows.series.axes import Axis
@@ -28,6 +29,8 @@ class SweepProgress:
     points: int
     # What can be plotted, with the usual choice first.
     figure_names: list[str]
+    # That of each point.
+    result_type: type[Result]
 
 
 class _WithoutRepeats:
@@ -78,7 +81,9 @@ def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
         results.chosen_figure(names, spec.plot)  # A slip shows at the first point.
         if table:
             results.write_rows(spec.out / "results.csv", table)
-        display.display(SweepProgress(plan.axes, table, len(points), names))
+        display.display(
+            SweepProgress(plan.axes, table, len(points), names, plan.kind.result_type())
+        )
         return table
 
     # They would show an earlier sweep, beside this one's table.
