@@ -23,6 +23,13 @@ class Drift:
         self._pointing_hz = 1 / motion_rng.uniform(600, 1800, 2)
         self._vibration_hz = motion_rng.uniform(20, 90, 2)
         self._motion_phases_rad = motion_rng.uniform(0, math.tau, (2, 2))
+        self._shake_rng = motion_rng
+
+    def cold_depth(self, now_s: float) -> float:
+        """What the panels' phase range has still to lose as they warm, as a share of it."""
+        if (unrest := self._preset.unrest) is None:
+            return 0.0
+        return unrest.cold_depth * math.exp((self._start_s - now_s) / unrest.warming_s)
 
     def laser_factor(self, now_s: float) -> float:
         quick, slow, _ = self._waves(now_s)
@@ -51,7 +58,10 @@ class Drift:
         span = np.minimum(exposure_s * self._vibration_hz, 1)
         cycles = np.outer(span, np.arange(_VIBRATION_SAMPLES) / _VIBRATION_SAMPLES)
         start_rad = math.tau * start_s * self._vibration_hz + self._motion_phases_rad[1]
-        return amplitude_m * np.sin(start_rad[:, None] + math.tau * cycles)
+        path_m = amplitude_m * np.sin(start_rad[:, None] + math.tau * cycles)
+        if (unrest := self._preset.unrest) is not None:
+            path_m += self._shake_rng.normal(0, unrest.shake_rms_m, (2, 1))
+        return path_m
 
     def _waves(self, now_s: float) -> list[float]:
         cycles = (now_s - self._start_s) / self._periods_s

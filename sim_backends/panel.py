@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from sim_backends.lattice import Field, unit_phasor
 from sim_backends.sampling import Patch
-from sim_backends.truth import PanelTruth
+from sim_backends.truth import FRAME_RATE_HZ, PanelTruth
 
-FRAME_RATE_HZ = 60
 # After this many response times, less than a thousandth of a change is left.
 _SETTLED = 7
 # A table in sixteenths of a level follows a drive between levels closely enough.
 _SUBLEVELS = 16
+# The phase range changes in steps this fine, so that most frames can reuse the light upstream.
+_DEPTH_DIGITS = 3
 
 _Drive = NDArray[np.float32]
 _Table = NDArray[np.complex128]
@@ -42,16 +43,16 @@ class Panel:
             mixed = cv2.filter2D(drive, -1, self._truth.crosstalk, borderType=cv2.BORDER_REFLECT)
             drive = np.asarray(mixed, np.float32)
         if not np.array_equal(drive, self._to):
-            # The crystal starts to move only with the panel's next refresh.
             self._from, self._to = self._drive(now_s), drive
-            self._changed_s = now_s + 1 / FRAME_RATE_HZ
+            self._changed_s = now_s + self._truth.delay_s
 
-    def transmission(self, table: _Table, start_s: float, span_s: float) -> Field:
-        """For each cell, as light meets it during an exposure."""
+    def transmission(self, table: _Table, start_s: float, span_s: float, cold: float = 0) -> Field:
+        """For each cell, as light meets it during an exposure. `cold` adds to the phase range."""
         middle_s = start_s + span_s / 2
         # The ripple averages out over whole frames.
         ripple = math.sin(math.tau * FRAME_RATE_HZ * middle_s + self._flicker_phase_rad)
-        depth = 1 + self._truth.flicker * round(float(np.sinc(FRAME_RATE_HZ * span_s)), 9) * ripple
+        flicker = self._truth.flicker * float(np.sinc(FRAME_RATE_HZ * span_s)) * ripple
+        depth = 1 + round(cold, _DEPTH_DIGITS) + round(flicker, _DEPTH_DIGITS)
         drive = self._drive(middle_s)
         last = self._last
         if last is None or last[0] is not drive or last[1] != depth or last[2] is not table:

@@ -12,7 +12,7 @@ from sim_backends.mishaps import Mishap
 class Simulation(Settings):
     """The [simulation] table of a bench file."""
 
-    preset: Literal["ideal", "typical", "harsh", "rough"] = "ideal"
+    preset: Literal["ideal", "typical", "harsh", "rough", "restless"] = "ideal"
     seed: int = Field(default=0, ge=0)
     # Legendre modes per axis across each cell's open area. A wide-open cell gets one more.
     modes: int = Field(default=2, ge=2, le=4)
@@ -47,6 +47,23 @@ class Roughness:
 
 
 @dataclass(frozen=True)
+class Unrest:
+    """The faults that only `restless` has, beside its flicker. Their sizes are invented."""
+
+    # From a frame's arrival until the crystal starts to move, and the crystal's time constant.
+    delay_s: float = 0.035
+    response_s: tuple[float, float] = (0.018, 0.025)
+    # Along each axis, of the picture on the sensor, drawn anew for each frame.
+    shake_rms_m: float = 9e-6
+    # A cold panel's phase range is this share above a warm one's.
+    cold_depth: float = 0.06
+    warming_s: float = 300
+    # The share of the light that does not interfere. Half of it is spread over each width.
+    haze: float = 0.3
+    haze_rms_m: tuple[float, float] = (0.1e-3, 0.35e-3)
+
+
+@dataclass(frozen=True)
 class Preset:
     """A geometric figure is the half-width of a uniform draw. The others are used as they are."""
 
@@ -71,6 +88,7 @@ class Preset:
     # The share of a pixel's drive that comes from its neighbours.
     crosstalk: float = 0
     roughness: Roughness | None = None
+    unrest: Unrest | None = None
 
 
 PRESETS = {
@@ -114,3 +132,4 @@ PRESETS = {
 PRESETS["rough"] = replace(
     PRESETS["typical"], wavefront_rms_rad=0.3, bow_rad=1.6, crosstalk=0.2, roughness=Roughness()
 )
+PRESETS["restless"] = replace(PRESETS["rough"], flicker=0.08, unrest=Unrest())

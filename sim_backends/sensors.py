@@ -10,7 +10,7 @@ from scipy import constants
 
 from labctl.devices import CameraSpec
 from sim_backends.flaws import SensorFlaws
-from sim_backends.presets import Preset
+from sim_backends.presets import Preset, Unrest
 from sim_backends.strips import in_strips
 
 
@@ -55,6 +55,8 @@ class ImageSensor:
         nearness = 1 - np.abs(path_px[..., None] - np.arange(-reach, reach + 1))
         along_y, along_x = nearness.clip(0).mean(axis=1)
         seen = np.asarray(cv2.sepFilter2D(image, -1, along_x, along_y), np.float32)
+        if (unrest := self._preset.unrest) is not None:
+            seen = _hazy(seen, unrest, self.spec.pixel_m)
         self._flaws.apply(seen)
         return seen
 
@@ -105,6 +107,15 @@ class ImageSensor:
     def _normals(self) -> NDArray[np.float32]:
         """Each frame takes a random stretch of these; drawing anew would cost as much as a hop."""
         return self._rng.standard_normal(3 * math.prod(self.spec.shape), np.float32)
+
+
+def _hazy(image: NDArray[np.float32], unrest: Unrest, pixel_m: float) -> NDArray[np.float32]:
+    """Light that does not interfere goes where the rest does, but makes no fine structure."""
+    step = max(1, int(min(unrest.haze_rms_m) / pixel_m / 3))
+    coarse = cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    blurs = [cv2.GaussianBlur(coarse, (0, 0), m / pixel_m / step) for m in unrest.haze_rms_m]
+    haze = cv2.resize(np.mean(blurs, axis=0), image.shape[::-1])
+    return np.asarray(cv2.addWeighted(image, 1 - unrest.haze, haze, unrest.haze, 0), np.float32)
 
 
 class PowerSensor:

@@ -32,6 +32,7 @@ from sim_backends.sampling import Mounting, simulated_px, window_px
 STARTING_ANGLES_DEG: dict[Optic, float] = dict(
     zip(ALL_OPTICS, (45, 135, 85, 100, *(67.5, 100) * (MOST_LAYERS - 1)), strict=True)
 )
+FRAME_RATE_HZ = 60
 # A short gap is out by no more than this share of it.
 _WORST_GAP_SHARE = 0.25
 _FOUR_NEIGHBOURS = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]]) / 4
@@ -72,6 +73,8 @@ class PanelTruth:
     # Times the square of y and of x.
     bow_rad_per_px2: tuple[float, float] = (0, 0)
     flicker: float = 0
+    # The crystal starts to move only with the panel's next refresh, or later.
+    delay_s: float = 1 / FRAME_RATE_HZ
     # A kernel on the drive.
     crosstalk: NDArray[np.float64] | None = None
     flaws: PanelFlaws | None = None
@@ -169,6 +172,9 @@ def _of_its_kind(
         off = cmath.rect(rng.uniform(500, 2000) ** -0.5, rng.uniform(0, math.tau))
         return replace(panel, cell=Mirrors(off), response_time_s=20e-6)
     panel = replace(panel, flicker=preset.flicker)
+    if (unrest := preset.unrest) is not None:
+        response_s = rng.uniform(*unrest.response_s)
+        panel = replace(panel, delay_s=unrest.delay_s, response_time_s=response_s)
     if preset.crosstalk:
         panel = replace(panel, crosstalk=np.pad([[1.0]], 1) + preset.crosstalk * _FOUR_NEIGHBOURS)
     if plane.kind == "twisted-nematic":

@@ -26,11 +26,11 @@ from sim_backends.lattice import Field
 from sim_backends.light_path import LightPath
 from sim_backends.mishaps import Mishap, Schedule
 from sim_backends.movements import after_a_night, after_bumps
-from sim_backends.panel import FRAME_RATE_HZ, Panel
+from sim_backends.panel import Panel
 from sim_backends.presets import Simulation
 from sim_backends.sampling import Patch
 from sim_backends.sensors import ImageSensor, PowerSensor
-from sim_backends.truth import STARTING_ANGLES_DEG, Truth, draw_truth
+from sim_backends.truth import FRAME_RATE_HZ, STARTING_ANGLES_DEG, Truth, draw_truth
 
 # Flicker is in phase alone, and averages out over whole frames, so power does not see it.
 _WHOLE_FRAMES_S = 4 / FRAME_RATE_HZ
@@ -220,5 +220,8 @@ class World:
         angles_rad, now_s = dict(self.angles_rad), self.clock.now_s()
         if not (self._curves and self._curves[0] is self.truth and self._curves[1] == angles_rad):
             self._curves = self.truth, angles_rad, self.truth.transmissions(angles_rad)
-        tables = self._curves[2]
-        return [self._panels[i].transmission(tables[i], now_s, span_s) for i in range(first, count)]
+        tables, cold = self._curves[2], self._drift.cold_depth(now_s)
+        return [
+            self._panels[i].transmission(tables[i], now_s, span_s, cold)
+            for i in range(first, count)
+        ]

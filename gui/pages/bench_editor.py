@@ -27,7 +27,7 @@ from labctl.core.planes import MOST_LAYERS
 from labctl.devices.operator import ALL_OPTICS, optics_of
 
 _SAVE = FileKind("Save the bench file", "save", "benches", ("Bench files (*.toml)",), "toml")
-_PRESETS = ("ideal", "typical", "harsh", "rough")
+_PRESETS = ("ideal", "typical", "harsh", "rough", "restless")
 _ROLES = {
     **{f"slm{index}": "slm" for index in range(MOST_LAYERS + 1)},
     **{name: name for name in ("camera", "meter", "shutter", "operator")},

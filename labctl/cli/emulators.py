@@ -21,7 +21,7 @@ def emulate(
     out: Annotated[Path, Option(metavar="FILE", help="The bench file to write.")] = Path(
         "emulated.toml"
     ),
-    preset: Annotated[str, Option(help="ideal, typical, harsh or rough.")] = "ideal",
+    preset: Annotated[str, Option(help="ideal, typical, harsh, rough or restless.")] = "ideal",
     seed: Annotated[int, Option(help="Draws the bench's faults.")] = 0,
     slm: Annotated[
         _SlmDriver, Option(help="Screens need Linux and Xvfb; the SDK's stand-in runs anywhere.")

@@ -10,7 +10,7 @@ from labctl.core.planes import MOST_LAYERS
 from sim_backends.emulators.faults import Faults
 from sim_backends.emulators.link import Refused
 from sim_backends.emulators.scene import Scene
-from sim_backends.panel import FRAME_RATE_HZ
+from sim_backends.truth import FRAME_RATE_HZ
 
 PRESELECTS = tuple(f"serial:700{index}" for index in range(MOST_LAYERS + 1))
 

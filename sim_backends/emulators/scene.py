@@ -12,9 +12,9 @@ from labctl.core.geometry import Geometry
 from labctl.core.planes import Plane
 from labctl.devices import VirtualClock
 from sim_backends.emulators.faults import Faults
-from sim_backends.panel import FRAME_RATE_HZ
 from sim_backends.presets import Simulation
 from sim_backends.sampling import simulated_px
+from sim_backends.truth import FRAME_RATE_HZ
 from sim_backends.world import World
 
 Video = Callable[[], NDArray[np.uint8]]

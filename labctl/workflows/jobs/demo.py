@@ -46,7 +46,7 @@ class RunDemo(Job):
     out: fields.Folder = Field(default=Path("demo"), description="The folder where the results go.")
     preset: str = Field(
         default="typical",
-        description="How well the simulated bench is built: ideal, typical, harsh or rough.",
+        description="The simulated bench: ideal, typical, harsh, rough or restless.",
     )
     bench: fields.OptionalBench = Field(
         default=None, description="Use this bench file in place of a preset."
