@@ -49,8 +49,11 @@ class Deployment:
     """Making one shows the masks. After that, `read` shows an image and reads the detectors."""
 
     def __init__(self, bench: Bench, model: Classifier, run: RunContext) -> None:
-        if model.input_mode == "phase":
-            raise InputError("SLM0 cannot show a phase input, so this model runs on no bench.")
+        if model.ideal_input:
+            raise InputError(
+                "This model was trained for an ideal phase input, which SLM0 cannot show. "
+                "Train it again, and its input will follow SLM0's curve."
+            )
         model.calibration.check_fits(bench.geometry)
         model.calibration.check_camera(bench.camera.spec)
         for warning in model.calibration.warnings_for(bench.config.name, bench.nature):

@@ -14,7 +14,7 @@ from labctl.core.options.fields import InputMode, Propagator
 from labctl.data import Dataset, LabelledImages, load_dataset
 from labctl.devices import CameraSpec
 from labctl.models.calibration import Calibration
-from labctl.models.input_modes import Inputs, InputTable, brightness, input_table
+from labctl.models.input_modes import IDEAL_PHASE, Inputs, InputTable, brightness, input_table
 from labctl.optics.alignment import Region
 
 # A NumPy array or a tensor.
@@ -36,6 +36,7 @@ class ClassifierBase(ABC):
     input_mode: InputMode
     history: dict[str, Any]
     path: Path | None
+    ideal_input: bool = False
 
     @property
     @abstractmethod
@@ -92,7 +93,7 @@ class ClassifierBase(ABC):
     @cached_property
     def input_table(self) -> InputTable:
         """SLM0's grey level and complex transmission for each of an input's 256 brightnesses."""
-        return input_table(self.calibration, self.input_mode)
+        return IDEAL_PHASE if self.ideal_input else input_table(self.calibration, self.input_mode)
 
     def input_levels(self, images: Inputs) -> NDArray[np.uint8]:
         """The grey levels that SLM0 shows for these inputs, in the same shape."""

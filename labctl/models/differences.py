@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labctl.models.calibration import Calibration
+from labctl.models.input_modes import is_input_assumed
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,6 @@ def measured_curves(calibration: Calibration) -> set[tuple[int, str]]:
         if np.ptp(getattr(response, quantity))
         and (is_table or (step if index or step == "amplitude" else "slm0-phase") in steps)
     }
-    assumed = Calibration.from_response(responses[-1], calibration.geometry).responses[0]
-    if np.array_equal(responses[0].amplitude, assumed.amplitude):
+    if is_input_assumed(calibration):
         found.discard((0, "amplitude"))
     return found

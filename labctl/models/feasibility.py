@@ -22,7 +22,8 @@ _NO_RANGE_RAD, _SHORT_RANGE_RAD = 0.1, math.pi / 2
 
 def check_runnable(model: Model) -> None:
     """Raise InputError if predicting with this model would be wrong, or would not fit in memory."""
-    if model.input_mode == "grey" and model.geometry.beam_path[0].kind == "dmd":
+    needs_levels = model.input_mode != "binary" and not model.ideal_input
+    if needs_levels and model.geometry.beam_path[0].kind == "dmd":
         raise InputError("A DMD has only two levels, so it needs the input mode binary.")
     if overlap := overlapping_detectors(model):
         raise InputError(f"{overlap} Move them apart, or make them smaller.")

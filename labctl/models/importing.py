@@ -138,6 +138,7 @@ def import_masks(
         given.propagator,
         history={"imported": now_text(), "masks": [path.name for path in masks]},
         input_mode=given.input_mode,
+        ideal_input=given.input_mode == "phase" and given.input_levels == tuple(range(256)),
         readout=None if given.readout is None else given.readout.built(),
     )
     check_runnable(model)

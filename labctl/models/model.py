@@ -21,7 +21,7 @@ from labctl.models.classifier_base import ClassifierBase, PowersT, sensor_view, 
 from labctl.models.linear_readout import LinearReadout
 from labctl.optics.alignment import Region
 
-_KIND, _VERSION = "model", 2
+_KIND, _VERSION = "model", 3
 # How steeply a logit rises with a detector's share among three, and with a pair's balance.
 # With a low figure, training keeps asking for a wider margin.
 _SHARE_GAIN, _PAIR_GAIN = 12.0, 20.0
@@ -63,6 +63,8 @@ class Model(ClassifierBase):
     readout: LinearReadout | None = None
     # What its user calls it. The lists of runs show it in the place of its file's name.
     name: str = field(default="", kw_only=True)
+    # Whether its phase input is an ideal one, as in the first two formats, and not SLM0's curve.
+    ideal_input: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         shape = levels_shape(self.geometry)
@@ -174,7 +176,7 @@ class Model(ClassifierBase):
         group["detectors"] = np.array(self.detectors)
         group["labels"] = list(self.labels)
         group.attrs.update(propagator=self.propagator, history=json.dumps(self.history))
-        group.attrs.update(input_mode=self.input_mode, name=self.name)
+        group.attrs.update(input_mode=self.input_mode, name=self.name, ideal_input=self.ideal_input)
         if self.readout is not None:
             for name, weights in vars(self.readout).items():
                 if weights is not None:
@@ -196,6 +198,7 @@ class Model(ClassifierBase):
             input_mode=group.attrs["input_mode"],
             readout=LinearReadout(**readout) if readout else None,
             name=group.attrs.get("name", ""),
+            ideal_input=bool(group.attrs.get("ideal_input", group.attrs["input_mode"] == "phase")),
         )
 
 

@@ -41,12 +41,13 @@ def test_an_option_survives_the_file_and_the_bench(small_model, digits, run, tmp
     assert found.bench.powers.shape == (24, 3)
 
 
-def test_a_phase_model_learns_but_no_bench_takes_it(digits, run):
+def test_a_phase_model_learns_and_no_bench_takes_an_ideal_one(digits, run):
     settings = TrainingSettings(basis_steps=12, input_mode="phase")
     tested = Evaluation(train(None, Training(digits.training, CURVES, settings), run), digits.test)
     assert evaluate(None, tested, run).accuracy > 0.85
-    with small_bench() as bench, pytest.raises(InputError, match="cannot show a phase input"):
-        evaluate(bench, tested, run)
+    ideal = Evaluation(dataclasses.replace(tested.model, ideal_input=True), digits.test)
+    with small_bench() as bench, pytest.raises(InputError, match="ideal phase input"):
+        evaluate(bench, ideal, run)
 
 
 def test_a_warm_start_carries_over_to_reversed_curves_and_new_wavefronts(small_model, digits, run):

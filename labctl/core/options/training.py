@@ -33,8 +33,7 @@ class TrainingSettings(Settings):
     )
     input_mode: InputMode = Field(
         default="binary",
-        description="Show images as binary, as grey through SLM0's curve, or as phase "
-        "(in the model only).",
+        description="Show images as binary, or through SLM0's curve as grey or as phase.",
     )
     differential: bool = Field(
         default=False, description="Give each label one detector for it and one against it."

@@ -104,8 +104,6 @@ class _Stages:
             Calibration.load(spec.curves) if spec.curves else None
         )
         self._order = spec.calibration_steps(config)
-        if self._settings.input_mode == "phase":
-            raise InputError("SLM0 cannot show a phase input. Choose binary or grey.")
 
     def expected_frames(self) -> int:
         def checked(frames: int) -> float:
