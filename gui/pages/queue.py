@@ -213,8 +213,8 @@ class QueuePage(Page):
         self.rows, kinds, self._paused, self._bench_jobs_wait = listing
         self.table.setRowCount(len(self.rows))
         for place, (one, kind) in enumerate(zip(self.rows, kinds, strict=True)):
-            # A sweep's row says what it varies.
-            title = title_of(one.job) if kind.is_series else kind.title
+            # A sweep's row says what it varies, and a withdrawn job has only its name.
+            title = title_of(one.job) if kind.is_series or kind is Job else kind.title
             cells = (str(one.number), title, one.name, one.status)
             person = "yes" if one.needs_a_person else ""
             items = self.table.put_row(place, *cells, person, _result(one, kind.result_type()))

@@ -126,6 +126,13 @@ def test_a_queue_that_never_had_the_bench_still_closes_its_shutter(connected, tm
     assert page.rows[0].status == "done" and world_of(desk.bench).shutter_blocking
 
 
+def test_a_queue_with_a_withdrawn_job_is_still_listed(desk, tmp_path):
+    queue = desk.window.queue.queue
+    queue.add(w.WritePoolFile(out=tmp_path / "pool.toml"))
+    queue.path.write_text(queue.path.read_text().replace("write_pool_file", "fine_tune"))
+    assert desk.go(desk.window.queue).table.item(0, 1).text() == "Fine tune" and not desk.trouble
+
+
 def test_a_sweeps_lines_are_kept_as_it_grows_and_none_outlives_it(desk):
     page, axes = desk.window.sweep, read_axes(w.Train, ("learning_rate=0.2,0.4", "seed=0,1"))
     rows = [
