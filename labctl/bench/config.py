@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import tomli_w
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from labctl.core import destinations, files
 from labctl.core.geometry import Geometry
@@ -74,6 +81,13 @@ class BenchConfig(Settings):
         singles = [(r, r, getattr(self, r)) for r in ("camera", "meter", "shutter", "operator")]
         mounts = [("mount", optic, table) for optic, table in self.mounts.items()]
         return [entry for entry in (*slms, *singles, *mounts) if entry[2] is not None]
+
+    @field_serializer("geometry")
+    def _without_open_sizes(self, geometry: Geometry, how: SerializationInfo) -> dict[str, Any]:
+        # A size that is written down is obeyed, so none is written that nobody gave.
+        return geometry.model_dump(
+            mode=how.mode, exclude=geometry.open_sizes, exclude_none=how.exclude_none
+        )
 
     @model_validator(mode="after")
     def _devices_suit_the_geometry(self) -> Self:

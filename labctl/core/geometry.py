@@ -3,7 +3,7 @@
 import itertools
 import math
 from functools import lru_cache
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,8 @@ from labctl.core.settings import Settings
 _Gap = Annotated[float, Field(ge=1e-3, le=10)]
 # What regions of one panel have in common.
 _OF_THE_PANEL = ("kind", "panel_shape", "pitch_m", "fill_factor")
+# What a training may choose for itself, where a bench file does not.
+SIZES = frozenset({"input_px", "window_px", "detector_px"})
 
 
 class Geometry(Settings):
@@ -35,7 +37,7 @@ class Geometry(Settings):
     # At 1/e² of the peak intensity.
     beam_diameter_m: float = Field(default=4e-3, ge=1e-4, le=0.1)
     # The side of the image, of the masks and of a detector, in neurons. A detector's neurons are
-    # those of the last layer.
+    # those of the last layer. If the first two are left out, a training may choose smaller ones.
     input_px: EvenPixels = 100
     window_px: EvenPixels = 260
     detector_px: int = Field(default=10, ge=1, le=100)
@@ -66,6 +68,22 @@ class Geometry(Settings):
     def slm_count(self) -> int:
         """The number of panels, which is less than that of the planes if one is passed again."""
         return 1 + max(plane.slm for plane in self.beam_path)
+
+    @property
+    def open_sizes(self) -> set[str]:
+        """Which of `input_px`, `window_px` and `detector_px` were not given."""
+        return set(SIZES - self.model_fields_set)
+
+    @property
+    def states_sizes(self) -> bool:
+        """Whether the image or any mask was given a size, which a training then keeps."""
+        given = {"input_px", "window_px"} & self.model_fields_set
+        return bool(given) or any(plane.window_px for plane in self.planes)
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed. A size that was not given stays open."""
+        given = {key: value for key, value in self if key not in self.open_sizes}
+        return self.parse(given | changes, type(self).__name__)
 
     def planes_on(self, slm: int) -> tuple[Plane, ...]:
         """The planes that lie on one panel."""

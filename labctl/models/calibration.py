@@ -178,7 +178,7 @@ class Calibration:
         """This calibration carried over to an edited bench file, less the steps that are outdated.
 
         Other gaps outdate `align` and `fit`, unless they are the gaps that `align` measured.
-        So do other regions or neurons. Another window or fill factor, or a larger input, outdates
+        So do other regions or neurons. Another fill factor, or a larger window or input, outdates
         `fit`. Another wavelength, panel or number of layers outdates every step, and only curves
         that came from a table are kept.
         """
@@ -263,6 +263,7 @@ class Calibration:
         if self.sensor is not None:
             group.attrs["sensor"] = self.sensor.model_dump_json()
         group.attrs["name"] = self.name
+        group.attrs["open_sizes"] = " ".join(sorted(self.geometry.open_sizes))
         group.create_group("angles_deg").attrs.update(self.angles_deg)
         for index, response in enumerate(self.responses):
             for curve in dataclasses.fields(Response):
@@ -276,6 +277,7 @@ class Calibration:
         curves = [curve.name for curve in dataclasses.fields(Response)]
         sensor = group.attrs.get("sensor")
         geometry = Geometry.model_validate_json(group.attrs["geometry"])
+        geometry.model_fields_set.difference_update(group.attrs.get("open_sizes", "").split())
         learned = {name: values[()] for name, values in group.get("twin", {}).items()}
         return cls(
             twin=Twin(**learned) if learned else None,

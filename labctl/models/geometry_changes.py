@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from labctl.core.geometry import Geometry
-from labctl.optics.alignment import Alignment
+from labctl.optics.alignment import Alignment, PanelPose
+from labctl.optics.wavefronts import narrowed, wavefront_spans_px
 
 # With another of these, it is other light or other panels, and nothing measured still holds.
 OUTDATING_EVERYTHING = {
@@ -36,6 +37,12 @@ def misfits(
     return found
 
 
+def covers(measured: Geometry, wanted: Geometry) -> bool:
+    """Whether the image and each mask of `wanted` lie within those that were measured."""
+    pairs = zip(measured.beam_path, wanted.beam_path, strict=True)
+    return all(then.window_px >= now.window_px for then, now in pairs)
+
+
 def follow_geometry(
     old: Geometry, before: Alignment, new: Geometry, given: Alignment
 ) -> tuple[Alignment, set[str]]:
@@ -54,17 +61,24 @@ def follow_geometry(
     if given.beam == before.beam and not _is_equal(new.beam_diameter_m, old.beam_diameter_m):
         alignment = alignment.replace(beam=given.beam.replace(diameter_m=new.beam_diameter_m))
         outdated.add("fit")
-    # The wavefront's modes are scaled to the window, and SLM0's were seen only over the input.
-    windows = [[plane.window_px for plane in one.layers] for one in (old, new)]
-    spans = [max(one.input_px, one.layers[0].window_px) for one in (old, new)]
-    resized = windows[0] != windows[1] or spans[0] != spans[1] or new.input_px > old.input_px
-    if resized and given.panels == before.panels:
-        flat = [pose.replace(wavefront_rad=()) for pose in given.panels]
-        alignment = alignment.replace(panels=flat)
-        outdated.add("fit")
+    if given.panels == before.panels:
+        alignment = alignment.replace(panels=_with_wavefronts_resized(given, old, new))
+        if not covers(old, new):
+            outdated.add("fit")
     if not _is_equal(_facts(new)["fill_factor"], _facts(old)["fill_factor"]):
         outdated.add("fit")
     return (alignment.replace(mismatch=None) if outdated else alignment), outdated
+
+
+def _with_wavefronts_resized(alignment: Alignment, old: Geometry, new: Geometry) -> list[PanelPose]:
+    """A wavefront's modes are scaled to its window, and say nothing of what lies beyond it."""
+    if not covers(old, new):
+        return [pose.replace(wavefront_rad=()) for pose in alignment.panels]
+    spans_px = zip(wavefront_spans_px(old), wavefront_spans_px(new), strict=True)
+    return [
+        pose.replace(wavefront_rad=narrowed(pose.wavefront_rad, now / then))
+        for pose, (then, now) in zip(alignment.panels, spans_px, strict=True)
+    ]
 
 
 def _facts(geometry: Geometry) -> dict[str, Any]:

@@ -64,9 +64,10 @@ class Twin:
     def following(self, geometry: Geometry, alignment: Alignment) -> Self:
         """The same twin for windows that lie elsewhere on the panels. Dust stays on its panel."""
         centres_px = _centres_px(geometry, alignment)
-        if np.array_equal(centres_px, self.centres_px) and len(self.beam) == geometry.input_px:
-            return self
         steps_px, side = centres_px - self.centres_px, geometry.largest_window_px
+        same_sizes = (len(self.beam), self.screens.shape[-1]) == (geometry.input_px, side)
+        if same_sizes and not steps_px.any():
+            return self
         screens, depths = (
             np.array([_cut(*pair, side) for pair in zip(maps, steps_px[1:-1], strict=True)])
             for maps in (self.screens, self.depths)

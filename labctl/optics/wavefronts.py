@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -27,6 +28,18 @@ def wavefront_rad(weights_rad: Tensor, span_px: int) -> Tensor:
     return along_y.T @ (weights_rad[:, None] * along_x)
 
 
+def narrowed(weights_rad: tuple[float, ...], share: float) -> tuple[float, ...]:
+    """The weights that give the same phase, but for a constant, on this share of the span."""
+    if share == 1 or not weights_rad:
+        return weights_rad
+    # A polynomial that is stretched is one of the same degree, so a few points settle it exactly.
+    points = np.linspace(-1, 1, _HIGHEST_ORDER + 1)
+    stretch = np.linalg.solve(_polynomials(points), _polynomials(share * points))
+    by_degree, modes = np.zeros(stretch.shape), np.transpose(MODES[: len(weights_rad)])
+    by_degree[*modes] = weights_rad
+    return tuple((stretch @ by_degree @ stretch.T)[*modes].tolist())
+
+
 def wavefront_screens(geometry: Geometry, weights_rad: Tensor) -> tuple[Tensor, Tensor]:
     """The transmissions of the input (y, x) and the layers (layer, y, x), for (plane, mode).
 
@@ -47,6 +60,10 @@ def wavefront_screens(geometry: Geometry, weights_rad: Tensor) -> tuple[Tensor, 
 def _profiles(span_px: int) -> Tensor:
     """(2, mode, neuron): each mode's factor in y, and its factor in x."""
     across = (2 * np.arange(span_px) + 1) / span_px - 1
-    polynomials = np.polynomial.legendre.legvander(across, _HIGHEST_ORDER).T
-    polynomials *= np.sqrt(2 * np.arange(_HIGHEST_ORDER + 1) + 1)[:, None]
-    return torch.from_numpy(polynomials[np.transpose(MODES)])
+    return torch.from_numpy(_polynomials(across).T[np.transpose(MODES)])
+
+
+def _polynomials(across: NDArray[np.floating]) -> NDArray[np.float64]:
+    """(place, degree), for places from -1 to 1. Each has an rms of one."""
+    scales = np.sqrt(2 * np.arange(_HIGHEST_ORDER + 1) + 1)
+    return np.asarray(np.polynomial.legendre.legvander(across, _HIGHEST_ORDER) * scales)

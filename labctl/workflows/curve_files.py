@@ -1,16 +1,19 @@
 """The curves that a job is given, as a calibration or as a lab's own table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from labctl.bench import BenchConfig, build_bench
 from labctl.core.errors import InputError
+from labctl.core.geometry import Geometry
 from labctl.core.options.tables import TableOptions
 from labctl.devices import Camera, CameraSpec
 from labctl.models import curve_tables
 from labctl.models.calibration import Calibration
+from labctl.models.geometry_changes import covers
 from labctl.optics.response import Response
+from labctl.training.sizes import sized_like
 from labctl.workflows.bench_use import config_of
 from labctl.workflows.fields import BenchSource
 from labctl.workflows.lab import Lab
@@ -32,19 +35,37 @@ def tell_how_read(curves: Path, lab: Lab) -> None:
         read_tables([curves], TableOptions(), lab)
 
 
-def calibration_for(curves: Path, bench: BenchSource | None, lab: Lab) -> Calibration:
-    """The curves, with that bench's geometry and camera if one is named."""
+def calibration_for(
+    curves: Path,
+    bench: BenchSource | None,
+    lab: Lab,
+    resized: Callable[[Geometry], Geometry] = lambda geometry: geometry,
+) -> Calibration:
+    """The curves, with that bench's geometry and camera if one is named, and then `resized`."""
     calibration = Calibration.load(curves)
     tell_how_read(curves, lab)
-    if bench is None:
-        return calibration
-    config = config_of(bench)
-    geometry, camera = config.geometry, _stated_camera(config)
+    geometry, camera = calibration.geometry, None
+    if bench is not None:
+        config = config_of(bench)
+        geometry, camera = config.geometry, _stated_camera(config)
     if calibration.provenance.bench is not None:
         calibration.check_fits(geometry)
         if camera is not None:
             calibration.check_camera(camera)
-    fitted = calibration.for_geometry(geometry)
+        if calibration.geometry.states_sizes and not geometry.states_sizes:
+            geometry = sized_like(geometry, calibration.geometry)
+    wanted, measured = resized(geometry), calibration.geometry
+    if (
+        wanted != geometry
+        and "fit" in calibration.provenance.steps
+        and not covers(measured, wanted)
+    ):
+        raise InputError(
+            f"{curves.name} was fitted with images of {measured.input_px} px and masks of "
+            f"{measured.largest_window_px} px, and knows nothing of the light beyond them. Choose "
+            "sizes up to these, or put larger ones in the bench file and calibrate again."
+        )
+    fitted = calibration.for_geometry(wanted)
     if camera is not None:
         fitted = fitted.for_camera(camera)
     if lost := [

@@ -126,6 +126,27 @@ Labels = Annotated[
     AfterValidator(_can_be_told_apart),
     Field(description="The classes to tell apart, with commas between."),
 ]
+_EVEN_SIDE = Field(ge=8, le=4096, multiple_of=2)
+InputSide = Annotated[
+    int | None,
+    Unset("automatic"),
+    _EVEN_SIDE,
+    Field(
+        title="Image side",
+        description="The image's side, in neurons. By default it is the bench file's. If that "
+        "gives none, it is 100, or 56 with more than three labels.",
+    ),
+]
+WindowSide = Annotated[
+    int | None,
+    Unset("automatic"),
+    _EVEN_SIDE,
+    Field(
+        title="Mask side",
+        description="The masks' side, in neurons. By default it is the bench file's. If that "
+        "gives none, it is 260, or 144 with more than three labels.",
+    ),
+]
 Limit = Annotated[
     int | None,
     Unset("all"),

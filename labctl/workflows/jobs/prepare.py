@@ -55,6 +55,8 @@ class Prepare(TrainingSettings, Job):
     labels: fields.Labels = Field(
         default=(), description="The classes to tell apart, with commas between. By default, 1,2,7."
     )
+    input_px: fields.InputSide = None
+    window_px: fields.WindowSide = None
     start: Annotated[fields.OptionalModel, Flag("--from")] = Field(
         default=None,
         description="After a drift, retouch this model for the bench as it is now, with its own "

@@ -50,6 +50,8 @@ class Train(TrainingSettings, Job):
     data: fields.Data = None
     labels: fields.Labels = ("1", "2", "7")
     geometry: fields.Layout = None
+    input_px: fields.InputSide = None
+    window_px: fields.WindowSide = None
     start: fields.OptionalModel = Field(default=None, description="Start from this model's masks.")
     checkpoint: fields.Checkpoint = None
 
@@ -58,12 +60,16 @@ class Train(TrainingSettings, Job):
         from labctl.measurement.classification import Evaluation, evaluate
         from labctl.models.model import Model
         from labctl.training import Training, train
+        from labctl.training.sizes import sized
         from labctl.workflows.curve_files import calibration_for
         from labctl.workflows.input_checks import check_data
 
         started_s = time.perf_counter()
         start = None if self.start is None else Model.load(self.start)
-        calibration = calibration_for(self.curves, self.geometry, lab)
+        sizes = len(self.labels), self.input_px, self.window_px, start and start.geometry
+        calibration = calibration_for(
+            self.curves, self.geometry, lab, lambda known: sized(known, *sizes, lab.display.say)
+        )
         dataset = load_dataset(self.data, self.labels, size_px := calibration.geometry.input_px)
         check_data(lab, dataset.training, dataset.test, size_px, self.input_mode)
         settings = self.settings(TrainingSettings)

@@ -2,6 +2,7 @@
 
 from labctl.bench import BenchConfig
 from labctl.core import files
+from labctl.core.geometry import Geometry
 from labctl.core.integrity import digest
 from labctl.data import LabelledImages
 from labctl.models.calibration import Calibration
@@ -18,10 +19,15 @@ class Progress:
     """The calibration and the best model so far. As a sink, it counts the camera's frames."""
 
     def __init__(
-        self, spec: Prepare, lab: Lab, config: BenchConfig, images: LabelledImages
+        self,
+        spec: Prepare,
+        lab: Lab,
+        config: BenchConfig,
+        geometry: Geometry,
+        images: LabelledImages,
     ) -> None:
         whole = made_from(spec) | {
-            "bench": identity_of(config),
+            "bench": identity_of(config.replace(geometry=geometry)),
             "data": digest(images.pixels, images.classes),
         }
         # The calibration owes nothing to the training's settings, so it outlives a change of them.

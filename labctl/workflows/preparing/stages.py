@@ -16,6 +16,7 @@ from calibration.twin.routine import RANDOM_FRAMES
 from labctl.bench import Bench, BenchConfig
 from labctl.core import files
 from labctl.core.errors import Cancelled, InputError, LabctlError
+from labctl.core.geometry import Geometry
 from labctl.core.options.training import TrainingSettings
 from labctl.core.text import now_text
 from labctl.data import LabelledImages, load_dataset
@@ -23,6 +24,7 @@ from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.optics.response import GREYS, Response
 from labctl.training import Training, train
+from labctl.training.sizes import sized, sized_like
 from labctl.workflows.bench_use import config_of, place_of, using_bench
 from labctl.workflows.input_checks import check_data, check_inputs
 from labctl.workflows.jobs.prepare import Prepare, Prepared
@@ -50,8 +52,9 @@ def prepare(spec: Prepare, lab: Lab) -> Prepared:
     """The work of `Prepare`."""
     started_s, config, display = time.perf_counter(), config_of(spec.bench), lab.display
     start = None if spec.start is None else Model.load(spec.start)
-    images = _images(spec, lab, config, start)
-    progress = Progress(spec, lab, config, images)
+    geometry = _geometry(spec, lab, config, start)
+    images = _images(spec, lab, geometry.input_px, start)
+    progress = Progress(spec, lab, config, geometry, images)
     job = _Stages(spec, lab, config, images, start, progress)
     frames = job.expected_frames()
     display.say(
@@ -63,7 +66,7 @@ def prepare(spec: Prepare, lab: Lab) -> Prepared:
     with _counting_frames(lab, progress), using_bench(lab, spec.bench, known) as bench:
         # These masks are made for the bench as it is now, so a movement must stop the run.
         bench.allow_drift = False
-        with left_alone(bench):
+        with left_alone(bench), _measuring_at(geometry, bench):
             best = job.carry_out(bench)
         model_accuracy, bench_accuracy = best.found.model.accuracy, best.found.accuracy
         measured: dict[str, Any] = {
@@ -180,9 +183,28 @@ class _Stages:
         return self._lab.runner.run(check_drift, bench, CalibrationInputs(calibration)).steady
 
 
-def _images(spec: Prepare, lab: Lab, config: BenchConfig, start: Model | None) -> LabelledImages:
+def _geometry(spec: Prepare, lab: Lab, config: BenchConfig, start: Model | None) -> Geometry:
+    """The bench's, with the sizes of the model that is to be made."""
     if start is None:
-        size_px = config.geometry.input_px
+        sizes = len(spec.labels or _LABELS), spec.input_px, spec.window_px
+        return sized(config.geometry, *sizes, say=lab.display.say)
+    if spec.input_px or spec.window_px:
+        raise InputError("--from keeps the model's sizes. Leave out --input-px and --window-px.")
+    return sized_like(config.geometry, start.geometry)
+
+
+@contextmanager
+def _measuring_at(geometry: Geometry, bench: Bench) -> Iterator[None]:
+    """Only the part of each panel that the model will use is calibrated, which saves time."""
+    before, bench.geometry = bench.geometry, geometry
+    try:
+        yield
+    finally:
+        bench.geometry = before
+
+
+def _images(spec: Prepare, lab: Lab, size_px: int, start: Model | None) -> LabelledImages:
+    if start is None:
         dataset = load_dataset(spec.data, spec.labels or _LABELS, size_px)
         check_data(lab, dataset.training, dataset.test, size_px, spec.input_mode)
         return dataset.training

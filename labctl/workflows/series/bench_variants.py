@@ -51,7 +51,7 @@ def _varied_geometry(geometry: Geometry, changes: dict[str, Any]) -> Geometry:
     # A value that is varied holds for every plane, whatever each had of its own.
     own = set(values) & {"window_px", "pitch_m", "fill_factor", "panel_shape"}
     planes = [plane.replace(**dict.fromkeys(own)) for plane in geometry.planes]
-    return Geometry.parse(dict(geometry) | values | {"planes": planes}, "The geometry")
+    return geometry.replace(**values | {"planes": planes})
 
 
 def _with_layers(geometry: Geometry, layers: Any) -> Geometry:
