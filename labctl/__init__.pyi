@@ -33,6 +33,7 @@ from .runs import (
 )
 from .runs.events import Image as Image, Vector as Vector
 from .training import Training as Training, TrainingSettings as TrainingSettings, train as train
+from .training.network import OpticalNetwork as OpticalNetwork
 from .workflows.records.report import write_report as write_report
 
 __version__: str

@@ -19,7 +19,8 @@ from labctl.models.prediction import Predictor
 from labctl.optics.bench_optics import BenchOptics, CameraStage, Placement, power
 from labctl.optics.response import Response
 from labctl.training.losses import margin_and_light, squared_error
-from labctl.training.masks import GumbelLogits, SnappedPhases
+from labctl.training.masks import GumbelLogits
+from labctl.training.network import OpticalNetwork
 from labctl.training.stepper import Stepper
 
 RESPONSE = Response(np.linspace(0.6, 1, 256), np.linspace(0, 5.3, 256))
@@ -46,18 +47,25 @@ def lit_inputs(model, images):
 
 class Labctl:
     def __init__(self, task, setting):
-        """`setting` is "fast" or "gumbel"."""
+        """`setting` is "fast" or "gumbel" for labctl's own step, or "module" for a user's loop."""
         self.model, rng = task.model(), np.random.default_rng(0)
-        phases_rad = torch.from_numpy(rng.uniform(0, 6, (task.layers, *[task.window_px] * 2)))
-        arguments = ([RESPONSE] * task.layers, phases_rad.float())
-        masks = GumbelLogits(*arguments, rng) if setting == "gumbel" else SnappedPhases(*arguments)
+        self._network = network = OpticalNetwork.from_model(self.model, seed=rng)
         self._loss = squared_error if setting == "gumbel" else margin_and_light
-        self._stepper = Stepper(self.model, masks, 0.0, rng, random_cell_points=True)
-        self._predictor = Predictor(self.model)
+        self._predictor, self._optimiser = Predictor(self.model), None
+        if setting == "module":
+            self._optimiser = torch.optim.Adam(network.parameters(), 0.1)
+        else:
+            masks = GumbelLogits(network.layers, rng) if setting == "gumbel" else None
+            self._stepper = Stepper(network, masks)
 
     def step(self, images, classes):
         inputs = torch.from_numpy(images)
-        self._stepper.step(inputs, lambda cells: self._loss(power(cells).sum(-1), classes), 0.1)
+        if self._optimiser is None:
+            self._stepper.step(inputs, lambda cells: self._loss(power(cells).sum(-1), classes), 0.1)
+            return
+        self._optimiser.zero_grad()
+        self._loss(self._network(inputs.float()), classes).backward()
+        self._optimiser.step()
 
     def infer(self, images):
         return self._predictor.powers(images)

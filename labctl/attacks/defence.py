@@ -22,9 +22,7 @@ from labctl.models.prediction import Predictor
 from labctl.models.scores import Scores
 from labctl.runs import Event, RunContext, emits
 from labctl.training.descent import Descent
-from labctl.training.grey_levels import usable_responses
 from labctl.training.losses import loss_for
-from labctl.training.masks import SnappedPhases
 from labctl.training.routine import held_back_from
 from labctl.training.stepper import Stepper
 from labctl.training.trainer import MasksUpdated
@@ -88,8 +86,8 @@ class _Defender:
     def __init__(self, model: Model, settings: DefenceSettings, run: RunContext) -> None:
         self._model, self._settings, self._run = model, settings, run
         rng = self._rng = np.random.default_rng(settings.seed)
-        self.masks = SnappedPhases.showing(usable_responses(model), model.levels, rng)
-        self._stepper = Stepper.for_training(model, self.masks, rng, rough=True)
+        self._stepper = Stepper.from_model(model, rng)
+        self.masks = self._stepper.masks
         self._loss = loss_for(model)
 
     def step(self, images: LabelledImages, step: int, rate: float) -> float:

@@ -78,11 +78,7 @@ def load_dataset(
 
     Image files, whose sizes may differ, are brought to `size_px` as they are read.
     """
-    wanted = tuple(unicodedata.normalize("NFC", str(label).strip()) for label in labels)
-    if len(wanted) < 2 or "" in wanted or len(set(wanted)) < len(wanted):
-        raise InputError(
-            f"Give two or more different labels, such as 1,2,7, not '{','.join(wanted)}'."
-        )
+    wanted = label_names(labels)
     source = "the MNIST sample" if path is None else str(path)
     named = data_name(path) if path else None
     training, test = read_splits(fetch(named) if named else Path(path or SAMPLE), size_px)
@@ -95,6 +91,16 @@ def load_dataset(
     return Dataset(
         *(replace(_select(s, wanted, source, name), source=origin) for s, name in splits)
     )
+
+
+def label_names(labels: Sequence[str | int]) -> tuple[str, ...]:
+    """Labels as text. Raises InputError unless they are two or more, and all different."""
+    wanted = tuple(unicodedata.normalize("NFC", str(label).strip()) for label in labels)
+    if len(wanted) < 2 or "" in wanted or len(set(wanted)) < len(wanted):
+        raise InputError(
+            f"Give two or more different labels, such as 1,2,7, not '{','.join(wanted)}'."
+        )
+    return wanted
 
 
 def _select(split: Split, wanted: tuple[str, ...], source: str, name: str) -> LabelledImages:

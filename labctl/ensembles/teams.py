@@ -18,15 +18,13 @@ from labctl.models.ensembles.design import Design
 from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers, PassiveNetwork
 from labctl.models.model import WindowedModel
-from labctl.models.prediction import Predictor
+from labctl.models.prediction import Predictor, optics_of
 from labctl.models.shot_noise import shaken
 from labctl.optics.passive.layout import Layout
 from labctl.runs import RunContext
 from labctl.training.checkpoint import State
-from labctl.training.grey_levels import usable_responses
 from labctl.training.input_basis import InputBasis
 from labctl.training.losses import light_reward
-from labctl.training.masks import SnappedPhases
 from labctl.training.stepper import Stepper
 
 # A member's weight for each label.
@@ -77,13 +75,12 @@ class BenchTeam:
         optics = member.optics
         assert isinstance(optics, WindowedModel)
         model = optics.model
-        masks = SnappedPhases.showing(usable_responses(model), model.levels, self._rng)
-        stepper = Stepper.for_training(model, masks, self._rng, True, device=self._device)
+        stepper = Stepper.from_model(model, self._rng, self._device)
         images = replace(self._splits.training, window=optics.window)
-        lighting = stepper.network.illumination.abs()
+        lighting = optics_of(model).illumination.abs()
         basis = InputBasis(images, self._schedule.components, lighting, model)
         self._learners.append(
-            _OnTheBench(member.design, optics, masks, stepper, basis, torch.tensor(weights))
+            _OnTheBench(member.design, optics, stepper, basis, torch.tensor(weights))
         )
 
     @property
@@ -130,12 +127,11 @@ class _OnTheBench:
         self,
         design: Design,
         optics: WindowedModel,
-        masks: SnappedPhases,
         stepper: Stepper,
         basis: InputBasis,
         weights: Tensor,
     ) -> None:
-        self.design, self.optics, self.masks = design, optics, masks
+        self.design, self.optics, self.masks = design, optics, stepper.masks
         self.stepper, self.basis, self._weights = stepper, basis, weights
         # The basis's fields on the detectors, as they were last seen.
         self.fields = torch.view_as_real(Predictor(optics.model).fields_of(basis.transmissions))

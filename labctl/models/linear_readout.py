@@ -45,5 +45,10 @@ class LinearReadout:
 
     def per_label(self, powers: PowersT) -> PowersT:
         """The scores as figures (..., label) that add up to one, and compare as powers would."""
-        found: Any = (self.logits(torch.as_tensor(powers)) / _SCORE_PER_LOG_RATIO).softmax(-1)
+        found: Any = figures_of(self.logits(torch.as_tensor(powers)))
         return found if isinstance(powers, Tensor) else found.numpy()
+
+
+def figures_of(logits: Tensor) -> Tensor:
+    """From a read-out's scores (..., label) to the figures that `per_label` gives."""
+    return (logits / _SCORE_PER_LOG_RATIO).softmax(-1)

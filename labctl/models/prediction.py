@@ -13,6 +13,7 @@ from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
 from labctl.optics.bench_optics import BenchOptics, CameraStage, Detectors, Placement, power
 from labctl.optics.cascade import Cascade
+from labctl.optics.passage import transfer_through
 
 # A model is often validated, tested and attacked in turn, so its transfer matrix is kept.
 _last_transfer: dict[object, Tensor] = {}
@@ -135,10 +136,12 @@ class Predictor:
         return CameraStage.over(self._optics, self.model.view)
 
 
-def optics_of(model: Classifier, placement: Placement | None = None) -> BenchOptics:
+def optics_of(
+    model: Classifier, placement: Placement | None = None, dtype: torch.dtype = torch.complex64
+) -> BenchOptics:
     """The bench as the model's calibration has it, or with another `placement`."""
     placement = placement or Placement.of(model.calibration.alignment)
-    return BenchOptics(model.geometry, placement, model.propagator, twin=model.calibration.twin)
+    return BenchOptics(model.geometry, placement, model.propagator, dtype, model.calibration.twin)
 
 
 def _joined(each: list[Tensor]) -> Tensor:
@@ -148,9 +151,4 @@ def _joined(each: list[Tensor]) -> Tensor:
 
 def transfer_matrix(optics: BenchOptics, detectors: Detectors, masks: Tensor) -> Tensor:
     """(input pixel, detector, cell), by sending each of the detectors' cells backwards."""
-    cascade, layers = Cascade(optics, detectors), masks * optics.aberrations
-    rows = cascade.each(
-        lambda cells: cascade.input_weights(cascade.leaving(cells, layers), layers),
-        cascade.single_cells(),
-    )
-    return torch.cat(rows).flatten(1).T.contiguous().unflatten(1, detectors.shape)
+    return transfer_through(Cascade(optics, detectors), (masks * optics.aberrations).unbind())

@@ -110,7 +110,7 @@ class BenchOptics:
             inputs = mixed(inputs, self.input_crosstalk)
         return inputs * self.illumination
 
-    def arriving(self, inputs: Tensor, layers: Tensor) -> list[Tensor]:
+    def arriving(self, inputs: Tensor, layers: Tensor | Sequence[Tensor]) -> list[Tensor]:
         """The field that reaches each layer. `layers` are the masks times `aberrations`."""
         fields = [self.hops[0](self.behind_input(inputs))]
         for hop, layer in zip(self.hops[1:], layers, strict=False):

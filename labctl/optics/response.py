@@ -12,7 +12,8 @@ from labctl.core.errors import InputError
 from labctl.core.settings import Settings
 
 GREYS = np.arange(256)
-_PHASE_BINS = 1024
+# A wanted phase is rounded to one of so many round a turn. It is a power of two.
+PHASE_BINS = 1024
 
 
 def interpolated(greys: ArrayLike, values: ArrayLike) -> NDArray[np.float64]:
@@ -25,7 +26,7 @@ def interpolated(greys: ArrayLike, values: ArrayLike) -> NDArray[np.float64]:
 
 def light_in_phase(transmissions: NDArray[np.complex128]) -> NDArray[np.float64]:
     """(wanted phase, level): each level's amplitude in phase with each of many, round a turn."""
-    return np.outer(np.exp(-2j * np.pi * np.arange(_PHASE_BINS) / _PHASE_BINS), transmissions).real
+    return np.outer(np.exp(-2j * np.pi * np.arange(PHASE_BINS) / PHASE_BINS), transmissions).real
 
 
 def _unknown() -> NDArray[np.float64]:
@@ -69,8 +70,8 @@ class Response:
 
         This holds for any curve: falling, not monotonic, or short of 2π.
         """
-        bins = np.rint(np.asarray(phase_rad) * (_PHASE_BINS / (2 * np.pi))).astype(np.int64)
-        return self._best_levels[bins % _PHASE_BINS]
+        bins = np.rint(np.asarray(phase_rad) * (PHASE_BINS / (2 * np.pi))).astype(np.int64)
+        return self._best_levels[bins % PHASE_BINS]
 
     @cached_property
     def _best_levels(self) -> NDArray[np.uint8]:

@@ -8,8 +8,8 @@ from labctl.core.errors import InputError
 from labctl.core.options.training import Plan, TrainingSettings
 from labctl.models.feasibility import cell_count, memory_to_predict, require_memory
 from labctl.models.model import Model
+from labctl.optics.passage import KEPT_BYTES
 from labctl.training.input_basis import WARPED_COMPONENTS
-from labctl.training.stepper import KEPT_BYTES
 
 
 def choose_device(name: str) -> torch.device:

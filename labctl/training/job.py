@@ -10,11 +10,11 @@ from labctl.core.integrity import digest
 from labctl.core.options.training import Plan, TrainingSettings
 from labctl.data import LabelledImages
 from labctl.models.calibration import Calibration
-from labctl.models.feasibility import check_phase_range, check_runnable
+from labctl.models.feasibility import check_runnable
 from labctl.models.model import Model
 from labctl.training import feasibility
 from labctl.training.checkpoint import Checkpoint
-from labctl.training.start import untrained_model
+from labctl.training.start import check_trainable, untrained_model
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,8 @@ class Training:
             raise InputError(f"Training needs at least 4 images, not {len(self.images)}.")
         if not self.plan.basis_steps + self.plan.exact_steps:
             raise InputError("Training needs at least one step.")
-        if self.settings.readout == "none" and self.settings.readout_detectors:
-            raise InputError("readout_detectors is for a read-out. Choose the readout linear too.")
-        if self.settings.readout != "none" and self.settings.differential:
-            raise InputError(
-                "A read-out weighs detectors both ways itself. Leave out differential."
-            )
-        if self.calibration.provenance.bench and "phase" not in self.calibration.provenance.steps:
-            raise InputError("This calibration has no phase curves. Run `labctl calibrate phase`.")
+        check_trainable(self.calibration, self.settings)
         feasibility.choose_device(self.settings.device)
-        check_phase_range(self.calibration)
         check_runnable(self.untrained)
         saves = self.checkpoint is not None
         feasibility.check_memory(self.untrained, self.settings, self.plan, len(self.images), saves)

@@ -1,16 +1,16 @@
 """Two ways to make grey levels trainable. Going forward, both use real levels only."""
 
 from collections.abc import Sequence
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from labctl.optics.response import Response
 from labctl.training.adam import adam_step
 from labctl.training.grey_levels import LimitedResponse
+from labctl.training.layers import PhaseLayer
 
 _PHASE_BETAS = (0.55, 0.8)
 _LOGIT_BETAS = (0.8, 0.95)
@@ -27,36 +27,34 @@ class Masks(Protocol):
     def levels(self) -> NDArray[np.uint8]:
         """(layer, y, x): the grey levels to deploy if training stopped now."""
 
-    def draw(self, layer: int) -> NDArray[np.uint8]:
-        """One layer's grey levels for one step."""
+    def draw(self, layer: int) -> Tensor:
+        """One layer's transmissions for one step, with a gradient."""
 
-    def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
-        """Take a step, given the gradient of the layer's transmissions as last drawn."""
+    def descend(self, layer: int, rate: float) -> None:
+        """Take a step, once the gradient has come back through the layer's last draw."""
 
 
 class SnappedPhases:
-    """One phase per pixel, snapped to a grey level, with a straight-through gradient."""
+    """The layers' own phases, with Adam's moments. The phases come to live in `state`."""
 
-    def __init__(self, responses: Sequence[Response], phases_rad: Tensor) -> None:
-        self._responses = responses
+    def __init__(self, layers: Sequence[PhaseLayer]) -> None:
+        self._layers = layers
+        phases_rad = torch.stack([layer.phase_rad.detach() for layer in layers])
         self.state = torch.stack([phases_rad, *[torch.zeros_like(phases_rad)] * 2], dim=1)
-        self.steps = np.zeros(len(responses), np.int64)
-
-    @classmethod
-    def showing(
-        cls, responses: Sequence[Response], levels: NDArray[np.uint8], rng: np.random.Generator
-    ) -> Self:
-        return cls(responses, phases_showing(responses, levels, rng))
+        self.steps = np.zeros(len(layers), np.int64)
+        for layer, state in zip(layers, self.state, strict=True):
+            layer.phase_rad.data = state[0]
 
     def levels(self) -> NDArray[np.uint8]:
-        return np.array([self.draw(layer) for layer in range(len(self.state))])
+        return np.array([layer.levels().cpu().numpy() for layer in self._layers])
 
-    def draw(self, layer: int) -> NDArray[np.uint8]:
-        return self._responses[layer].levels_for(self.state[layer, 0].numpy())
+    def draw(self, layer: int) -> Tensor:
+        return self._layers[layer]()
 
-    def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
-        phases_rad = self.state[layer, 0]
-        slope = gradient.imag * phases_rad.cos() - gradient.real * phases_rad.sin()
+    def descend(self, layer: int, rate: float) -> None:
+        phase_rad = self._layers[layer].phase_rad
+        slope, phase_rad.grad = phase_rad.grad, None
+        assert slope is not None
         self.steps[layer] += 1
         adam_step(self.state[layer], slope, rate, int(self.steps[layer]), _PHASE_BETAS)
 
@@ -68,14 +66,17 @@ class GumbelLogits:
     Each row's noise is a random stretch of one long pool, which spares two logarithms a logit.
     """
 
-    def __init__(
-        self, responses: Sequence[Response], phases_rad: Tensor, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, layers: Sequence[PhaseLayer], rng: np.random.Generator) -> None:
+        """The logits start from the layers' phases, and then take their place."""
+        self._layers, responses = layers, [layer.response for layer in layers]
+        # For each layer: its transmissions as last drawn, and how a twin turns them.
+        self._drawn: dict[int, tuple[Tensor, Tensor | None]] = {}
+        phases_rad = torch.stack([layer.phase_rad.detach().cpu() for layer in layers])
         self._tables = torch.from_numpy(np.array([r.transmission for r in responses], np.complex64))
         self._rng = rng
-        layers, height, width = phases_rad.shape
-        self.state = torch.zeros(layers, height, 3, width, 256)
-        self.steps = np.zeros(layers, np.int64)
+        count, height, width = phases_rad.shape
+        self.state = torch.zeros(count, height, 3, width, 256)
+        self.steps = np.zeros(count, np.int64)
         for rows, phases, table in zip(self.state, phases_rad, self._tables, strict=True):
             wanted = torch.stack([phases.cos(), phases.sin()], dim=-1)
             rows[:, 0] = _LOGIT_START * wanted @ torch.view_as_real(table).T
@@ -84,18 +85,28 @@ class GumbelLogits:
                 # Such a logit is never drawn, and gets no gradient.
                 rows[:, 0, :, np.setdiff1d(np.arange(256), response.usable)] = -1e4
         self._pool = torch.from_numpy(rng.gumbel(size=_NOISE_POOL + width * 256)).float()
-        self._starts = np.zeros((layers, height), np.int64)
+        self._starts = np.zeros((count, height), np.int64)
 
     def levels(self) -> NDArray[np.uint8]:
         layers = self.state[:, :, 0].numpy()
         return np.array([[row.argmax(-1) for row in rows] for rows in layers], np.uint8)
 
-    def draw(self, layer: int) -> NDArray[np.uint8]:
+    def draw(self, layer: int) -> Tensor:
+        panel = self._layers[layer]
+        levels = torch.from_numpy(self.sample(layer)).to(panel.phase_rad.device)
+        self._drawn[layer] = panel.showing(levels)
+        return self._drawn[layer][0].requires_grad_()
+
+    def sample(self, layer: int) -> NDArray[np.uint8]:
+        """One layer's grey levels, with new noise."""
         self._starts[layer] = self._rng.integers(_NOISE_POOL, size=self._starts.shape[1])
         rows = range(self._starts.shape[1])
         return np.array([self.noisy(layer, row).numpy().argmax(-1) for row in rows], np.uint8)
 
-    def descend(self, layer: int, gradient: Tensor, rate: float) -> None:
+    def descend(self, layer: int, rate: float) -> None:
+        drawn, turns = self._drawn.pop(layer)
+        assert drawn.grad is not None
+        gradient = (drawn.grad if turns is None else drawn.grad * turns.conj()).cpu()
         self.steps[layer] += 1
         for row, state in enumerate(self.state[layer]):
             slope = self.slope(layer, row, gradient[row])
@@ -112,17 +123,3 @@ class GumbelLogits:
         by_level = torch.view_as_real(gradient) @ torch.view_as_real(self._tables[layer]).T
         by_level.mul_(soft)
         return by_level.addcmul_(soft, by_level.sum(-1, keepdim=True), value=-1)
-
-
-def phases_showing(
-    responses: Sequence[Response], levels: NDArray[np.uint8], rng: np.random.Generator
-) -> Tensor:
-    """For each pixel, a random one of the phases that snap to its level, or to one nearest it."""
-    tried_rad = np.linspace(0, 2 * np.pi, 1024, endpoint=False)
-    phases_rad = np.empty(levels.shape, np.float32)
-    for phases, response, mask in zip(phases_rad, responses, levels, strict=True):
-        snapped = response.levels_for(tried_rad)
-        for level in np.unique(mask):
-            own = tried_rad[snapped == level] if level in snapped else response.phase_rad[[level]]
-            phases[mask == level] = rng.choice(own, np.count_nonzero(mask == level))
-    return torch.from_numpy(phases_rad)

@@ -1,19 +1,33 @@
 """Where training starts: nearly flat, or from an earlier model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.core.errors import InputError
 from labctl.core.options.training import TrainingSettings
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import sensor_view
+from labctl.models.feasibility import check_phase_range
 from labctl.models.model import Model, lay_out_detectors, levels_shape
 from labctl.models.prediction import optics_of
-from labctl.training.masks import phases_showing
+from labctl.optics.response import Response
 from labctl.training.readout_fitting import first_readout
+
+
+def check_trainable(calibration: Calibration, settings: TrainingSettings) -> None:
+    """Raise InputError if the settings contradict each other, or the curves cannot serve."""
+    if settings.readout == "none" and settings.readout_detectors:
+        raise InputError("readout_detectors is for a read-out. Choose the readout linear too.")
+    if settings.readout != "none" and settings.differential:
+        raise InputError("A read-out weighs detectors both ways it Leave out differential.")
+    if calibration.provenance.bench and "phase" not in calibration.provenance.steps:
+        raise InputError("This calibration has no phase curves. Run `labctl calibrate phase`.")
+    check_phase_range(calibration)
 
 
 def untrained_model(
@@ -60,6 +74,20 @@ def first_phases(model: Model, earlier: Model | None, rng: np.random.Generator) 
         for layer, response in zip(wanted, responses, strict=True)
     ]
     return phases_showing(responses, np.array(levels, np.uint8), rng)
+
+
+def phases_showing(
+    responses: Sequence[Response], levels: NDArray[np.uint8], rng: np.random.Generator
+) -> Tensor:
+    """For each pixel, a random one of the phases that snap to its level, or to one nearest it."""
+    tried_rad = np.linspace(0, 2 * np.pi, 1024, endpoint=False)
+    phases_rad = np.empty(levels.shape, np.float32)
+    for phases, response, mask in zip(phases_rad, responses, levels, strict=True):
+        snapped = response.levels_for(tried_rad)
+        for level in np.unique(mask):
+            own = tried_rad[snapped == level] if level in snapped else response.phase_rad[[level]]
+            phases[mask == level] = rng.choice(own, np.count_nonzero(mask == level))
+    return torch.from_numpy(phases_rad)
 
 
 def _is_inside(rows: slice, columns: slice, height: int, width: int) -> bool:

@@ -14,17 +14,18 @@ from labctl.data import LabelledImages
 from labctl.data.warps import warped
 from labctl.models.linear_readout import LinearReadout
 from labctl.models.model import Model
+from labctl.models.prediction import optics_of
 from labctl.optics.bench_optics import power
 from labctl.runs import Event, RunContext
 from labctl.runs.events import Masks as MaskLevels
 from labctl.training.checkpoint import State
 from labctl.training.descent import Descent, has_risen
 from labctl.training.feasibility import choose_device
-from labctl.training.grey_levels import usable_responses
 from labctl.training.input_basis import InputBasis, mixed_powers
 from labctl.training.job import Training
 from labctl.training.losses import loss_for
-from labctl.training.masks import GumbelLogits, Masks, SnappedPhases
+from labctl.training.masks import GumbelLogits
+from labctl.training.network import network_with
 from labctl.training.readout_fitting import ReadoutLearner
 from labctl.training.start import first_phases
 from labctl.training.stepper import Stepper
@@ -65,16 +66,16 @@ class Trainer:
         self._model, settings = job.untrained, job.settings
         self._loss = loss_for(self._model, settings.method)
         rng = self._rng = np.random.default_rng(settings.seed)
-        responses, phases_rad = (
-            usable_responses(self._model, settings.grey_levels),
-            first_phases(self._model, job.start, rng),
-        )
-        masks: Masks
+        phases_rad = first_phases(self._model, job.start, rng)
+        network = network_with(
+            self._model, phases_rad, rng, settings.jitter_px, settings.grey_levels
+        ).to(choose_device(settings.device))
         if settings.method == "gumbel":
-            masks, self._refinements = GumbelLogits(responses, phases_rad, rng), 0
+            self._stepper = Stepper(network, GumbelLogits(network.layers, rng))
+            self._refinements = 0
         else:
-            masks, self._refinements = SnappedPhases(responses, phases_rad), _REFINEMENTS
-        self._masks = masks
+            self._stepper, self._refinements = Stepper(network), _REFINEMENTS
+        masks = self._masks = self._stepper.masks
         self._readout: ReadoutLearner | None = None
         # The grey levels, and any read-out's weights, at the end of each finished stage.
         self._finished: list[NDArray[np.uint8]] = []
@@ -121,8 +122,9 @@ class Trainer:
         return replace(self._model, levels=levels, readout=readout)
 
     def _on_the_basis(self) -> None:
-        plan, stepper = self._job.plan, self._stepper(rough=True)
-        settings, lighting = self._job.settings, stepper.network.illumination.abs()
+        plan, settings = self._job.plan, self._job.settings
+        self._stepper.network.paths.rough = True
+        lighting = optics_of(self._model).illumination.abs()
         basis = InputBasis(self._images, plan.components, lighting, self._model, settings.warping)
         whitening = settings.whitening(len(self._model.labels))
         first = 1.0 if self._job.start else _FIRST_COMPONENTS
@@ -136,13 +138,13 @@ class Trainer:
 
         def take_step(step: int, rate: float) -> float:
             inputs = basis.transmissions[: max(round(counts[step]), 2)]
-            return self._step(stepper, inputs, powers_of, step, rate)
+            return self._step(inputs, powers_of, step, rate)
 
         self.descent.stage("Training on the basis", plan.basis_steps, plan.learning_rate, take_step)
 
     def _exactly(self) -> None:
-        plan, stepper, model = self._job.plan, self._stepper(rough=False), self._model
-        settings = self._job.settings
+        plan, settings, model = self._job.plan, self._job.settings, self._model
+        self._stepper.network.paths.rough = False
         peak_rate = plan.learning_rate * (_FINISH_RATE if plan.basis_steps else 1)
 
         def take_step(step: int, rate: float) -> float:
@@ -153,7 +155,7 @@ class Trainer:
             is_binary = model.input_mode == "binary"
             inputs = torch.from_numpy(shown if is_binary else model.input_transmissions(shown))
             return self._step(
-                stepper, inputs, lambda fields: (power(fields).sum(-1), batch.classes), step, rate
+                inputs, lambda fields: (power(fields).sum(-1), batch.classes), step, rate
             )
 
         task = "Training exactly"
@@ -161,7 +163,6 @@ class Trainer:
 
     def _step(
         self,
-        stepper: Stepper,
         inputs: Tensor,
         powers_of: Callable[[Tensor], tuple[Tensor, NDArray[np.int64]]],
         step: int,
@@ -179,7 +180,7 @@ class Trainer:
             return self._readout.loss(powers, torch.from_numpy(classes), rate / plan.learning_rate)
 
         # Several steps on one small batch would only learn that batch.
-        loss = stepper.step(inputs, loss_of, rate, 0 if exact else self._refinements)
+        loss = self._stepper.step(inputs, loss_of, rate, 0 if exact else self._refinements)
         self._losses.append(loss)
         if loss < self._least_loss:
             self._least_loss, self._best = loss, self._as_it_stands()
@@ -191,11 +192,6 @@ class Trainer:
         if done % _MASKS_EVERY == 0:
             self._run.emit(MasksUpdated(done, self._masks.levels()))
         return loss
-
-    def _stepper(self, rough: bool) -> Stepper:
-        settings = self._job.settings
-        jitter_px, device = settings.jitter_px, choose_device(settings.device)
-        return Stepper.for_training(self._model, self._masks, self._rng, rough, jitter_px, device)
 
     def _some(self, count: int, among: int) -> NDArray[np.int64]:
         return self._rng.choice(among, min(count, among), replace=False)

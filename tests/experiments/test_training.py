@@ -1,6 +1,7 @@
 import dataclasses
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from labctl.training import Training, TrainingSettings, TrainingStep, train
 from labctl.training.adam import adam_step
 from labctl.training.basis import Basis, detector_powers, quadratic_forms
 from labctl.training.input_basis import InputBasis
-from labctl.training.masks import GumbelLogits, SnappedPhases
+from labctl.training.masks import GumbelLogits
 from tests.support import SMALL, of_type, sigmoid_response
 
 RAMP = np.linspace(0, 1, 256)
@@ -71,10 +72,15 @@ def test_stopping_early_keeps_what_was_learnt(digits, events):
     assert accuracy(model, digits) > 0.85
 
 
+def gumbel_logits(side_px, rng):
+    layer = SimpleNamespace(response=sigmoid_response(), phase_rad=torch.ones(side_px, side_px))
+    return GumbelLogits([layer], rng)
+
+
 def test_the_in_place_gumbel_gradient_equals_autograds():
     response, rng = sigmoid_response(), np.random.default_rng(0)
-    masks, table = GumbelLogits([response], torch.ones(1, 4, 4), rng), response.transmission
-    drawn, noisy = masks.draw(0), masks.noisy(0, 2).requires_grad_()
+    masks, table = gumbel_logits(4, rng), response.transmission
+    drawn, noisy = masks.sample(0), masks.noisy(0, 2).requires_grad_()
     assert np.array_equal(drawn[2], noisy.argmax(-1))
     gradient = torch.tensor(rng.normal(size=4) + 1j * rng.normal(size=4)).cfloat()
     (noisy.softmax(-1).cfloat() @ torch.tensor(table).cfloat()).backward(gradient)
@@ -82,9 +88,9 @@ def test_the_in_place_gumbel_gradient_equals_autograds():
 
 
 def test_pooled_gumbel_noise_samples_each_level_as_often_as_the_softmax_says():
-    masks = GumbelLogits([sigmoid_response()], torch.ones(1, 100, 100), np.random.default_rng(0))
+    masks = gumbel_logits(100, np.random.default_rng(0))
     wanted = masks.state[0, 0, 0, 0].softmax(-1).numpy() @ sigmoid_response().transmission
-    assert abs(sigmoid_response().transmission[masks.draw(0)].mean() - wanted) < 0.02
+    assert abs(sigmoid_response().transmission[masks.sample(0)].mean() - wanted) < 0.02
 
 
 def test_our_adam_equals_pytorchs():
@@ -135,9 +141,3 @@ def test_a_basis_is_the_same_in_any_thread_and_leaves_the_global_seed_alone():
         found = list(pool.map(images, range(6)))
     assert all(torch.equal(one, images(0)) for one in found)
     assert torch.equal(torch.get_rng_state(), before)
-
-
-def test_phases_can_resume_from_grey_levels(small_model):
-    responses, rng = small_model.calibration.responses[1:], np.random.default_rng(0)
-    resumed = SnappedPhases.showing(responses, small_model.levels, rng)
-    assert np.array_equal(resumed.levels(), small_model.levels)

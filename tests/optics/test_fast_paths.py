@@ -11,7 +11,7 @@ from labctl.optics.bench_optics import CPU, Detectors
 from labctl.optics.cascade import Cascade
 from labctl.optics.hops import ROLL_TOLERANCE, Grid, RolledHop, SeparableHop
 from labctl.optics.kernels import Opening
-from labctl.training.stepper import Stepper
+from labctl.training.network import OpticalNetwork
 from tests.support import random_model
 
 ROLLED = {"axis_px": (3.3, -1.4), "roll_rad": 0.005, "wavefront_rad": (0, 0, 0.3)}
@@ -53,17 +53,15 @@ def test_a_convolution_equals_its_matrices_even_in_their_far_corners(sources, ta
     assert error(fast.back(weights), plain.back(weights)) < 1e-5
 
 
-class Probe:
-    """Masks that stay as they are, and keep the gradients that they are given."""
+def path_of(model):
+    network = OpticalNetwork.from_model(model)
+    return network.paths.next(network.layers[0].phase_rad, training=False)
 
-    def __init__(self, levels):
-        self.levels, self.gradients = levels, {}
 
-    def draw(self, layer):
-        return self.levels[layer]
-
-    def descend(self, layer, gradient, rate):
-        self.gradients[layer] = gradient
+def gradients(model, inputs):
+    masks = torch.tensor(model.transmissions()).cfloat().requires_grad_()
+    path_of(model).sending(inputs)(masks.unbind())[:, 0].abs().square().sum().backward()
+    return masks.grad
 
 
 # The small model has 108 cells, so 130 inputs go through the transfer matrix.
@@ -82,10 +80,10 @@ class Probe:
 def test_a_steps_loss_and_gradient_equal_autograds(
     monkeypatch, propagator, pose, count, kept_bytes, tolerance
 ):
-    monkeypatch.setattr("labctl.training.stepper.KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr("labctl.optics.passage.KEPT_BYTES", kept_bytes)
     model, inputs, weights = (
         random_model(propagator, **pose),
-        noise(count, 48, 48),
+        noise(count, 48, 48).requires_grad_(),
         noise(count, 3, 36, seed=1),
     )
     masks = torch.tensor(model.transmissions()).cfloat().requires_grad_()
@@ -96,20 +94,19 @@ def test_a_steps_loss_and_gradient_equal_autograds(
     network, detectors = plain_network(model)
     loss = loss_of(detectors(network.behind_layers(inputs, masks)))
     loss.backward()
-    probe = Probe(model.levels)
-    found = Stepper(model, probe, 0, np.random.default_rng(0)).step(inputs, loss_of, 0.1)
-    assert found == pytest.approx(loss.item(), abs=tolerance)
-    assert max(error(probe.gradients[i], masks.grad[i]) for i in range(3)) < tolerance
+    given = [one.detach().requires_grad_() for one in (inputs, masks)]
+    found = loss_of(path_of(model).sending(given[0])(given[1].unbind()))
+    found.backward()
+    assert found.item() == pytest.approx(loss.item(), abs=tolerance)
+    assert error(given[0].grad, inputs.grad) < tolerance
+    assert max(error(given[1].grad[i], masks.grad[i]) for i in range(3)) < tolerance
 
 
 @pytest.mark.parametrize("count", [7, 130])
 def test_binary_images_give_the_step_that_their_transmissions_do(count):
     model, images, found = random_model(**SHIFTED), noise(count, 48, 48).real > 0.5, []
     for inputs in (images, torch.from_numpy(model.input_transmissions(images.numpy()))):
-        probe = Probe(model.levels)
-        stepper = Stepper(model, probe, 0, np.random.default_rng(0))
-        stepper.step(inputs, lambda fields: fields[:, 0].abs().square().sum(), 0.1)
-        found.append(torch.stack([probe.gradients[layer] for layer in range(3)]))
+        found.append(gradients(model, inputs))
     assert error(*found) < 1e-5
 
 
@@ -118,16 +115,13 @@ def test_threads_give_the_gradient_that_one_thread_does(count):
     model, inputs, found = random_model(**ROLLED), noise(count, 48, 48), []
     usual = torch.get_num_threads()
     for threads in (1, 3):
-        probe = Probe(model.levels)
         torch.set_num_threads(threads)
         try:
-            stepper = Stepper(model, probe, 0, np.random.default_rng(0))
-            stepper.step(inputs, lambda fields: fields[:, 0].abs().square().sum(), 0.1, 1)
+            found.append(gradients(model, inputs))
             with ThreadPoolExecutor(1) as later:
                 assert later.submit(torch.get_num_threads).result() == threads
         finally:
             torch.set_num_threads(usual)
-        found.append(torch.stack([probe.gradients[layer] for layer in range(3)]))
     assert error(*found) < 1e-5
 
 

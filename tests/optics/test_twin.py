@@ -9,10 +9,8 @@ from labctl.models.export import export_model
 from labctl.models.model import Model, lay_out_detectors
 from labctl.models.prediction import Predictor
 from labctl.optics.alignment import PanelPose
-from labctl.optics.bench_optics import power
 from labctl.optics.twin import Twin, mixed
-from labctl.training.masks import SnappedPhases
-from labctl.training.stepper import Stepper
+from labctl.training.network import OpticalNetwork
 from tests.support import TINY, sigmoid_response
 
 PLAIN = Calibration.from_response(sigmoid_response(), TINY).with_steps("align", "fit")
@@ -55,17 +53,9 @@ def test_each_term_acts_alike_in_patterns_transfer_matrices_and_training(name):
     summed = [pattern[one.within(model.view)].sum() for one in model.detectors]
     assert fast[0] == pytest.approx(summed, rel=2e-3)
 
-    rng, seen = np.random.default_rng(0), []
-    masks = SnappedPhases.showing(model.calibration.responses[1:], model.levels, rng)
-    expected = Predictor(replace(model, levels=masks.levels())).detector_powers(IMAGES)
-
-    def loss_of(fields):
-        seen.append(power(fields).sum(-1))
-        return seen[0].sum()
-
-    inputs = torch.from_numpy(model.input_transmissions(IMAGES))
-    Stepper(model, masks, 0.0, rng).step(inputs, loss_of, 0.0)
-    assert seen[0].detach().numpy() == pytest.approx(expected, rel=2e-3)
+    network = OpticalNetwork.from_model(model).eval()
+    found = network.detector_powers(torch.from_numpy(IMAGES))
+    assert found.detach().numpy() == pytest.approx(fast, rel=2e-3)
 
 
 @pytest.mark.parametrize(
