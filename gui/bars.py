@@ -159,13 +159,16 @@ class JobBar(QtWidgets.QWidget):
         elif update.done > done_then:
             left_s = (now_s - since_s) / (update.done - done_then) * (update.total - update.done)
             minutes, seconds = divmod(round(left_s), 60)
-            self.time_left.setText(f"{f'{minutes} min ' * bool(minutes)}{seconds} s left in step")
+            left = f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+            self.time_left.setText(f"{left} left in step")
         self.progress.setRange(0, update.total)
         self.progress.setValue(update.done)
 
     def _needs(self) -> str:
         job = self._session.job
-        return "No job is running." if job is None else "It is stopping." * job.cancel.is_set()
+        if job is None:
+            return "No job is running."
+        return "It is stopping." if job.cancel.is_set() else ""
 
 
 class Log(QtWidgets.QPlainTextEdit):

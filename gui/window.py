@@ -218,7 +218,7 @@ class MainWindow(QtWidgets.QMainWindow):
             ("&Blank the SLMs and close the shutter", "Ctrl+B", session.blank),
         )
         pages = [
-            (page.title, f"Ctrl+{number}" * (number < 10), partial(self.go_to, page))
+            (page.title, f"Ctrl+{number}" if number < 10 else "", partial(self.go_to, page))
             for number, page in enumerate(self.pages, start=1)
         ]
         self._add_menu(

@@ -18,8 +18,9 @@ from gui.widgets.fields import Number, Text, explain_with
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.pictures import Picture, Shares, marked
 from gui.widgets.plot import EventPlot
-from labctl.attacks import Attack, CertifiedPoint
+from labctl.attacks import Attack
 from labctl.attacks.certificates.claims import why_not_covered
+from labctl.attacks.certificates.routine import CertifiedPoint
 from labctl.attacks.curve import CurvePoint
 from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.measurement.deployment import Reading

@@ -10,8 +10,8 @@ from gui.pages.page import Page
 from gui.session import LoadedModel
 from gui.widgets.fields import Button
 from gui.widgets.layouts import Group
-from labctl.attacks import attack_names
 from labctl.attacks.job import check_mask, read_mask
+from labctl.attacks.methods import attack_names
 from labctl.workflows import AttackModel, Certify, MeasureRobustness
 
 

@@ -121,7 +121,8 @@ class CalibratePage(Page):
     def refresh(self) -> None:
         calibration, chosen, done = self.session.calibration, self.routine.key, self._done()
         for index, (name, routine) in enumerate(ROUTINES.items()):
-            mark = " (not on this bench)" if self._lacks(name) else " ✓" * (name in done)
+            tick = " ✓" if name in done else ""
+            mark = " (not on this bench)" if self._lacks(name) else tick
             self.routine.setItemText(index, routine.title + mark)
         self.diagram.geometry_shown = self.session.geometry
         steps = self._steps_of(chosen)

@@ -177,7 +177,7 @@ class ImportPage(Page):
 
     def _note(self, text: str, first: bool = False) -> None:
         self._said.insert(0 if first else len(self._said), text)
-        more = ["The log has the rest."] * (len(self._said) > _MOST_NOTES)
+        more = ["The log has the rest."] if len(self._said) > _MOST_NOTES else []
         self.notes.setText(" ".join(self._said[:_MOST_NOTES] + more))
 
     def _pass_on(self) -> None:

@@ -237,7 +237,8 @@ class LivePage(Page):
         facts = [f"Counts of the {session.bench.nature} bench's camera"]
         if isinstance(frame, LiveFrame):
             facts += [f"exposure {frame.exposure_s:g} s"]
-            facts += ["less the dark frame"] * frame.less_dark
+            if frame.less_dark:
+                facts.append("less the dark frame")
 
         def write(path: Path) -> None:
             work = partial(save_frame, path, frame.counts, ", ".join(facts))
@@ -285,11 +286,12 @@ class LivePage(Page):
         if frame is None or bench is None or not self.isVisible():
             return
         self.save.refresh()
-        facts = ["shutter closed"] * bool(bench.shutter_blocking)
+        facts = ["shutter closed"] if bench.shutter_blocking else []
         if isinstance(frame, LiveFrame):
             saturated = frame.saturated_share
             self._show_exposure(frame.exposure_s)
-            facts += ["less the dark frame"] * frame.less_dark
+            if frame.less_dark:
+                facts.append("less the dark frame")
         else:
             saturated = saturated_share(frame.counts, bench.camera.full_scale)
         if self.session.job and self.session.job.on_bench:

@@ -51,7 +51,7 @@ class PlaneList(QWidget):
             "Add a layer",
             "Put one more before the camera.",
             self._add_layer,
-            lambda: f"{MOST_LAYERS} layers are the most." * (len(self.forms) > MOST_LAYERS),
+            lambda: f"{MOST_LAYERS} layers are the most." if len(self.forms) > MOST_LAYERS else "",
         )
         self.setLayout(column(row(self.add, None), self._grid, None))
         self.display(geometry)
@@ -88,7 +88,7 @@ class PlaneList(QWidget):
         self.forms.append(form)
 
     def _needs_a_spare(self) -> str:
-        return "A bench needs one layer." * (len(self.forms) <= 2)
+        return "A bench needs one layer." if len(self.forms) <= 2 else ""
 
     def _remove(self, form: PlaneForm) -> None:
         self._drop(form)

@@ -59,7 +59,7 @@ class QueuePage(Page):
             "Pause",
             JobQueue.pause.__doc__ or "",
             partial(self._edit, JobQueue.pause),
-            lambda: "It is pausing." * self._paused if self.job else "The queue is not running.",
+            self._why_not_pause,
         )
         self.up, self.down = (
             self._for_job(text, "Change the order.", _OPEN, partial(self._move, step))
@@ -89,18 +89,23 @@ class QueuePage(Page):
         timer.start()
 
     @property
+    def _why_not_pause(self) -> str:
+        if not self.job:
+            return "The queue is not running."
+        return "It is pausing." if self._paused else ""
+
     def queue(self) -> JobQueue:
         return JobQueue(self.session.folder / "queue.json")
 
     def guide(self) -> str:
         waiting = [one for one in self.rows if one.status in _OPEN]
         manned = ", ".join(str(one.number) for one in waiting if one.needs_a_person)
-        person = f" These jobs need a person: {manned}." * bool(manned)
+        person = f" These jobs need a person: {manned}." if manned else ""
         if self.job is not None:
             doing = "pauses after this job or point" if self._paused else "is running"
             return f"The queue {doing}. Jobs can be added and moved meanwhile.{person}"
         idle = self.session.needs_controls() and self._bench_jobs_wait
-        bench = " Jobs on the bench wait until it is connected." * bool(idle)
+        bench = " Jobs on the bench wait until it is connected." if idle else ""
         return self._needs() or f"Jobs waiting: {len(waiting)}.{person}{bench}"
 
     def later_jobs(self) -> dict[type[Job], Button]:

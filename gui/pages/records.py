@@ -302,7 +302,7 @@ class RecordsPage(Page):
         if compared:
             # Thousands may be chosen for one table, which only the export then reads.
             spec = Compare(files=compared[:MOST_DRAWN])
-            more = [f"Only the first {MOST_DRAWN} are shown."] * (len(compared) > MOST_DRAWN)
+            more = [f"Only the first {MOST_DRAWN} are shown."] if len(compared) > MOST_DRAWN else []
             self._draw(lambda: Sight.of_contrast(contrast_of(spec) | Contrast(remarks=more), *size))
         elif entry is not None and entry.summary is not None:
             self._draw(lambda: Sight.of_run(Record(entry.path), *size))

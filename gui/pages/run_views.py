@@ -52,7 +52,9 @@ class Sight:
             if rows
         }
         cut = any(len(rows) > _MOST_ROWS for rows in found.tables.values())
-        remarks = [*found.remarks, *["The export has the rows that are left out here."] * cut]
+        remarks = list(found.remarks)
+        if cut:
+            remarks.append("The export has the rows that are left out here.")
         texts = {"Files and remarks": "\n".join([*remarks, *found.sources[:_MOST_ROWS]])}
         return cls(_drawn(found.drawings, width_px, ratio), tables, texts)
 

@@ -97,7 +97,7 @@ class SweepPage(Page):
             self._progress, self._is_own = update, self.job is not None
             failed = sum(bool(one["error"]) for one in update.rows)
             ended = f"{len(update.rows)} of {update.points} points have ended"
-            self.outcome.setText(f"{ended}{f', and {failed} failed' * bool(failed)}.")
+            self.outcome.setText(f"{ended}, and {failed} failed." if failed else f"{ended}.")
             if update.rows:
                 self.figure.offer(update.figure_names)
             self._show_rows(update)

@@ -132,7 +132,7 @@ def _lines_in(record: Record, planes: Sequence[Plane]) -> Iterator[VerdictLine]:
     elif notices or not judged:
         grade = "warning" if any(row["warning"] for row in notices) else "done"
         figure = str(headline_of(record) or "")
-        prose = "\n".join([*[f"{figure}."] * bool(figure), *words, source])
+        prose = "\n".join([f"{figure}.", *words, source] if figure else [*words, source])
         yield VerdictLine(title, grade, figure, prose)
 
 

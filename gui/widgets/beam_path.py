@@ -95,7 +95,7 @@ class BeamPath(QWidget):
             painter.setPen(self.palette().placeholderText().color())
             key = "P polariser · A analyser · λ/2 half-wave plate"
             if notes := [f"{part.name}: {part.note}" for part in parts if part.note]:
-                optics = [key] * any(part.kind == "optic" for part in parts)
+                optics = [key] if any(part.kind == "optic" for part in parts) else []
                 key = " · ".join([*optics, *notes, "drawn unfolded"])
             if isinstance(self.request, operator.TurnOptic):
                 key = f"Turn the marked optic to {math.degrees(self.request.angle_rad) % 360:.1f}°"

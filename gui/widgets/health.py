@@ -30,7 +30,8 @@ class HealthStrip(QtWidgets.QLabel):
         )
         marks = "".join(good if one.good else bad for one in self.checks[-_MOST_MARKS:])
         faults = [one for one in self.checks if not one.good]
-        self.setText(f"Bench checks {marks}" + f" {len(faults)} failed" * bool(faults))
+        failed = f" {len(faults)} failed" if faults else ""
+        self.setText(f"Bench checks {marks}{failed}")
         tally = f"{len(self.checks) - len(faults)} of the watchdog's {len(self.checks)} checks"
         last = f" After {faults[-1].readings} readings: {faults[-1].cause}" if faults else ""
         explain_with(self, f"{tally} were good.{last}")

@@ -7,13 +7,12 @@ An attack is a function from an `AttackProblem` to images. `register_attack` add
 from labctl.attacks.certificates.routine import (
     Certification,
     CertificationResult,
-    CertifiedPoint as CertifiedPoint,
     certify,
 )
 from labctl.attacks.curve import AttackCurve, attack_curve
 from labctl.attacks.defence import Defence, DefenceSettings, defend
 from labctl.attacks.job import Attack
-from labctl.attacks.methods import attack_names as attack_names, register_attack
+from labctl.attacks.methods import register_attack
 from labctl.attacks.problem import AttackProblem
 from labctl.attacks.routine import AttackResult, attack
 

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from labctl import ensembles
-from labctl.attacks import Attack, attack, attack_names
+from labctl.attacks import Attack, attack
+from labctl.attacks.methods import attack_names
 from labctl.core.errors import Cancelled, InputError
 from labctl.ensembles import Ensemble, Pool, PoolContext, PoolTraining, Schedule, Splits, train_pool
 from labctl.ensembles.evaluation import EnsembleEvaluation, evaluate_ensemble

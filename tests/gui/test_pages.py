@@ -15,7 +15,7 @@ from PySide6.QtCore import Qt
 from gui.pages.bench_editor import BenchEditor
 from gui.widgets.beam_path import parts_for
 from gui.widgets.fields import Button, Choice, Line, Number, Switch
-from labctl.attacks import attack_names
+from labctl.attacks.methods import attack_names
 from labctl.bench import load_bench_config
 from labctl.bench.templates import TEMPLATES
 from labctl.runs.notes import read_note

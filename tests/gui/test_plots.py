@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 
 from gui.saving import drawing_of
 from gui.widgets.plot import EventPlot, Plot
-from labctl.attacks import CertifiedPoint
+from labctl.attacks.certificates.routine import CertifiedPoint
 from labctl.attacks.curve import CurvePoint
 from labctl.reports import canvas
 from labctl.reports.attack_figures import robustness
