@@ -128,7 +128,7 @@ class DeployPage(ModelPage):
         if isinstance(spec, Evaluate) and loaded is not None and loaded.test is not None:
             where = f"on the {bench.nature} bench" if bench and job.on_bench else "in the model"
             self._recorded = {}
-            self.confusion.begin(loaded.test[: spec.limit], where)
+            self.confusion.begin(loaded.test.first(spec.limit), where)
 
     def finish(self, spec: Any, result: Any) -> None:
         if isinstance(spec, ExportModel):

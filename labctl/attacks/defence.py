@@ -78,8 +78,10 @@ def defend(bench: None, params: Defence, run: RunContext) -> Model:
     history = {
         "defended": {"at": now_text(), **settings.model_dump()},
         "validation_accuracy": scores.accuracy,
+        "validation_images": len(validation),
     }
-    return replace(defended, history=model.history | history)
+    seen = model.seen_with(params.images).adding(images.hashes, validation.hashes)
+    return replace(defended, history=model.history | history, seen=seen)
 
 
 class _Defender:

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +13,14 @@ from numpy.typing import NDArray
 
 from labctl.core import integrity
 from labctl.core.errors import InputError
+from labctl.data.hashes import Hashes, for_test_by_content, hashes_of
 from labctl.data.named import data_name, fetch
-from labctl.data.sources import Split, read_splits
+from labctl.data.sampling import fair_sample, turns
+from labctl.data.seen import Seen
+from labctl.data.sources import Parts, Split, read_splits
 
 SAMPLE = Path(__file__).with_name("mnist_sample.npz")
+_THE_SAMPLE = "the MNIST sample"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +36,49 @@ class LabelledImages:
     split: str = ""
     # If given, the resized images are dark outside it.
     window: NDArray[np.bool_] | None = None
+    _: KW_ONLY
+    # The hashes of their files' own pixels, if they were resized as they were read.
+    file_hashes: Hashes | None = None
+    # Which of them their set keeps for validation, if it says so.
+    for_validation: NDArray[np.bool_] | None = None
+    # How many more test images there were, which the model had been trained with.
+    left_out: int = 0
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def __getitem__(self, chosen: slice | NDArray[np.int64]) -> Self:
-        return replace(self, pixels=self.pixels[chosen], classes=self.classes[chosen])
+        names = ("pixels", "classes", "file_hashes", "for_validation")
+        arrays = {name: getattr(self, name) for name in names}
+        return replace(self, **{k: one[chosen] for k, one in arrays.items() if one is not None})
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        """Eight bytes for each image, by which a model knows it."""
+        return hashes_of(self.pixels) if self.file_hashes is None else self.file_hashes
+
+    def first(self, count: int | None) -> Self:
+        """A fair sample, as `--limit` takes: the first ones, unless that would skew the classes."""
+        if count is None or count >= len(self):
+            return self
+        return self[fair_sample(self.classes, count)]
+
+    def without(self, used: Hashes) -> Self:
+        """Less those that a model was trained with. Raises InputError if none is left."""
+        if not (known := np.isin(self.hashes, used)).any():
+            return self
+        if known.all():
+            raise InputError(
+                f"The model was trained with all {len(self)} of these test images, so they cannot "
+                "test it. Give it images that it has never seen."
+            )
+        return replace(self[np.flatnonzero(~known)], left_out=self.left_out + int(known.sum()))
+
+    def left_out_remarks(self) -> list[str]:
+        """A sentence on `left_out`, unless that is 0."""
+        if not self.left_out:
+            return []
+        return [f"Test images that are left out, because training used them: {self.left_out}."]
 
     def binary(self, size_px: int) -> NDArray[np.bool_]:
         """As the paper does: resized bilinearly, and bright where above half of white."""
@@ -60,7 +102,7 @@ class LabelledImages:
             "labels": self.labels,
             "images": len(self),
             "identity": integrity.digest(self.pixels, self.classes),
-        }
+        } | ({"left_out": self.left_out} if self.left_out else {})
 
 
 @dataclass(frozen=True)
@@ -70,27 +112,30 @@ class Dataset:
     training: LabelledImages
     test: LabelledImages
 
+    def apart(self) -> Self:
+        """For training: with no image on both sides. Such an image is left out of the test.
+
+        A set whose test images only repeat its training images has no split of its own, so it is
+        split by content.
+        """
+        training = self.training
+        if np.isin(self.test.hashes, training.hashes).all():
+            for_test = for_test_by_content(training.hashes, training.classes)
+            training = training[np.flatnonzero(~for_test)]
+            if np.isin(self.test.hashes, training.hashes).all():
+                raise InputError("Every test image is a copy of a training image. Add others.")
+        return replace(self, training=training, test=self.test.without(training.hashes))
+
 
 def load_dataset(
     path: Path | str | None, labels: Sequence[str | int], size_px: int = 100
 ) -> Dataset:
     """The images with these labels, from a path or a name such as "mnist"; or from the sample.
 
-    Image files, whose sizes may differ, are brought to `size_px` as they are read.
+    Image files, whose sizes may differ, are brought to `size_px` as they are read. If the set has
+    no split of its own, each image's side follows from its content.
     """
-    wanted = label_names(labels)
-    source = "the MNIST sample" if path is None else str(path)
-    named = data_name(path) if path else None
-    training, test = read_splits(fetch(named) if named else Path(path or SAMPLE), size_px)
-    known = sorted({*training[1].tolist(), *test[1].tolist()}, key=lambda name: (len(name), name))
-    if unknown := [label for label in wanted if label not in known]:
-        listed = ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
-        raise InputError(f"There is no label '{unknown[0]}' in {source}. Its labels are {listed}.")
-    origin = None if path is None else named or str(Path(path).absolute())
-    splits = ((training, "training"), (test, "test"))
-    return Dataset(
-        *(replace(_select(s, wanted, source, name), source=origin) for s, name in splits)
-    )
+    return ImageSource.read(path, labels, size_px).dataset()
 
 
 def label_names(labels: Sequence[str | int]) -> tuple[str, ...]:
@@ -103,17 +148,81 @@ def label_names(labels: Sequence[str | int]) -> tuple[str, ...]:
     return wanted
 
 
-def _select(split: Split, wanted: tuple[str, ...], source: str, name: str) -> LabelledImages:
-    images, labels = split
-    matches = labels[:, None] == np.array(wanted)
-    if not matches.any(axis=0).all():
-        absent = wanted[int(matches.any(axis=0).argmin())]
-        raise InputError(f"{source} has no {name} images with the label '{absent}'.")
-    chosen = np.flatnonzero(matches.any(axis=1))
-    classes = matches[chosen].argmax(axis=1)
-    if np.count_nonzero(np.diff(classes)) < len(wanted):
-        # Sorted by class. Deal them out in turn, so that the first few are a fair sample.
-        turn = matches[chosen].cumsum(axis=0)[np.arange(len(chosen)), classes]
-        order = np.argsort(turn, kind="stable")
-        chosen, classes = chosen[order], classes[order]
-    return LabelledImages(images[chosen], classes, wanted, split=name)
+@dataclass(frozen=True, eq=False)
+class ImageSource:
+    """A data set as it was read, before the wanted `labels` are picked out and given sides."""
+
+    parts: Parts
+    labels: tuple[str, ...]
+    size_px: int
+    # As `LabelledImages.source`.
+    origin: str | None
+
+    @classmethod
+    def read(cls, path: Path | str | None, labels: Sequence[str | int], size_px: int) -> Self:
+        """It takes what `load_dataset` takes."""
+        wanted = label_names(labels)
+        named = data_name(path) if path else None
+        parts = read_splits(fetch(named) if named else Path(path or SAMPLE), size_px)
+        found = {label for part in parts if part for label in part.labels.tolist()}
+        known = sorted(found, key=lambda name: (len(name), name))
+        if unknown := [label for label in wanted if label not in known]:
+            listed = ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
+            raise InputError(
+                f"There is no label '{unknown[0]}' in {path or _THE_SAMPLE}. "
+                f"Its labels are {listed}."
+            )
+        origin = None if path is None else named or str(Path(path).absolute())
+        return cls(parts, wanted, size_px, origin)
+
+    @property
+    def has_own_split(self) -> bool:
+        """Whether the set itself says which images are for testing."""
+        return self.parts.test is not None
+
+    def dataset(self, for_test: NDArray[np.bool_] | None = None) -> Dataset:
+        """A set with no split of its own is split by content, unless `for_test` gives the sides."""
+        training, test, validation = self.parts
+        if test is None:
+            for_test = self._by_content() if for_test is None else for_test
+            training, test = training.only(~for_test), training.only(for_test)
+        marks = None
+        if validation is not None:
+            marks = np.repeat([False, True], [len(training.labels), len(validation.labels)])
+            training = training.followed_by(validation)
+        return Dataset(self._select(training, "training", marks), self._select(test, "test"))
+
+    def dataset_for(self, seen: Seen) -> Dataset:
+        """With the split that a model was trained with, and no test image that it has seen."""
+        for_test = None
+        if not self.has_own_split and len(seen.kept_for_test):
+            new = self._by_content() & ~np.isin(self._hashes, seen.used)
+            for_test = new | np.isin(self._hashes, seen.kept_for_test)
+        dataset = self.dataset(for_test)
+        return replace(dataset, test=dataset.test.without(seen.used))
+
+    @cached_property
+    def _hashes(self) -> Hashes:
+        pixels, _, hashes = self.parts.training
+        return hashes_of(pixels) if hashes is None else hashes
+
+    def _by_content(self) -> NDArray[np.bool_]:
+        return for_test_by_content(self._hashes, self.parts.training.labels)
+
+    def _select(
+        self, split: Split, name: str, for_validation: NDArray[np.bool_] | None = None
+    ) -> LabelledImages:
+        matches = split.labels[:, None] == np.array(self.labels)
+        if not matches.any(axis=0).all():
+            absent = self.labels[int(matches.any(axis=0).argmin())]
+            advice = "" if self.has_own_split else " Each class needs two or more images."
+            raise InputError(
+                f"{self.origin or _THE_SAMPLE} has no {name} images with the label "
+                f"'{absent}'.{advice}"
+            )
+        chosen, classes = np.flatnonzero(matches.any(axis=1)), matches.argmax(axis=1)
+        if np.count_nonzero(np.diff(classes[chosen])) < len(self.labels):
+            # Sorted by class. Deal them out in turn, so that the first few show every class.
+            chosen = chosen[np.argsort(turns(classes[chosen]), kind="stable")]
+        images = LabelledImages(split.pixels, classes, self.labels, self.origin, name)
+        return replace(images, file_hashes=split.hashes, for_validation=for_validation)[chosen]

@@ -1,4 +1,4 @@
-"""The layouts that `--data` may have. Each reader gives a training and a test split."""
+"""The layouts that `--data` may have. Each reader gives the splits that the set itself has."""
 
 import gzip
 import math
@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -19,19 +19,43 @@ from numpy.typing import NDArray
 from labctl.core import limits
 from labctl.core.errors import InputError
 from labctl.data.brightness import as_bytes, grey_of, read_image, white_of
+from labctl.data.hashes import Hashes, hashes_of
 from labctl.data.named import NAMED
 from labctl.data.pictures import list_pictures
-
-# Grey images (count, height, width), and each one's label as text.
-Split = tuple[NDArray[np.uint8], NDArray[np.str_]]
 
 _IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_]ubyte(\.gz)?$", re.I)
 _NPZ_KEYS = ("x_train", "y_train", "x_test", "y_test")
 _UNREADABLE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
-_TEST_EVERY = 5
 
 
-def read_splits(path: Path, size_px: int) -> tuple[Split, Split]:
+class Split(NamedTuple):
+    """Grey images (count, height, width), and each one's label as text."""
+
+    pixels: NDArray[np.uint8]
+    labels: NDArray[np.str_]
+    # Those of the files' own pixels, if the images were resized as they were read.
+    hashes: Hashes | None = None
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Split":
+        """Some of its images."""
+        hashes = None if self.hashes is None else self.hashes[chosen]
+        return Split(self.pixels[chosen], self.labels[chosen], hashes)
+
+    def followed_by(self, other: "Split") -> "Split":
+        """Its images, and then the other's."""
+        pairs = zip(self, other, strict=True)
+        return Split(*(np.concatenate(pair) for pair in pairs if pair[0] is not None))
+
+
+class Parts(NamedTuple):
+    """A set's own splits. If it has none, all its images are in `training`."""
+
+    training: Split
+    test: Split | None = None
+    validation: Split | None = None
+
+
+def read_splits(path: Path, size_px: int) -> Parts:
     if path.is_file():
         return _read_cifar(path) if path.name.endswith(".tar.gz") else _read_npz(path)
     if not path.is_dir():
@@ -41,17 +65,11 @@ def read_splits(path: Path, size_px: int) -> tuple[Split, Split]:
     matches = [(_IDX_NAME.search(file.name), file) for file in _visible(path) if file.is_file()]
     idx = {(m[1].lower() == "train", m[2].lower()): file for m, file in matches if m}
     if idx:
-        return _read_idx_pair(path, idx, training=True), _read_idx_pair(path, idx, training=False)
+        return Parts(*(_read_idx_pair(path, idx, training) for training in (True, False)))
     folders = {folder.name.lower(): folder for folder in _visible(path) if folder.is_dir()}
     if {"train", "test"} <= folders.keys():
-        training, test = _read_classes([folders["train"], folders["test"]], size_px)
-        return training, test
-    ((images, labels),) = _read_classes([path], size_px)
-    # By position within each class, so that every command sees the same split.
-    starts = {label: np.argmax(labels == label) for label in set(labels)}
-    position = np.arange(len(labels)) - [starts[label] for label in labels]
-    for_test = position % _TEST_EVERY == _TEST_EVERY - 1
-    return (images[~for_test], labels[~for_test]), (images[for_test], labels[for_test])
+        return Parts(*_read_classes([folders["train"], folders["test"]], size_px))
+    return Parts(*_read_classes([path], size_px))
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -102,7 +120,7 @@ def read_arrays(path: Path, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _read_npz(path: Path) -> tuple[Split, Split]:
+def _read_npz(path: Path) -> Parts:
     if not zipfile.is_zipfile(path):
         raise InputError(f"{path} is not a whole .npz file. For IDX files, name their folder.")
     arrays = read_arrays(path, _NPZ_KEYS)
@@ -111,10 +129,10 @@ def _read_npz(path: Path) -> tuple[Split, Split]:
     training, test = (
         _checked(arrays[f"x_{split}"], arrays[f"y_{split}"], where[split], white) for split in where
     )
-    return training, test
+    return Parts(training, test)
 
 
-def _read_cifar(path: Path) -> tuple[Split, Split]:
+def _read_cifar(path: Path) -> Parts:
     """Its binary version: each row is a label, then 32 × 32 of red, of green and of blue."""
     batches, size_bytes = {}, 0
     try:
@@ -132,8 +150,9 @@ def _read_cifar(path: Path) -> tuple[Split, Split]:
     training = [batches[name] for name in sorted(batches) if name.startswith("data_batch")]
     if not training or "test_batch" not in batches:
         raise InputError(f"{path} is not the binary version of CIFAR-10.")
-    images, labels = (np.concatenate(parts) for parts in zip(*training, strict=True))
-    return (images, labels), batches["test_batch"]
+    images = np.concatenate([batch.pixels for batch in training])
+    labels = np.concatenate([batch.labels for batch in training])
+    return Parts(Split(images, labels), batches["test_batch"])
 
 
 def _read_classes(folders: Sequence[Path], size_px: int) -> list[Split]:
@@ -152,10 +171,12 @@ def _read_classes(folders: Sequence[Path], size_px: int) -> list[Split]:
     paths = [path for found in listed for path, _ in found]
     limits.check_arrays(len(paths) * size_px**2, folders[0])
     images = np.empty((len(paths), size_px, size_px), np.uint8)
+    hashes = np.empty(len(paths), np.uint64)
 
     def load(at: int, least_white: int) -> int:
         """Return the white that a file of more than 8 bits was given."""
         raw = read_image(paths[at])
+        hashes[at] = hashes_of([raw])[0]
         white = white_of(raw, str(paths[at]), least_white if raw.dtype != np.uint8 else 1)
         method = cv2.INTER_AREA if min(raw.shape) > size_px else cv2.INTER_LINEAR
         images[at] = cv2.resize(as_bytes(raw, white), (size_px, size_px), interpolation=method)
@@ -168,9 +189,9 @@ def _read_classes(folders: Sequence[Path], size_px: int) -> list[Split]:
         white = max(white, whites[-1])
     for at in (at for at, used in enumerate(whites) if 0 < used < white):
         load(at, white)
-    parts = np.split(images, np.cumsum([len(found) for found in listed])[:-1])
+    ends = np.cumsum([len(found) for found in listed])[:-1]
     labels = (np.array([unicodedata.normalize("NFC", name) for _, name in one]) for one in listed)
-    return list(zip(parts, labels, strict=True))
+    return list(map(Split, np.split(images, ends), labels, np.split(hashes, ends)))
 
 
 def _checked(
@@ -188,7 +209,7 @@ def _checked(
         )
     if labels.dtype.kind == "f" and np.isfinite(labels).all() and not (labels % 1).any():
         labels = labels.astype(int)
-    return as_bytes(images, white), labels.astype(str)
+    return Split(as_bytes(images, white), labels.astype(str))
 
 
 def _grey(colours: NDArray[Any], white: int) -> NDArray[Any]:

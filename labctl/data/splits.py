@@ -1,7 +1,7 @@
 """Keeping images back for validation, with every class in about its share."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from labctl.core.errors import InputError
 from labctl.core.integrity import digest
 from labctl.data import Dataset, LabelledImages
+from labctl.data.hashes import Hashes
+from labctl.data.sampling import fair_choice, looks_shuffled
+from labctl.data.seen import Seen
 
 _VALIDATION_SHARE = 0.1
-# Among shuffled images, a class's count strays this far less than once in ten thousand times.
-_CHANCE_SIGMAS = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +28,36 @@ class Splits:
     training: LabelledImages
     validation: LabelledImages
     test: LabelledImages
+    # What the ensemble had seen before, if it is a stored one.
+    earlier: Seen = field(default_factory=Seen)
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: Dataset, seen: Seen | None = None) -> Self:
         """Keep the last tenth of the training images for validation, as the paper does.
 
         If that tenth is not a fair sample, as in data sorted by class, it is made of the last
-        images of each class instead.
+        images of each class instead. A set's own validation images serve if it has some. No image
+        is in two of the three. `seen` is a stored ensemble's, whose images keep their sides.
         """
+        dataset, seen = dataset.apart(), seen or Seen()
         images = dataset.training
+        classes, hashes = images.classes, images.hashes
         if len(images) < 10:
             raise InputError(f"An ensemble needs at least 10 training images, not {len(images)}.")
-        held = held_back(images.classes[::-1], _looks_shuffled(images.classes))[::-1]
-        return cls(images[np.flatnonzero(~held)], images[np.flatnonzero(held)], dataset.test)
+        if images.for_validation is not None and images.for_validation.any():
+            held = _sets_own(images.for_validation, hashes)
+        else:
+            held = _held_back_with_copies(classes[::-1], hashes[::-1], looks_shuffled(classes))[
+                ::-1
+            ]
+        held = np.where(np.isin(hashes, seen.used), np.isin(hashes, seen.held_back), held)
+        validation, training = _parted(images, held)
+        return cls(training, validation, dataset.test, seen)
+
+    @property
+    def seen(self) -> Seen:
+        """What an ensemble has seen once it is made from these images."""
+        return self.earlier.adding(self.training.hashes, self.validation.hashes)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -58,11 +76,37 @@ class Splits:
         return {"source": self.training.source, "labels": self.labels, **counts}
 
 
-def splits_as_stored(dataset: Dataset, identity: str | None) -> Splits:
-    """A stored ensemble's splits. Some were made on the last tenth although it was unfair."""
-    images, held = dataset.training, math.ceil(_VALIDATION_SHARE * len(dataset.training))
-    last_tenth = Splits(images[:-held], images[-held:], dataset.test)
-    return last_tenth if last_tenth.identity == identity else Splits.of(dataset)
+def splits_as_stored(dataset: Dataset, identity: str) -> Splits | None:
+    """The splits with that identity, of those that labctl 0.1 could have made of these images."""
+    images, classes = dataset.training, dataset.training.classes
+    last_tenth = np.arange(len(images))[::-1] < math.ceil(_VALIDATION_SHARE * len(images))
+    for held in (last_tenth, held_back(classes[::-1], looks_shuffled(classes))[::-1]):
+        splits = Splits(images[np.flatnonzero(~held)], images[np.flatnonzero(held)], dataset.test)
+        if splits.identity == identity:
+            return splits
+    return None
+
+
+def split_for_validation(
+    images: LabelledImages, seed: int, seen: Seen | None = None
+) -> tuple[LabelledImages, LabelledImages]:
+    """Those kept back, and those to train on, both shuffled.
+
+    An image that a model has `seen` stays on the side where it was, whatever the seed.
+    """
+    seen, order = seen or Seen(), shuffled_order(len(images), seed)
+    hashes, images = images.hashes[order], images[order]
+    held, new = np.isin(hashes, seen.held_back), ~np.isin(hashes, seen.used)
+    if images.for_validation is not None and images.for_validation.any():
+        held[new] = _sets_own(images.for_validation, hashes)[new]
+    else:
+        held[new] = _held_back_with_copies(images.classes[new], hashes[new])
+    return _parted(images, held)
+
+
+def shuffled_order(count: int, seed: int) -> NDArray[np.int64]:
+    """The order in which a training takes its images."""
+    return np.random.default_rng([seed, 1]).permutation(count)
 
 
 def held_back(classes: NDArray[np.int64], shuffled: bool = True) -> NDArray[np.bool_]:
@@ -79,30 +123,29 @@ def held_back(classes: NDArray[np.int64], shuffled: bool = True) -> NDArray[np.b
     return held
 
 
-def fair_choice(classes: NDArray[np.int64], count: int, shuffled: bool = True) -> NDArray[np.bool_]:
-    """Which `count` images to take: the first ones, or else the first of each class in its share.
-
-    The first ones serve if they hold some of every class but not all of it, and if each class's
-    count is within one image of its share or, for `shuffled` images, within chance.
-    """
-    _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-    count = min(count, len(classes))
-    found, shares = np.bincount(classes[:count], minlength=len(sizes)), sizes / len(classes)
-    slack = 1 + shuffled * _CHANCE_SIGMAS * np.sqrt(count * shares * (1 - shares))
-    places = np.arange(len(classes))
-    if not ((found > 0) & (found < sizes) & (np.abs(found - count * shares) <= slack)).all():
-        places = np.argsort(_turns(classes) / sizes[classes], kind="stable").argsort()
-    return places < count
+def _held_back_with_copies(
+    classes: NDArray[np.int64], hashes: Hashes, shuffled: bool = True
+) -> NDArray[np.bool_]:
+    """As `held_back`, but all copies of an image are on the side of the first."""
+    if not len(classes):
+        return np.zeros(0, bool)
+    firsts = np.sort(np.unique(hashes, return_index=True)[1])
+    return np.isin(hashes, hashes[firsts[held_back(classes[firsts], shuffled)]])
 
 
-def _looks_shuffled(classes: NDArray[np.int64]) -> bool:
-    """Neither in long runs of one class, nor dealt out in turn, as sorted data are on loading."""
-    changes_by_chance = len(classes) - (np.bincount(classes) ** 2).sum() / len(classes)
-    in_runs = np.count_nonzero(np.diff(classes)) < changes_by_chance / 2
-    return not (in_runs or (np.diff(_turns(classes)) >= 0).all())
+def _sets_own(marks: NDArray[np.bool_], hashes: Hashes) -> NDArray[np.bool_]:
+    """The set's own validation images, less any that it has for training too."""
+    return marks & ~np.isin(hashes, hashes[~marks])
 
 
-def _turns(classes: NDArray[np.int64]) -> NDArray[np.int64]:
-    """For each image, how many of its class come before it."""
-    order = np.argsort(classes, kind="stable")
-    return order.argsort() - np.searchsorted(classes[order], classes)
+def _parted(
+    images: LabelledImages, held: NDArray[np.bool_]
+) -> tuple[LabelledImages, LabelledImages]:
+    if held.all():
+        raise InputError("None of these images is left to train on, beside those for validation.")
+    if not held.any():
+        raise InputError(
+            "The model has learned from all of these images, so none is left for validation. "
+            "Add some that it has never seen."
+        )
+    return images[np.flatnonzero(held)], images[np.flatnonzero(~held)]

@@ -113,7 +113,8 @@ def prune_pool(bench: None, params: PoolPruning, run: RunContext) -> Ensemble:
     found = prune(None, Pruning(table, params.settings, params.draws), run)
     members = tuple(Member.load(folder.member_path(names[index])) for index in found.members)
     classes, history = (table.validation_labels, table.test_labels), {"data": folder.data}
-    ensemble = Ensemble(members, found.weights.astype("f4"), table.names, *classes, history)
+    weights = found.weights.astype("f4")
+    ensemble = Ensemble(members, weights, table.names, *classes, history, seen=folder.seen)
     return staged(
         ensemble,
         "pruned",

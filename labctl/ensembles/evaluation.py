@@ -37,6 +37,9 @@ class EnsembleEvaluation:
     photons: float | None = None
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "images", self.ensemble.fair_test(self.images))
+
 
 @dataclass(frozen=True)
 class EnsembleScores:

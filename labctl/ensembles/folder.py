@@ -10,6 +10,10 @@ from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
 from labctl.core.options.ensembles import Schedule
 from labctl.core.options.training import TrainingSettings
+from labctl.data.images import ImageSource
+from labctl.data.recall import recalled
+from labctl.data.seen import Seen
+from labctl.data.splits import Splits
 from labctl.ensembles.pool_context import PoolContext
 from labctl.ensembles.score_table import ScoreTable
 from labctl.models.ensembles.member import Member
@@ -76,10 +80,23 @@ class PoolFolder:
             file.attrs["data"] = json.dumps(splits.summary() | {"identity": splits.identity})
             file["validation_labels"] = splits.validation.classes
             file["test_labels"] = splits.test.classes
+            splits.seen.write_to(file)
 
     @property
     def data(self) -> dict[str, Any]:
         return self._attribute("data")
+
+    @property
+    def seen(self) -> Seen | None:
+        with stamped.reading(self.path / "pool.h5", _KIND, _VERSION) as file:
+            return Seen.read_from(file)
+
+    def splits_of(self, source: ImageSource) -> Splits:
+        """The splits for a new pool or, if these are its images, those that it was begun with."""
+        seen = Seen()
+        if self.finished() and tuple(self.data["labels"]) == source.labels:
+            seen = self.seen or recalled({"data": self.data}, source)
+        return Splits.of(source.dataset_for(seen), seen)
 
     def scores(self, names: list[str]) -> ScoreTable:
         with stamped.reading(self.path / "pool.h5", _KIND, _VERSION) as file:

@@ -78,6 +78,7 @@ class PoolContext:
         settings = self.pool.bench.replace(seed=design.seed, device=self.device)
         images = replace(self.splits.training, window=window)
         model = train(None, Training(images, self.calibration, settings), run)
+        model = replace(model, seen=None)  # The pool keeps that once, for all its members.
         return judged_for_the_bench(design, WindowedModel(model, window), self.splits)
 
 

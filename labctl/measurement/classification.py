@@ -66,7 +66,10 @@ class RawFrame(Event):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A classifier and the images for `evaluate`. Raises InputError if their labels differ."""
+    """A classifier and the images for `evaluate`. Raises InputError if their labels differ.
+
+    Test images that it was trained with are left out, and `images.left_out` counts them.
+    """
 
     model: Classifier
     images: LabelledImages
@@ -79,6 +82,7 @@ class Evaluation:
             )
         if not len(self.images):
             raise InputError("There are no images to classify.")
+        object.__setattr__(self, "images", self.model.fair_test(self.images))
 
 
 @emits(Predicted, Measured, Example, RawFrame, CheckedReader)

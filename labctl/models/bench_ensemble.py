@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from labctl.data.seen import Seen
 from labctl.models.classifier_base import ClassifierBase, PowersT
 from labctl.models.model import Model, WindowedModel
 
@@ -24,7 +25,9 @@ class BenchEnsemble(ClassifierBase):
         weights: NDArray[np.float32],
         history: dict[str, Any],
         path: Path | None = None,
+        seen: Seen | None = None,
     ) -> None:
+        self.seen = seen
         self.members, self.weights, self.history, self.path = members, weights, history, path
         for name in ("labels", "detectors", "calibration", "propagator", "input_mode"):
             setattr(self, name, getattr(members[0].model, name))

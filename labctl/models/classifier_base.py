@@ -1,6 +1,6 @@
 """What a model and an ensemble for the bench have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,17 +11,18 @@ from torch import Tensor
 
 from labctl.core.geometry import Geometry
 from labctl.core.options.fields import InputMode, Propagator
-from labctl.data import Dataset, LabelledImages, load_dataset
+from labctl.data import LabelledImages
 from labctl.devices import CameraSpec
 from labctl.models.calibration import Calibration
 from labctl.models.input_modes import IDEAL_PHASE, Inputs, InputTable, brightness, input_table
+from labctl.models.own_data import KnowsItsImages
 from labctl.optics.alignment import Region
 
 # A NumPy array or a tensor.
 PowersT = TypeVar("PowersT", bound=Any)
 
 
-class ClassifierBase(ABC):
+class ClassifierBase(KnowsItsImages):
     """What can be predicted, deployed and attacked: a `Model`, or an ensemble for the bench.
 
     Each image is shown to each member in turn, and the camera reads `detectors` each time.
@@ -81,6 +82,10 @@ class ClassifierBase(ABC):
         return self.calibration.geometry
 
     @property
+    def input_px(self) -> int:
+        return self.geometry.input_px
+
+    @property
     def view(self) -> Region:
         """The part of the camera's plane that the sensor covers, in cells from the axis."""
         return sensor_view(self.calibration)
@@ -102,11 +107,6 @@ class ClassifierBase(ABC):
     def input_transmissions(self, images: Inputs) -> NDArray[np.complex64]:
         """SLM0's complex amplitude transmissions for these inputs, in the same shape."""
         return self.input_table.transmissions[brightness(images)]
-
-    def dataset(self, path: Path | str | None = None) -> Dataset:
-        """The images with the model's labels; by default, from the data that it was trained on."""
-        source = path or self.history.get("data", {}).get("source")
-        return load_dataset(source, self.labels, self.geometry.input_px)
 
     def input_frame(self, image: Inputs) -> NDArray[np.uint8]:
         """The input plane's whole frame of grey levels, with one input on the axis."""

@@ -16,6 +16,7 @@ from labctl.core import integrity, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.core.options.fields import InputMode, Propagator
+from labctl.data.seen import Seen
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import ClassifierBase, PowersT, sensor_view, shares
 from labctl.models.linear_readout import LinearReadout
@@ -63,6 +64,8 @@ class Model(ClassifierBase):
     readout: LinearReadout | None = None
     # What its user calls it. The lists of runs show it in the place of its file's name.
     name: str = field(default="", kw_only=True)
+    # The images that it was trained with.
+    seen: Seen | None = field(default=None, kw_only=True)
     # Whether its phase input is an ideal one, as in the first two formats, and not SLM0's curve.
     ideal_input: bool = field(default=False, kw_only=True)
 
@@ -181,6 +184,8 @@ class Model(ClassifierBase):
             for name, weights in vars(self.readout).items():
                 if weights is not None:
                     group[f"readout/{name}"] = weights
+        if self.seen is not None:
+            self.seen.write_to(group)
         self.calibration.write_to(group.create_group("calibration"))
 
     @classmethod
@@ -198,6 +203,7 @@ class Model(ClassifierBase):
             input_mode=group.attrs["input_mode"],
             readout=LinearReadout(**readout) if readout else None,
             name=group.attrs.get("name", ""),
+            seen=Seen.read_from(group),
             ideal_input=bool(group.attrs.get("ideal_input", group.attrs["input_mode"] == "phase")),
         )
 

@@ -73,7 +73,7 @@ class Scores:
             f"chance, which gives {chance:.1%}."
         ]
 
-    def __getitem__(self, chosen: slice) -> "Scores":
+    def __getitem__(self, chosen: slice | NDArray[np.int64]) -> "Scores":
         return Scores(self.classes[chosen], self.powers[chosen])
 
     def summary(self) -> dict[str, Any]:
@@ -105,5 +105,5 @@ class Comparison:
         warnings = self.bench.chance_warnings("On the bench") if self.bench else []
         return [f"{one} Check the bench's calibration and its alignment." for one in warnings]
 
-    def __getitem__(self, chosen: slice) -> "Comparison":
+    def __getitem__(self, chosen: slice | NDArray[np.int64]) -> "Comparison":
         return Comparison(self.model[chosen], self.bench and self.bench[chosen])

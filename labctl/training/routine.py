@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
 import torch
 
 from labctl.core.text import now_text
 from labctl.data import LabelledImages
 from labctl.data.input_checks import looks_of
-from labctl.data.splits import held_back
+from labctl.data.seen import Seen
+from labctl.data.splits import split_for_validation
 from labctl.measurement.answers import Answered
 from labctl.models.feasibility import phase_range_warnings
 from labctl.models.model import Model
@@ -28,7 +28,8 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
     settings = params.settings
     for warning in phase_range_warnings(params.calibration) + rate_warnings(settings, params.plan):
         run.warn(warning)
-    validation, images = split_for_validation(params.images, settings.seed)
+    seen = Seen() if params.start is None else params.start.seen_with(params.images)
+    validation, images = split_for_validation(params.images, settings.seed, seen)
     trainer = Trainer(params, images, run)
     candidates = trainer.descend()
 
@@ -49,6 +50,7 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
         "data": params.images.summary() | {"looks": looks_of(params.images)},
         "settings": settings.model_dump() | params.plan._asdict(),
         "validation_accuracy": scores.accuracy,
+        "validation_images": len(validation),
     }
     if params.calibration.path is not None:
         history["calibration_file"] = str(params.calibration.path)
@@ -59,18 +61,10 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
         model = replace(model, readout=replace(model.readout, untrained_weights=weights))
         history["untrained_optics_validation_accuracy"] = accuracy
     run.emit(MasksUpdated(trainer.descent.steps_done, model.levels))
-    return replace(model, history=history)
+    return replace(model, history=history, seen=seen.adding(images.hashes, validation.hashes))
 
 
 def held_back_from(model: Model, images: LabelledImages) -> tuple[LabelledImages, LabelledImages]:
-    """The split of the model's own training, so that validation images are still unseen."""
-    return split_for_validation(images, model.history.get("settings", {}).get("seed", 0))
-
-
-def split_for_validation(
-    images: LabelledImages, seed: int
-) -> tuple[LabelledImages, LabelledImages]:
-    """Those kept back, and those to train on, both shuffled."""
-    order = np.random.default_rng([seed, 1]).permutation(len(images))
-    held = held_back(images.classes[order])
-    return images[order[held]], images[order[~held]]
+    """Validation images that the model has never learned from, and the others."""
+    seed = model.history.get("settings", {}).get("seed", 0)
+    return split_for_validation(images, seed, model.seen_with(images))

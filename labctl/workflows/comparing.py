@@ -54,8 +54,9 @@ def _models(first: Classifier, second: Classifier, spec: Compare, lab: Lab) -> C
     test, why_not = None, "their labels differ."
     if first.labels == second.labels:
         try:
-            check_inputs(lab, images := first.dataset(spec.data).test, first)
-            test = images[: spec.limit]
+            images = first.dataset(spec.data).test
+            check_inputs(lab, images := images.without(second.seen_with(images).used), first)
+            test = images.first(spec.limit)
         except (LabctlError, OSError) as error:
             if spec.data is not None:
                 raise
@@ -63,4 +64,6 @@ def _models(first: Classifier, second: Classifier, spec: Compare, lab: Lab) -> C
     found = compare_models(first, second, test)
     if test is None:
         found.remarks.append(f"The models' accuracies are not compared: {why_not}")
+    else:
+        found.remarks.extend(test.left_out_remarks())
     return found

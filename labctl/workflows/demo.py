@@ -10,7 +10,8 @@ from calibration.steps import ALIGNED_STEPS
 from calibration.twin import TwinInputs
 from labctl.attacks import Attack, AttackResult, attack
 from labctl.bench import Bench, build_bench
-from labctl.data import Dataset, load_dataset
+from labctl.data import Dataset, LabelledImages, load_dataset
+from labctl.data.sampling import fair_sample
 from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.model import Model
 from labctl.models.scores import Comparison
@@ -40,7 +41,7 @@ def run_demo(spec: RunDemo, lab: Lab) -> DemoRun:
     started_s, runner, config = time.perf_counter(), lab.runner, spec.bench_config()
     build_bench(config)  # This checks every key, and touches nothing.
     dataset = load_dataset(spec.data, spec.labels, config.geometry.input_px)
-    check_data(lab, dataset.training, dataset.test, config.geometry.input_px, "binary")
+    dataset = check_data(lab, dataset, config.geometry.input_px, "binary")
     runner.records, first = spec.out, len(runner.written)
     with using_bench(lab, spec.bench or config) as bench:
         job = _Demo(spec, dataset, bench, runner)
@@ -98,13 +99,15 @@ class _Demo:
     def on_an_aligned_bench(self) -> tuple[Comparison, AttackResult]:
         self._calibrate(ALIGNED_STEPS)
         self._calibration.save(self.stem.with_suffix(".calibration"))
-        found = self._attack(self._train("Training"), self._spec.limit or _IMAGES_IF_ALIGNED)
+        test = self._dataset.test.first(self._spec.limit or _IMAGES_IF_ALIGNED)
+        found = self._attack(self._train("Training"), test)
         return found.clean, found
 
     def with_corrections(self) -> tuple[Comparison, AttackResult]:
         """Test images are only ever reported on: no step depends on a comparison's outcome."""
-        images = self._spec.limit or _IMAGES
-        few = min(images, _STAGE_IMAGES)
+        test = self._dataset.test.first(self._spec.limit or _IMAGES)
+        chosen = fair_sample(test.classes, _STAGE_IMAGES)
+        few = test[chosen]
         steps = self._spec.calibration_steps(self._bench.config)
         self._calibrate(steps[: steps.index("align")])
         self._compare("Curves only", self._train("Brief training: curves only", **_BRIEFLY), few)
@@ -118,8 +121,8 @@ class _Demo:
         loop = Loop(Lab(self._runner), self._bench, training, settings, _VALIDATION_IMAGES)
         model = loop.close(model, range(1), frames=_ROUND_FRAMES).model
         model.calibration.save(self.stem.with_suffix(".calibration"))
-        final = self._compare("Loop closed", model, images)
-        self.stages["Loop closed"] = final[:few]
+        final = self._compare("Loop closed", model, test)
+        self.stages["Loop closed"] = final[chosen]
         return final, self._attack(model, few)
 
     def _calibrate(self, steps: Sequence[str]) -> None:
@@ -133,17 +136,17 @@ class _Demo:
         self.titles[self._runner.written[-1]] = title
         return model
 
-    def _compare(self, stage: str, model: Model, images: int) -> Comparison:
-        params = Evaluation(model, self._dataset.test[:images])
+    def _compare(self, stage: str, model: Model, test: LabelledImages) -> Comparison:
+        params = Evaluation(model, test)
         self.stages[stage] = self._runner.run(evaluate, self._bench, params)
         self.titles[self._runner.written[-1]] = f"Classification: {stage.lower()}"
         return self.stages[stage]
 
-    def _attack(self, model: Model, images: int) -> AttackResult:
+    def _attack(self, model: Model, test: LabelledImages) -> AttackResult:
         model.save(self.stem.with_suffix(".model"))
-        test, seed = self._dataset.test[:images], self._spec.seed
+        seed = self._spec.seed
         # C-FGSM flips so many pixels that even random flips look strong. A few show the difference.
-        params = Attack(model, test[:_SMALL_ATTACK_IMAGES], "greedy", self.small_budget, seed)
+        params = Attack(model, test.first(_SMALL_ATTACK_IMAGES), "greedy", self.small_budget, seed)
         self.small_attack = self._runner.run(attack, self._bench, params)
         self.titles[self._runner.written[-1]] = f"Attack with {self.small_budget} flips"
         return self._runner.run(attack, self._bench, Attack(model, test, seed=seed))

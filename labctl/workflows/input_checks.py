@@ -7,7 +7,7 @@ import numpy as np
 
 from labctl.core.errors import LabctlError
 from labctl.core.options.fields import InputMode
-from labctl.data import LabelledImages, load_dataset
+from labctl.data import Dataset, LabelledImages, load_dataset
 from labctl.data.input_checks import Looks, blank_warnings, looks_of, unlike_warnings
 from labctl.data.named import needs_fetching
 from labctl.models.classifier import Classifier
@@ -21,24 +21,34 @@ if TYPE_CHECKING:
 _SHOWN = 8
 
 
-def check_inputs(lab: Lab, images: LabelledImages, model: "Classifier | Ensemble") -> None:
-    """For a job that has a model. Give it the whole split, and not only the images that it uses."""
+def check_inputs(
+    lab: Lab,
+    images: LabelledImages,
+    model: "Classifier | Ensemble",
+    test: LabelledImages | None = None,
+) -> None:
+    """For a job that has a model. Give it the whole split, and not only the images that it uses.
+
+    If `images` are training images, `test` are those that the job reports on.
+    """
     size_px, mode = input_of(model)
     warnings = blank_warnings(images, size_px, mode == "binary")
     if (looks := looks_trained_on(model, images)) is not None:
         warnings += unlike_warnings(images, looks)
-    announce(lab, first_shown(images, size_px, mode), warnings)
+    announce(
+        lab, first_shown(images, size_px, mode), warnings + (test or images).left_out_remarks()
+    )
 
 
-def check_data(
-    lab: Lab, training: LabelledImages, test: LabelledImages, size_px: int, mode: InputMode
-) -> None:
-    """For a job that makes a model."""
-    warnings = [
-        w for one in (training, test) for w in blank_warnings(one, size_px, mode == "binary")
-    ]
-    warnings += unlike_warnings(test, looks_of(training))
-    announce(lab, first_shown(training, size_px, mode), warnings)
+def check_data(lab: Lab, dataset: Dataset, size_px: int, mode: InputMode) -> Dataset:
+    """For a job that makes a model. It returns the data to use, with no image on both sides."""
+    splits = (dataset.training, dataset.test)
+    warnings = [w for one in splits for w in blank_warnings(one, size_px, mode == "binary")]
+    warnings += unlike_warnings(dataset.test, looks_of(dataset.training))
+    dataset = dataset.apart()
+    warnings += dataset.test.left_out_remarks()
+    announce(lab, first_shown(dataset.training, size_px, mode), warnings)
+    return dataset
 
 
 def input_of(model: "Classifier | Ensemble") -> tuple[int, InputMode]:

@@ -26,7 +26,13 @@ class Measured(Result):
     record: Path
 
 
-class WithReadout(Result):
+class Tested(Result):
+    """How many test images were left out because training had used them, if any were."""
+
+    left_out_images: int = 0
+
+
+class WithReadout(Tested):
     """What the computer adds to the optics, if the model has a read-out."""
 
     readout_multiply_adds: int | None = None
@@ -68,7 +74,12 @@ class OnTestImages(InModelOrOnBench):
         model = load_classifier(self.model)
         dataset = model.dataset(self.data)
         check_inputs(lab, dataset.test, model)
-        return model, dataset, dataset.test[: self.limit]
+        return model, dataset, dataset.test.first(self.limit)
+
+
+def left_out_field(images: "LabelledImages") -> dict[str, Any]:
+    """That of `Tested`, if it has anything to say."""
+    return {"left_out_images": images.left_out} if images.left_out else {}
 
 
 def readout_fields(model: "Classifier", images: "LabelledImages") -> dict[str, Any]:
@@ -77,9 +88,10 @@ def readout_fields(model: "Classifier", images: "LabelledImages") -> dict[str, A
     from labctl.models.prediction import Predictor
     from labctl.models.scores import Scores
 
+    found = left_out_field(images)
     if not isinstance(model, Model) or model.readout is None:
-        return {}
-    found: dict[str, Any] = {"readout_multiply_adds": model.readout.multiply_adds}
+        return found
+    found["readout_multiply_adds"] = model.readout.multiply_adds
     if (blank := model.with_untrained_optics()) is not None:
         scores = Scores(images.classes, Predictor(blank).powers(blank.inputs(images)))
         found["untrained_optics_accuracy"] = scores.accuracy

@@ -43,9 +43,8 @@ def run_study(spec: RunStudy, lab: Lab) -> Studied:
     build_bench(config)  # This checks every key, and touches nothing.
     known = None if spec.curves is None else Calibration.load(spec.curves)
     sources, size_px = {MNIST: spec.mnist, FASHION: spec.fashion}, config.geometry.input_px
-    data = {t: load_dataset(sources[t.data], t.labels.split(","), size_px) for t in TASKS}
-    for one in data.values():
-        check_data(lab, one.training, one.test, size_px, "binary")
+    loaded = {t: load_dataset(sources[t.data], t.labels.split(","), size_px) for t in TASKS}
+    data = {task: check_data(lab, one, size_px, "binary") for task, one in loaded.items()}
     work, lab.runner.records = WorkFolder(spec.out, lab.display.say), spec.out / "runs"
     own = work.part("calibration", {"bench": identity_of(config), "seed": spec.seed})
     if known is None and (kept := own.kept()):
@@ -62,8 +61,8 @@ def run_study(spec: RunStudy, lab: Lab) -> Studied:
     place, report = place_of(bench), spec.out / "report.html"
     headline = {
         "Bench": config.name,
-        "Test images in the model": f"the first {spec.limit}",
-        f"Test images on the {place}": f"the first {spec.bench_limit}",
+        "Test images in the model": f"up to {spec.limit}",
+        f"Test images on the {place}": f"up to {spec.bench_limit}",
     }
     table = [row.brief(place) for row in rows]
     write_report(report, list(study.titles), headline, study.titles, (), table, _REMARKS)
@@ -103,8 +102,8 @@ class _Study:
                 self.titles[record.path] = name
             return record
 
-        usual = Attack(model, dataset.test[: study.limit], seed=study.seed)
-        few = replace(usual, images=dataset.test[: study.bench_limit])
+        usual = Attack(model, dataset.test.first(study.limit), seed=study.seed)
+        few = replace(usual, images=dataset.test.first(study.bench_limit))
         in_model = run("C-FGSM in the model", attack, None, usual).detail
         on_bench = run("C-FGSM on the bench", attack, self._bench, few).detail
         literal = run("the literal rule", attack, None, replace(usual, method="cfgsm-literal"))

@@ -56,7 +56,8 @@ def test_strokes_come_out_lit_however_they_were_saved(tmp_path, paint, suffix):
 def test_a_dim_image_among_bright_ones_stays_dim(tmp_path):
     write_bars(tmp_path, inked(4000, 0, "u2"))
     cv2.imwrite(str(tmp_path / "a" / "0.png"), BAR * np.uint16(1000))
-    assert load_dataset(tmp_path, "ab", 28).training.pixels.max((1, 2))[:2].tolist() == [62, 249]
+    dataset = load_dataset(tmp_path, "ab", 28)
+    assert {one.max() for one in (*dataset.training.pixels, *dataset.test.pixels)} == {62, 249}
 
 
 @pytest.mark.parametrize(("paint", "word"), [(inked(90, 0), "dark"), (inked(255, 180), "lit")])

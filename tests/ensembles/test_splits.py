@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from labctl.data import load_dataset
-from labctl.data.splits import Splits, fair_choice, splits_as_stored
-from labctl.training.routine import split_for_validation
+from labctl.data.sampling import fair_choice
+from labctl.data.splits import Splits, split_for_validation, splits_as_stored
 
 
 def dataset(folder, classes):
     """Each image's first two pixels hold its place in the file."""
     pixels = np.zeros((len(classes), 4, 4), np.uint8)
     pixels[:, 0, 0], pixels[:, 0, 1] = divmod(np.arange(len(classes)), 256)
-    np.savez(folder / "d.npz", x_train=pixels, y_train=classes, x_test=pixels, y_test=classes)
+    np.savez(folder / "d.npz", x_train=pixels, y_train=classes, x_test=~pixels, y_test=classes)
     return load_dataset(folder / "d.npz", np.unique(classes).tolist())
 
 

@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 
 from labctl.core import stamped
 from labctl.core.errors import InputError
-from labctl.data import load_dataset
-from labctl.data.splits import Splits, splits_as_stored
+from labctl.data.seen import Seen
+from labctl.data.splits import Splits
 from labctl.models.bench_ensemble import BenchEnsemble
 from labctl.models.ensembles.member import Member
 from labctl.models.ensembles.passive import PassiveLayers
 from labctl.models.model import WindowedModel
+from labctl.models.own_data import KnowsItsImages
 
 _KIND, _VERSION = "ensemble", 2
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(KnowsItsImages):
     """Networks that classify together: their scores are added with `weights` (member, label).
 
     `validation_labels` and `test_labels` (image,) are the classes of the images that the members'
@@ -36,6 +37,8 @@ class Ensemble:
     test_labels: NDArray[np.int64]
     history: dict[str, Any] = field(default_factory=dict)
     path: Path | None = None
+    # The images that it was trained with.
+    seen: Seen | None = field(default=None, kw_only=True)
 
     @property
     def is_for_the_bench(self) -> bool:
@@ -50,17 +53,17 @@ class Ensemble:
                 "This ensemble is of the paper's passive networks, which run on no LC 2012 bench. "
                 "Use `labctl ensemble evaluate`, or a pool with a [bench] table."
             )
-        return BenchEnsemble(members, self.weights, self.history, self.path)
+        return BenchEnsemble(members, self.weights, self.history, self.path, self.seen)
+
+    @property
+    def input_px(self) -> int:
+        optics = self.members[0].optics
+        return optics.layout.image_px if isinstance(optics, PassiveLayers) else len(optics.window)
 
     def splits(self, source: Path | str | None = None) -> Splits:
         """Its three sets of images, from `source` or else from where they were in training."""
-        optics = self.members[0].optics
-        size_px = (
-            optics.layout.image_px if isinstance(optics, PassiveLayers) else len(optics.window)
-        )
-        source = source or self.history["data"]["source"]
-        dataset = load_dataset(source, self.labels, size_px)
-        return splits_as_stored(dataset, self.history.get("data", {}).get("identity"))
+        dataset = self.dataset(source)
+        return Splits.of(dataset, self.seen)
 
     def summary(self) -> dict[str, Any]:
         """What a run's record stores about the ensemble."""
@@ -76,6 +79,8 @@ class Ensemble:
                 self.test_labels,
             )
             file.attrs["history"] = json.dumps(self.history)
+            if self.seen is not None:
+                self.seen.write_to(file)
             for index, member in enumerate(self.members):
                 member.write_to(file.create_group(f"members/{index}"))
 
@@ -87,4 +92,5 @@ class Ensemble:
             members = (Member.read_from(file[f"members/{i}"]) for i in range(len(weights)))
             labels, history = tuple(file["labels"].asstr()), json.loads(file.attrs["history"])
             classes = (file["validation_labels"][()], file["test_labels"][()])
-            return cls(tuple(members), weights, labels, *classes, history, Path(path).absolute())
+            path, seen = Path(path).absolute(), Seen.read_from(file)
+            return cls(tuple(members), weights, labels, *classes, history, path, seen=seen)

@@ -8,12 +8,13 @@ from labctl.reports import answer_tables
 from labctl.workflows import fields
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
+from labctl.workflows.model_tests import Tested, left_out_field
 from labctl.workflows.records import headlines
 from labctl.workflows.records.kinds import RunKind
-from labctl.workflows.result import Result, Share
+from labctl.workflows.result import Share
 
 
-class Defended(Result):
+class Defended(Tested):
     """The new `model`, and its accuracy on clean images beside the undefended one's."""
 
     headline = "test_accuracy"
@@ -21,6 +22,7 @@ class Defended(Result):
     undefended_test_accuracy: Share
     validation_accuracy: Share
     images: int
+    validation_images: int
     model: Path
 
 
@@ -51,8 +53,8 @@ class Defend(DefenceSettings, Job):
         from labctl.workflows.input_checks import check_inputs
 
         start = Model.load(self.model)
-        dataset = start.dataset(self.data)
-        check_inputs(lab, dataset.training, start)
+        dataset = start.dataset(self.data).apart()
+        check_inputs(lab, dataset.training, start, dataset.test)
         params = attacks.Defence(start, dataset.training, self.settings(DefenceSettings))
         defended = replace(lab.runner.run(attacks.defend, None, params), name=self.name)
         defended.save(self.out)
@@ -65,5 +67,7 @@ class Defend(DefenceSettings, Job):
             undefended_test_accuracy=before.accuracy,
             validation_accuracy=defended.history["validation_accuracy"],
             images=len(dataset.test),
+            validation_images=defended.history["validation_images"],
+            **left_out_field(dataset.test),
             model=self.out,
         )

@@ -8,13 +8,13 @@ from labctl.runs import Record
 from labctl.workflows import fields
 from labctl.workflows.job import Command
 from labctl.workflows.lab import Lab
-from labctl.workflows.model_tests import InModelOrOnBench, Measured
+from labctl.workflows.model_tests import InModelOrOnBench, Measured, Tested, left_out_field
 from labctl.workflows.records.headlines import Headline
 from labctl.workflows.records.kinds import RunKind
 from labctl.workflows.result import Share
 
 
-class EnsembleEvaluated(Measured):
+class EnsembleEvaluated(Tested, Measured):
     """The ensemble's `accuracy`, and each member's `alone`. `photons` adds shot noise."""
 
     headline = "accuracy"
@@ -56,12 +56,13 @@ class EvaluateEnsemble(InModelOrOnBench):
 
         ensemble = ensembles.Ensemble.load(self.ensemble)
         calibration = ensemble.for_the_bench().calibration if self.bench else None
-        check_inputs(lab, images := ensemble.splits(self.data).test, ensemble)
-        images = images[: self.limit]
+        check_inputs(lab, images := ensemble.dataset(self.data).test, ensemble)
+        images = images.first(self.limit)
         params = ensembles.EnsembleEvaluation(
             ensemble, images, self.device, self.photons, self.seed
         )
         found, more = self.measure(lab, ensembles.evaluate_ensemble, params, calibration)
+        more |= left_out_field(images)
         if found.without_noise is not None:
             more |= {"photons": self.photons, "noiseless_accuracy": found.without_noise.accuracy}
         alone = {f"member {index}": one.accuracy for index, one in enumerate(found.alone)}

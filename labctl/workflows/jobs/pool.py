@@ -56,6 +56,8 @@ class PoolTrained(Result):
     best_member: str
     validation_accuracy: Share
     test_accuracy: Share
+    images: int
+    validation_images: int
     training_seconds: float
     pool: Path
 
@@ -96,16 +98,18 @@ class TrainPool(Job):
 
     def run(self, lab: Lab) -> PoolTrained:
         from labctl import ensembles
-        from labctl.data import load_dataset
+        from labctl.data import Dataset
+        from labctl.data.images import ImageSource
+        from labctl.ensembles.folder import PoolFolder
         from labctl.workflows.curve_files import calibration_for
         from labctl.workflows.input_checks import check_data
 
         pool = ensembles.Pool.load(self.pool)
         calibration = calibration_for(self.curves, self.geometry, lab) if self.curves else None
         size_px = calibration.geometry.input_px if calibration else pool.network.image_px
-        splits = ensembles.Splits.of(load_dataset(self.data, self.labels, size_px))
+        splits = PoolFolder(self.out).splits_of(ImageSource.read(self.data, self.labels, size_px))
         mode = pool.bench.input_mode if pool.bench else "grey"
-        check_data(lab, splits.training, splits.test, size_px, mode)
+        check_data(lab, Dataset(splits.training, splits.test), size_px, mode)
         context = ensembles.PoolContext(pool, splits, calibration, self.device)
         params = ensembles.PoolTraining(context, self.out, self.workers, self.scheduler)
         members = lab.runner.run(ensembles.train_pool, None, params)
@@ -115,6 +119,8 @@ class TrainPool(Job):
             best_member=f"{best.name} ({best.design})",
             validation_accuracy=best.validation_accuracy,
             test_accuracy=best.test_accuracy,
+            images=len(splits.test),
+            validation_images=len(splits.validation),
             training_seconds=sum(member.seconds for member in members),
             pool=self.out,
         )

@@ -37,6 +37,8 @@ class Pruned(Result):
     by_pool_size: dict[str, Share]
     validation_accuracy: Share
     test_accuracy: Share
+    images: int
+    validation_images: int
     ensemble: Path | None = None
     weights: list[list[float]]
 
@@ -101,7 +103,13 @@ class PruneEnsemble(PruningSettings, Job):
             ensemble.save(self.out)
         stage = ensemble.history["stages"][-1]
         known = {name: value for name, value in stage.items() if name in Pruned.model_fields}
-        return Pruned(**known, ensemble=self.out, weights=ensemble.weights.astype(float).tolist())
+        return Pruned(
+            **known,
+            images=len(ensemble.test_labels),
+            validation_images=len(ensemble.validation_labels),
+            ensemble=self.out,
+            weights=ensemble.weights.astype(float).tolist(),
+        )
 
     def _of_scores(self, lab: Lab) -> Pruned:
         from labctl import ensembles
@@ -117,5 +125,7 @@ class PruneEnsemble(PruningSettings, Job):
             by_pool_size={str(size): share for size, share in found.by_pool_size.items()},
             validation_accuracy=found.validation_accuracy,
             test_accuracy=found.test_accuracy,
+            images=len(table.test_labels),
+            validation_images=len(table.validation_labels),
             weights=found.weights.tolist(),
         )

@@ -24,6 +24,7 @@ class Trained(WithReadout):
     test_accuracy: Share
     validation_accuracy: Share
     images: int
+    validation_images: int
     seconds: float
     model: Path
 
@@ -56,7 +57,7 @@ class Train(TrainingSettings, Job):
     checkpoint: fields.Checkpoint = None
 
     def run(self, lab: Lab) -> Trained:
-        from labctl.data import load_dataset
+        from labctl.data.images import ImageSource
         from labctl.measurement.classification import Evaluation, evaluate
         from labctl.models.model import Model
         from labctl.training import Training, train
@@ -70,8 +71,10 @@ class Train(TrainingSettings, Job):
         calibration = calibration_for(
             self.curves, self.geometry, lab, lambda known: sized(known, *sizes, lab.display.say)
         )
-        dataset = load_dataset(self.data, self.labels, size_px := calibration.geometry.input_px)
-        check_data(lab, dataset.training, dataset.test, size_px, self.input_mode)
+        size_px = calibration.geometry.input_px
+        source = ImageSource.read(self.data, self.labels, size_px)
+        dataset = source.dataset() if start is None else start.dataset_in(source)
+        dataset = check_data(lab, dataset, size_px, self.input_mode)
         settings = self.settings(TrainingSettings)
         params = Training(
             dataset.training, calibration, settings, lab.stop_early, start, self.checkpoint
@@ -83,6 +86,7 @@ class Train(TrainingSettings, Job):
             test_accuracy=tested.accuracy,
             validation_accuracy=model.history["validation_accuracy"],
             images=len(dataset.test),
+            validation_images=model.history["validation_images"],
             **readout_fields(model, dataset.test),
             seconds=time.perf_counter() - started_s,
             model=self.out,

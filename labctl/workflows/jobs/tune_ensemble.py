@@ -25,6 +25,8 @@ class Tuned(Result):
     size: int
     validation_accuracy: Share
     test_accuracy: Share
+    images: int
+    validation_images: int
     ensemble: Path
 
 
@@ -77,9 +79,14 @@ class TuneEnsemble(Job):
             device=self.device,
             seed=self.seed,
         )
-        check_inputs(lab, params.splits.training, start)
+        check_inputs(lab, params.splits.training, start, params.splits.test)
         ensemble = lab.runner.run(ensembles.tune_together, None, params)
         ensemble.save(self.out)
         stage = ensemble.history["stages"][-1]
         known = {name: value for name, value in stage.items() if name in Tuned.model_fields}
-        return Tuned(**known, ensemble=self.out)
+        return Tuned(
+            **known,
+            images=len(ensemble.test_labels),
+            validation_images=len(ensemble.validation_labels),
+            ensemble=self.out,
+        )

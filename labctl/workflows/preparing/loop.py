@@ -13,7 +13,7 @@ from calibration.twin.following import refit
 from labctl.bench import Bench
 from labctl.core.options.training import TrainingSettings
 from labctl.data import LabelledImages
-from labctl.data.splits import fair_choice
+from labctl.data.sampling import fair_choice
 from labctl.measurement.classification import Evaluation, Evaluator
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model

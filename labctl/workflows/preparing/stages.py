@@ -206,8 +206,7 @@ def _measuring_at(geometry: Geometry, bench: Bench) -> Iterator[None]:
 def _images(spec: Prepare, lab: Lab, size_px: int, start: Model | None) -> LabelledImages:
     if start is None:
         dataset = load_dataset(spec.data, spec.labels or _LABELS, size_px)
-        check_data(lab, dataset.training, dataset.test, size_px, spec.input_mode)
-        return dataset.training
+        return check_data(lab, dataset, size_px, spec.input_mode).training
     if spec.curves or spec.rearrange or spec.labels not in ((), start.labels):
         raise InputError(
             "--from keeps the model's own curves and labels. Leave out --curves, --rearrange and "
