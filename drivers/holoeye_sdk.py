@@ -4,7 +4,9 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -26,6 +28,8 @@ from labctl.devices import (
 
 _INSTALL = "Install HOLOEYE's SLM Display SDK and set `sdk_folder`, or use the `screen` driver."
 _CHECK = "Check the SLM's cable and power, and close HOLOEYE's own programs."
+# Each version's installer sets one of these to its folder.
+_VARIABLES = {"3": "HEDS_3_PYTHON_MODULES", "4.0": "HEDS_4_0_PYTHON", "4.1": "HEDS_4_1_PYTHON"}
 
 
 class _Options(Settings):
@@ -63,11 +67,20 @@ class _SdkSlm(Slm):
         self._open_panels.add(self._options.preselect)
         self._held.callback(self._open_panels.remove, self._options.preselect)
 
-    def _folder(self, variable: str) -> Path:
+    def _other_version(self, installed: str) -> SdkMissing:
+        problem = f"the installed SDK is version {installed}, not {self._options.version}"
+        remedy = f'Set version = "{installed}" in the bench file.'
+        return SdkMissing(self.name, problem, remedy if installed in _VARIABLES else _INSTALL)
+
+    def _folder(self) -> Path:
+        variable = _VARIABLES[self._options.version]
         if self._options.sdk_folder is not None:
             # HOLOEYE's modules find their library by this variable.
             os.environ[variable] = str(self._options.sdk_folder.absolute())
         if variable not in os.environ:
+            for version, theirs in _VARIABLES.items():
+                if theirs in os.environ and version[0] == self._options.version[0]:
+                    raise self._other_version(version)
             raise SdkMissing(self.name, f"{variable} is not set", _INSTALL)
         return Path(os.environ[variable])
 
@@ -84,17 +97,24 @@ class _SdkSlm(Slm):
         return super()._readings() | {"sdk": lambda: self._options.version}
 
 
+@cache
+def _only_instance(sdk: ModuleType) -> Any:
+    """Never dropped: an instance that is collected closes the window, whoever has it by then."""
+    return sdk.SLMInstance()
+
+
 class HoloeyeSdk3Slm(_SdkSlm):
     def _open(self) -> None:
-        folder = self._folder("HEDS_3_PYTHON_MODULES")
-        self._sdk = import_sdk(self.name, "holoeye.slmdisplaysdk", _INSTALL, [folder])
+        self._sdk = import_sdk(self.name, "holoeye.slmdisplaysdk", _INSTALL, [self._folder()])
         self._claim("Version 3 drives one SLM. Use the `screen` driver or version 4 for the rest.")
         with translated(self.name, "the SDK cannot open it", _CHECK):
-            self._slm = self._sdk.SLMInstance()
+            self._slm = _only_instance(self._sdk)
             if not self._slm.requiresVersion(3):
                 raise SdkMissing(self.name, "the installed SDK is not version 3", _INSTALL)
             self._check(self._slm.open())
             self._held.callback(self._slm.close)
+            # Dropped later, the handle would free whichever frame has its number by then.
+            self._held.callback(setattr, self, "_handle", None)
             self._check_shape(self._slm.height_px, self._slm.width_px)
 
     def _write(self, levels: NDArray[np.uint8]) -> None:
@@ -108,20 +128,20 @@ class HoloeyeSdk3Slm(_SdkSlm):
 
     def _check(self, code: int) -> None:
         if code != self._sdk.ErrorCode.NoError:
-            raise DeviceError(self.name, f"the SDK says: {self._slm.errorString(code)}", _CHECK)
+            said = os.fsdecode(self._slm.errorString(code) or f"error {code}")
+            raise DeviceError(self.name, f"the SDK says: {said}", _CHECK)
 
 
 class HoloeyeSdk4Slm(_SdkSlm):
     def _open(self) -> None:
-        major, minor = map(int, self._options.version.split("."))
-        root = self._folder(f"HEDS_{major}_{minor}_PYTHON")
+        root = self._folder()
         folders = [root / "api" / "python", root / "examples"]
         self._heds = import_sdk(self.name, "HEDS", _INSTALL, folders)
         self._types = import_sdk(self.name, "hedslib.heds_types", _INSTALL, folders)
         # Starting or closing the SDK for one panel would take the others' windows down.
         if not self._open_panels:
             with translated(self.name, "the SDK does not start", _INSTALL, SdkMissing):
-                self._check(self._heds.SDK.Init(major, minor))
+                self._start_sdk()
         self._held.callback(self._close_sdk_if_last)
         self._claim("Give each SLM its own `preselect` in the bench file.")
         self._handle = None
@@ -130,6 +150,15 @@ class HoloeyeSdk4Slm(_SdkSlm):
             self._check(self._slm.errorCode())
             self._held.callback(self._slm.window().close)
             self._check_shape(self._slm.height_px(), self._slm.width_px())
+
+    def _start_sdk(self) -> None:
+        sdk = self._heds.SDK
+        try:
+            self._check(sdk.Init(*map(int, self._options.version.split("."))))
+        except (AssertionError, DeviceError) as error:
+            if (installed := f"{sdk.Major()}.{sdk.Minor()}") != self._options.version:
+                raise self._other_version(installed) from error
+            raise
 
     def _close_sdk_if_last(self) -> None:
         if not self._open_panels:
@@ -152,6 +181,8 @@ class HoloeyeSdk4Slm(_SdkSlm):
         visible = (self._types.HEDSDHST_Visible, self._types.HEDSDHST_VisibleDurationFinished)
         deadline_s = time.monotonic() + self._options.timeout_s
         while True:
+            # `getState` gives only what this call last fetched from the renderer.
+            self._check(self._heds.SDK.libapi.heds_datahandle_read_internal_data(handle.id()))
             code, state = handle.getState()
             self._check(code)
             if state in visible:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from drivers.saturation import checked_counts
 from drivers.vendor import import_sdk, translated
 from labctl.core.settings import Settings
 from labctl.devices import (
@@ -102,13 +103,7 @@ class InstrumentalCamera(_Instrument, Camera):
                     exposure_time=self._quantity(self._exposure_s, "s"),
                 )
             )
-        if image.ndim != 2 or image.dtype.kind != "u" or image.max() >= 2**self._options.bit_depth:
-            raise DeviceError(
-                self.name,
-                f"its frames are not monochrome counts of {self._options.bit_depth} bits",
-                "Put it in a monochrome mode, and correct `bit_depth` in the bench file.",
-            )
-        return image.astype(np.uint16)
+        return checked_counts(self.name, image, self._options.bit_depth)
 
 
 class InstrumentalMeter(_Instrument, PowerMeter):

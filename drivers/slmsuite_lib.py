@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from drivers import slmsuite_makers as makers
+from drivers.saturation import checked_counts
 from drivers.vendor import import_sdk, translated
 from labctl.core.errors import InputError
 from labctl.core.settings import Settings
@@ -47,7 +49,10 @@ class _CameraOptions(_Options):
     pixel_m: float = Field(ge=1e-7, le=1e-3)
     min_exposure_s: float = Field(default=1e-4, gt=0)
     max_exposure_s: float = Field(default=1, gt=0)
-    # How often the library empties the camera's buffers before a frame.
+    # For a camera of which the library states more bits than it has.
+    bit_depth: int | None = Field(default=None, ge=8, le=16)
+    # How often the library empties the camera's buffers before a frame. It does so at least once,
+    # whatever an older bench file says.
     flushes: int = Field(default=1, ge=0, le=100)
     timeout_s: float = Field(default=3, gt=0, le=600)
 
@@ -56,8 +61,20 @@ class _Adapter(Device):
     _options: _Options
     _device: Any = None
 
+    def _take(self, options: _Options) -> None:
+        if reason := makers.REFUSED.get(options.device):
+            raise InputError(f"[{self.name}] in the bench file: {reason}")
+        self._options = options
+
+    def _addresses(self) -> set[str]:
+        if self.nature == "simulated":
+            return set()
+        arguments = sorted(self._options.arguments.items())
+        return makers.addresses_of(self._device) or {f"{self._options.device} with {arguments}"}
+
     def _connect(self, module: str, base: str, **defaults: Any) -> None:
-        remedy = 'In labctl\'s folder, run: pip install ".[slmsuite]"'
+        # With its dependencies, it would install a second OpenCV over ours.
+        remedy = 'Run: pip install --no-deps "slmsuite==0.5.*" tqdm'
         library = import_sdk(self.name, "slmsuite", remedy)
         # Left alone, it logs to standard output, where only results belong.
         library.configure_logging(None)
@@ -75,7 +92,7 @@ class _Adapter(Device):
             self._device = kind(**defaults | self._options.arguments)
         if path.endswith(".simulated"):
             self.nature = "simulated"
-        elif self._device.name.startswith(_BASLER_EMULATOR):
+        elif str(self._device.name).startswith(_BASLER_EMULATOR):
             self.nature = "emulated"
 
     def _close(self) -> None:
@@ -90,7 +107,6 @@ class _Adapter(Device):
         return super()._readings() | {
             "device": lambda: self._options.device,
             "identity": lambda: self._device.name,
-            "bit_depth": lambda: self._device.bitdepth,
         }
 
 
@@ -99,12 +115,8 @@ class SlmsuiteSlm(_Adapter, Slm):
 
     def __init__(self, options: _SlmOptions, context: BackendContext) -> None:
         super().__init__(context.name, SlmSpec(context.geometry.panel_shape, options.settle_s))
-        self._options, self._laser_m = options, context.geometry.wavelength_m
-        if options.device == "slmsuite.hardware.slms.holoeye.Holoeye":
-            raise InputError(
-                f"[{self.name}] in the bench file: slmsuite hands HOLOEYE's SDK phases, which it "
-                'may change, and not grey levels. Use driver = "screen" or "holoeye-sdk".'
-            )
+        self._take(options)
+        self._laser_m = context.geometry.wavelength_m
 
     def _open(self) -> None:
         # Some controllers are set up for this wavelength, which by default would be 1 µm.
@@ -119,11 +131,16 @@ class SlmsuiteSlm(_Adapter, Slm):
         if bits < 8:
             problem = f"it has only {2**bits} grey levels"
             raise DeviceError(self.name, problem, "labctl needs a panel of 8 bits or more.")
+        makers.check_panel(self.name, self._device)
+
+    def _readings(self) -> dict[str, Callable[[], Any]]:
+        return super()._readings() | {"bit_depth": lambda: self._device.bitdepth}
 
     def _write(self, levels: NDArray[np.uint8]) -> None:
         # On a deeper panel our levels are the top eight bits, and so span its whole range.
         words = levels.astype(self._device.dtype) << (self._device.bitdepth - 8)
-        with translated(self.name, "showing a frame failed", _RECONNECT):
+        showing = translated(self.name, "showing a frame failed", _RECONNECT)
+        with showing, makers.failed_writes_raising(self._device):
             self._device.set_phase(words, settle=False)
 
 
@@ -134,7 +151,7 @@ class SlmsuiteCamera(_Adapter, Camera):
 
     def __init__(self, options: _CameraOptions, context: BackendContext) -> None:
         super().__init__(context.name)
-        self._options = options
+        self._take(options)
 
     def _open(self) -> None:
         self._connect("cameras.camera", "Camera")
@@ -144,15 +161,16 @@ class SlmsuiteCamera(_Adapter, Camera):
         longest_s = min(options.max_exposure_s, float(limits_s[1]))
         self._write_exposure_s(shortest_s)
         with translated(self.name, "taking a frame failed", _RECONNECT):
-            # `get_image` would hand out a colour camera's red channel, and say nothing.
-            is_colour = np.ndim(camera._get_image_hw(timeout_s=options.timeout_s)) == 3
-        if is_colour and camera.color_channel is None:
+            raw = np.asarray(camera._get_image_hw(timeout_s=options.timeout_s))
+        # `get_image` would hand out a colour camera's red channel, and say nothing.
+        if raw.ndim == 3 and camera.color_channel is None:
             remedy = "Put it in a monochrome mode, or add `color_channel` to its `arguments`."
             raise DeviceError(self.name, "it gives colour frames", remedy)
+        with translated(self.name, "reading its pixel format failed", _RECONNECT):
+            stated = camera.bitdepth if raw.ndim == 3 else makers.bit_depth_of(self.name, camera)
+        self._bits = min(options.bit_depth or stated, 8 * raw.itemsize, 16)
         height, width = self._grab().shape
-        self.spec = CameraSpec(
-            (height, width), options.pixel_m, camera.bitdepth, shortest_s, longest_s
-        )
+        self.spec = CameraSpec((height, width), options.pixel_m, self._bits, shortest_s, longest_s)
 
     def _read_exposure_s(self) -> float:
         with translated(self.name, "reading the exposure failed", _RECONNECT):
@@ -169,16 +187,10 @@ class SlmsuiteCamera(_Adapter, Camera):
     def _grab(self) -> NDArray[np.uint16]:
         camera, timeout_s = self._device, self._options.timeout_s
         with translated(self.name, "taking a frame failed", _RECONNECT):
-            for _ in range(self._options.flushes):
+            for _ in range(max(self._options.flushes, 1)):
                 camera.flush(timeout_s)
             image = camera.get_image(timeout_s, hdr=False, averaging=1)
-        if image.dtype.kind != "u" or image.max() >= 2 ** min(camera.bitdepth, 16):
-            raise DeviceError(
-                self.name,
-                f"its frames are not counts of {camera.bitdepth} bits",
-                "In the maker's program, choose a plain monochrome format, and no binning.",
-            )
-        return np.array(image, np.uint16, order="C")
+        return checked_counts(self.name, image, self._bits)
 
 
 SLM = Backend(_SlmOptions, SlmsuiteSlm)

@@ -29,9 +29,14 @@ from labctl.devices import (
     SdkMissing,
 )
 
-_INSTALLED = Path(r"C:\Program Files\Thorlabs\Scientific Imaging")
-_TOOLKIT = r"Scientific Camera Support\Scientific Camera Interfaces\SDK\Native Toolkit"
-_DLL_FOLDERS = (_INSTALLED / "ThorCam", _INSTALLED / _TOOLKIT / "dlls" / "Native_64_lib")
+# Under Program Files\Thorlabs: those of ThorCam, of its successor, and of ThorCam's toolkit.
+_DLL_FOLDERS = (
+    "Scientific Imaging/ThorCam",
+    "ThorImageCAM/Bin",
+    "Scientific Imaging/ThorImageCAM/Bin",
+    "Scientific Imaging/Scientific Camera Support/Scientific Camera Interfaces/SDK/"
+    "Native Toolkit/dlls/Native_64_lib",
+)
 _SOFTWARE_TRIGGERED = 0
 # The values of `camera_sensor_type` whose neighbouring pixels lie behind different filters.
 _MOSAICS = {1: "colour", 2: "polarisation"}
@@ -65,7 +70,9 @@ def _loaded_sdk(device: str, options: _Options) -> Iterator[Any]:
         "Scientific Camera Interfaces.zip.",
         [options.python_folder] if options.python_folder else [],
     )
-    wanted = [options.dll_folder] if options.dll_folder else _DLL_FOLDERS
+    thorlabs = Path(os.environ.get("PROGRAMFILES", r"C:\Program Files"), "Thorlabs")
+    usual = [thorlabs / folder for folder in _DLL_FOLDERS]
+    wanted = [options.dll_folder] if options.dll_folder else usual
     folders = [str(folder.absolute()) for folder in wanted if folder.is_dir()]
     with ExitStack() as loaded:
         # Some of the DLLs find each other by PATH, and Python finds the first by the other call.
@@ -76,7 +83,7 @@ def _loaded_sdk(device: str, options: _Options) -> Iterator[Any]:
             for folder in folders:
                 loaded.enter_context(os.add_dll_directory(folder))
         remedy = (
-            "Install 64-bit ThorCam, or set `dll_folder` to the folder that holds "
+            "Install 64-bit ThorCam or ThorImageCAM, or set `dll_folder` to the folder that holds "
             "thorlabs_tsi_camera_sdk.dll. On Linux, install Thorlabs' libraries and run ldconfig."
         )
         try:

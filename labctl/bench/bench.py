@@ -88,6 +88,7 @@ class Bench:
         # A mask is sent once and then trusted for hours, so each measurement checks on it.
         for device in self.devices.values():
             device.was_disturbed = self.restore_slms
+            device.bench_devices = self.devices.values()
 
     @property
     def meter(self) -> PowerMeter:

@@ -21,6 +21,7 @@ _ADDRESSES = (
     "resource",
     "port",
     "instrument",
+    "device",
     "arguments",
 )
 

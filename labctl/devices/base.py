@@ -2,12 +2,12 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, Literal, Self, TypeVar
 
 from labctl.devices.clock import Clock, WallClock
-from labctl.devices.errors import DeviceError
+from labctl.devices.errors import DeviceBusy, DeviceError
 
 DeviceKind = Literal["real", "emulated", "simulated"]
 
@@ -28,6 +28,8 @@ class Device(ABC):
         # Asked after each measurement. True means that the light was not as it should have been,
         # but now is again.
         self.was_disturbed: Callable[[], bool] | None = None
+        # The devices of its bench. No two of them may be one instrument.
+        self.bench_devices: Collection[Device] = ()
         self._owner: int | None = None
 
     @property
@@ -43,6 +45,7 @@ class Device(ABC):
         self._owner = threading.get_ident()
         try:
             self._open()
+            self._require_own_instrument()
         except BaseException:
             # Release whatever half was taken, and keep the first error as the one reported.
             with suppress(Exception):
@@ -86,6 +89,22 @@ class Device(ABC):
                 "it was called from a thread that did not open it",
                 "Open, use and close a bench on one thread.",
             )
+
+    def _require_own_instrument(self) -> None:
+        for other in self.bench_devices:
+            if other is self or not other.is_open:
+                continue
+            if same := self._addresses() & other._addresses():
+                raise DeviceBusy(
+                    self.name,
+                    f"it is the same instrument as {other.name}, namely {min(same)}",
+                    "Give each table of the bench file its own instrument. If this driver cannot "
+                    "choose among them, use another, such as `screen` for a panel on HDMI.",
+                )
+
+    def _addresses(self) -> set[str]:
+        """Words for what is open, for a driver whose library would open one instrument twice."""
+        return set()
 
     def _undisturbed(self, measure: Callable[[], _T]) -> _T:
         for _ in range(_MEASURING_ATTEMPTS):

@@ -8,7 +8,7 @@ import time
 from enum import IntEnum
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,11 +45,32 @@ def _call(link: Link | None, method: str, *arguments: object) -> tuple[int, Any]
 # Version 4
 
 
+class _LibraryApi:
+    """The layer under the classes below. A frame's state is copied here only when asked for."""
+
+    def heds_datahandle_read_internal_data(self, handle_id: SimpleNamespace) -> int:
+        code, visible = _call(handle_id.link, "is_visible", handle_id.number)
+        # Plain `Visible` lasts for one frame period, which a poll can easily miss.
+        handle_id.state = HEDSDHST_VisibleDurationFinished if visible else HEDSDHST_Rendering
+        return code
+
+
 class SDK:
     link: Link | None = None
+    libapi = _LibraryApi()
+    installed = (4, 0)
+
+    @staticmethod
+    def Major() -> int:
+        return SDK.installed[0]
+
+    @staticmethod
+    def Minor() -> int:
+        return SDK.installed[1]
 
     @staticmethod
     def Init(major: int, minor: int) -> int:
+        assert (major, minor) == SDK.installed, "The API version does not match"
         SDK.Close()  # Starting again takes every open window down.
         SDK.link = Link(Path(os.environ[f"HEDS_{major}_{minor}_PYTHON"], LIBRARY))
         return HEDSERR_NoError
@@ -68,18 +89,19 @@ class SDK:
 
 class SLMDataHandle:
     def __init__(self, link: Link | None, number: int) -> None:
-        self._link, self._number = link, number
+        self._id = SimpleNamespace(link=link, number=number, state=HEDSDHST_Rendering)
+
+    def id(self) -> SimpleNamespace:
+        return self._id
 
     def show(self) -> int:
-        return _call(self._link, "show", self._number)[0]
+        return _call(self._id.link, "show", self._id.number)[0]
 
     def getState(self) -> tuple[int, int]:
-        code, visible = _call(self._link, "is_visible", self._number)
-        # Plain `Visible` lasts for one frame period, which a poll can easily miss.
-        return code, HEDSDHST_VisibleDurationFinished if visible else HEDSDHST_Rendering
+        return HEDSERR_NoError, self._id.state
 
     def release(self) -> int:
-        return _call(self._link, "release", self._number)[0]
+        return _call(self._id.link, "release", self._id.number)[0]
 
 
 class SLM:
@@ -133,14 +155,19 @@ class Datahandle:
 
 
 class SLMInstance:
-    """It has no way to choose a panel, and always gets the first."""
+    """It has no way to choose a panel, and always gets the first.
+
+    The window is the library's, so any instance closes it, even by being collected.
+    """
+
+    _window: ClassVar[list[Link]] = []
 
     def requiresVersion(self, version: int) -> bool:
         return version <= 3
 
     def open(self) -> int:
-        self._link = Link(Path(os.environ["HEDS_3_PYTHON_MODULES"], LIBRARY))
-        self._slm = SLM(self._link, PRESELECTS[0])
+        self._window.append(link := Link(Path(os.environ["HEDS_3_PYTHON_MODULES"], LIBRARY)))
+        self._slm = SLM(link, PRESELECTS[0])
         self.height_px, self.width_px = self._slm.height_px(), self._slm.width_px()
         return self._slm.errorCode()
 
@@ -154,14 +181,19 @@ class SLMInstance:
     def datahandleWaitFor(self, handle: Datahandle, state: State, timeOutInMs: int = 4000) -> int:
         deadline_s = time.monotonic() + timeOutInMs / 1e3
         while handle.inner.getState()[1] < state:
+            SDK.libapi.heds_datahandle_read_internal_data(handle.inner.id())
             if time.monotonic() > deadline_s:
                 return _code("Waiting for the handle timed out")
             time.sleep(0.002)
         return ErrorCode.NoError
 
-    def errorString(self, code: int) -> str:
-        return _messages[code]
+    def errorString(self, code: int) -> bytes:
+        return _messages[code].encode()
 
     def close(self) -> None:
-        self._slm.window().close()
-        self._link.close()
+        while self._window:
+            _call(link := self._window.pop(), "close")
+            link.close()
+
+    def __del__(self) -> None:
+        self.close()

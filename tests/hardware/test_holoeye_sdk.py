@@ -1,3 +1,6 @@
+import gc
+import sys
+
 import numpy as np
 import pytest
 
@@ -66,3 +69,25 @@ def test_a_missing_sdk_matters_only_on_opening(emulated, monkeypatch):
 def test_no_selection_would_open_a_dialog_and_is_refused(emulated):
     with pytest.raises(InputError, match="preselect"):
         device_of(emulated, "slm0", preselect=None)
+
+
+def test_collecting_a_closed_bench_leaves_the_next_ones_window_open(emulated):
+    with device_of(emulated, "slm0", **VERSION_3) as old:
+        old.show(noise(0))
+    with device_of(emulated, "slm0", **VERSION_3) as new:
+        del old
+        gc.collect()
+        new.show(noise(1))
+        assert np.array_equal(emulated.scene.videos[0](), noise(1))
+
+
+def test_another_version_of_the_sdk_is_named_and_then_works(emulated, monkeypatch):
+    with device_of(emulated, "slm0"):
+        monkeypatch.setattr(sys.modules["HEDS"].SDK, "installed", (4, 1))
+    with pytest.raises(SdkMissing, match=r'is version 4\.1.*version = "4\.1"'):
+        device_of(emulated, "slm0").open()
+    with device_of(emulated, "slm0", version="4.1") as slm:
+        slm.fill(1)
+    monkeypatch.delenv("HEDS_4_0_PYTHON")
+    with pytest.raises(SdkMissing, match=r'version = "4\.1"'):
+        device_of(emulated, "slm0", sdk_folder=None).open()

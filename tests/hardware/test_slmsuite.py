@@ -14,6 +14,7 @@ from tests.support import TINY, tiny_config
 
 os.environ["PYLON_CAMEMU"] = "1"  # pylon reads it once, when it is loaded.
 cameras = pytest.importorskip("slmsuite.hardware.cameras.camera")
+Basler = pytest.importorskip("slmsuite.hardware.cameras.basler").Basler
 pytestmark = [pytest.mark.emulated, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 SIMULATED_SLM = "slmsuite.hardware.slms.simulated.SimulatedSLM"
@@ -27,25 +28,23 @@ def slm(device=SIMULATED_SLM, **arguments):
     return build_bench(tiny_config().replace(slm1=table)).devices["slm1"]
 
 
-def camera(device=BASLER, **arguments):
-    if device == BASLER:
+def camera(device=BASLER, options=None, **arguments):
+    if "Basler" in device:
         pylon = pytest.importorskip("pypylon.pylon")
-        from slmsuite.hardware.cameras.basler import Basler
-
         # With every transport, pylon would search the network for cameras.
         Basler.sdk = Basler.sdk or pylon.TlFactory.GetInstance().CreateTl("BaslerCamEmu")
     table = {"driver": "slmsuite", "device": device, "arguments": arguments, "pixel_m": 5.86e-6}
-    return build_bench(tiny_config().replace(camera=table)).camera
+    return build_bench(tiny_config().replace(camera=table | (options or {}))).camera
 
 
 class FreeRunning(cameras.Camera):
     """A camera that has always taken two frames ahead, as many of the library's have."""
 
-    def __init__(self, shape=(120, 160), brightness=0, takes_exposure=True, **keywords):
+    def __init__(self, shape=(120, 160), brightness=0, takes_exposure=True, bits=12, **keywords):
         self.scene = np.full(shape, brightness, np.uint16)
         self._buffers, self._seconds, self._takes_exposure = [self.scene] * 2, 0.01, takes_exposure
         self.closings = []
-        super().__init__(shape[1::-1], bitdepth=12, **keywords)
+        super().__init__(shape[1::-1], bitdepth=bits, **keywords)
 
     def close(self):
         self.closings.append(True)
@@ -61,7 +60,20 @@ class FreeRunning(cameras.Camera):
         return self._buffers.pop(0)
 
 
+class BaslerAsSaved(Basler):
+    """Basler's emulator, as if this pixel format had been saved in the maker's program."""
+
+    def __init__(self, saved):
+        self._saved = saved
+        super().__init__()
+
+    def get_adc_bitdepth(self):
+        self.cam.PixelFormat.Value = self._saved
+        return super().get_adc_bitdepth()
+
+
 FREE_RUNNING = f"{__name__}.FreeRunning"
+BASLER_AS_SAVED = f"{__name__}.BaslerAsSaved"
 
 
 class TestSlm(testing.SlmContract):
@@ -101,8 +113,35 @@ def test_baslers_emulator_gives_each_new_picture_at_once_and_byte_for_byte(tmp_p
     assert capsys.readouterr().out == ""
 
 
-def test_a_free_running_camera_gives_single_fresh_frames():
-    with camera(FREE_RUNNING, averaging=4) as device:
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_baslers_saturated_pixels_read_full_scale_in_every_format(tmp_path, bits):
+    with camera(BASLER_AS_SAVED, saved=f"Mono{bits}") as device:
+        picture = np.full(device.spec.shape, 255, "u1")
+        picture[:3] = 100
+        Image.fromarray(picture).save(tmp_path / "bright.png")
+        pylon = device._device.cam
+        pylon.TestImageSelector.Value, pylon.ImageFileMode.Value = "Off", "On"
+        pylon.ImageFilename.Value = str(tmp_path / "bright.png")
+        assert device.spec.full_scale == 2**bits - 1
+        assert np.array_equal(device.grab() == device.spec.full_scale, picture == 255)
+
+
+def test_any_camera_that_saturates_below_its_stated_depth_is_caught_and_told_its_depth():
+    scene = np.random.default_rng(0).integers(4200, size=(120, 160)).clip(max=4095).astype("u2")
+    with camera(FREE_RUNNING, bits=16) as device:
+        device._device.scene = scene % 4095
+        device.grab()
+        device._device.scene = scene
+        with pytest.raises(DeviceError, match=r"saturate at 4095.*bit_depth = 12"):
+            device.grab()
+    with camera(FREE_RUNNING, {"bit_depth": 12}, bits=16) as device:
+        device._device.scene = scene
+        assert device.grab().max() == device.spec.full_scale == 4095
+
+
+@pytest.mark.parametrize("options", [{}, {"flushes": 0}])
+def test_a_free_running_camera_gives_single_fresh_frames(options):
+    with camera(FREE_RUNNING, options, averaging=4) as device:
         assert device.spec.shape == (120, 160) and device.spec.full_scale == 4095
         for count in (7, 4095, 9):
             device._device.scene = np.full((120, 160), count, np.uint16)
@@ -121,7 +160,8 @@ def test_a_free_running_camera_gives_single_fresh_frames():
         (lambda: slm("slmsuite.hardware.slms.acme.Acme"), "cannot be imported.*`device`"),
         (lambda: camera(serial="1"), "Serial 1 not found.*0815-0000"),
         (lambda: camera(FREE_RUNNING, shape=(120, 160, 3)), "colour frames"),
-        (lambda: camera(FREE_RUNNING, brightness=65520), "not counts of 12 bits"),
+        (lambda: camera(BASLER_AS_SAVED, saved="BayerRG8"), "format is BayerRG8"),
+        (lambda: camera(FREE_RUNNING, brightness=65520), "not monochrome counts of 12 bits"),
         (lambda: camera(FREE_RUNNING, takes_exposure=False), "kept an exposure of 0.01 s"),
     ],
 )
@@ -135,3 +175,8 @@ def test_a_device_that_would_give_wrong_numbers_is_refused(build, message):
 def test_holoeye_panels_are_left_to_the_drivers_that_send_grey_levels():
     with pytest.raises(InputError, match="holoeye-sdk"):
         slm("slmsuite.hardware.slms.holoeye.Holoeye")
+
+
+def test_a_class_that_wants_a_python_object_is_refused_with_that_cause():
+    with pytest.raises(InputError, match=r"needs an open pylablib camera.*subclass"):
+        camera("slmsuite.hardware.cameras.pylablib.PyLabLib", cam="Thorlabs")

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 
 import numpy as np
@@ -137,6 +138,14 @@ def test_a_wrong_serial_number_lists_the_right_ones(emulated):
 def test_a_missing_dll_names_the_setting(emulated, tmp_path):
     with pytest.raises(SdkMissing, match="dll_folder"):
         device_of(emulated, "camera", dll_folder=str(tmp_path)).open()
+
+
+def test_the_dlls_of_thorimagecam_are_found(emulated, tmp_path, monkeypatch):
+    installed = emulated.config.camera.options["dll_folder"]
+    shutil.copytree(installed, tmp_path / "Thorlabs" / "ThorImageCAM" / "Bin")
+    monkeypatch.setenv("PROGRAMFILES", str(tmp_path))
+    with device_of(emulated, "camera", dll_folder=None) as camera:
+        assert camera.spec.bit_depth == 10
 
 
 def test_a_missing_package_matters_only_on_opening(emulated, monkeypatch):
