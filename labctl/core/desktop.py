@@ -18,6 +18,13 @@ def screen_identities(name: str, x: int, y: int) -> list[str]:
     return [name]
 
 
+def colour_managed_screens() -> list[str]:
+    """The identities of the screens whose colours Windows changes on their way out."""
+    if sys.platform == "win32":
+        return windows_api.colour_managed_paths()
+    return []
+
+
 def kept_awake(screens: bool = False) -> AbstractContextManager[None]:
     """Stop Windows from sleeping during a `with` block, and with `screens` from blanking them."""
     if sys.platform == "win32":

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import wintypes
 
+from labctl.core.colour_management import managed_monitor_paths
+
 assert sys.platform == "win32"
 
 _DEVICE_INTERFACE_NAME, _DEVICE_ACTIVE = 1, 1
@@ -58,9 +60,18 @@ def monitor_paths_at(x: int, y: int) -> list[str]:
             break
         # An adapter also lists monitors that are plugged in but disabled.
         if device.flags & _DEVICE_ACTIVE and device.interface:
-            # The prefix and the class GUID are the same for every monitor.
-            paths.append(device.interface.removeprefix("\\\\?\\").partition("#{")[0])
+            paths.append(_shortened(device.interface))
     return paths
+
+
+def colour_managed_paths() -> list[str]:
+    """The interface path of each monitor that has HDR or automatic colour management on."""
+    return [_shortened(path) for path in managed_monitor_paths(_user32)]
+
+
+def _shortened(interface: str) -> str:
+    """The prefix and the class GUID are the same for every monitor."""
+    return interface.removeprefix("\\\\?\\").partition("#{")[0]
 
 
 @contextmanager

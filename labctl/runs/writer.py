@@ -14,12 +14,13 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from labctl.core import files, integrity, locks, stamped
+from labctl.core import files, integrity, locks, shares, stamped
 from labctl.core.errors import InputError, LabctlError
 from labctl.core.text import now_text, slug
 from labctl.runs.events import Event
 from labctl.runs.opening import GROWING, KIND, VERSION, lock_path, reading
 from labctl.runs.record import Outcome, Record, name_in, to_json
+from labctl.runs.spool import Spool
 from labctl.runs.tables import TableWriter, check_kinds, copy_table, create_table
 
 # Room for a row's new chunks and their index. As much again is kept for the outcome.
@@ -49,13 +50,17 @@ class RecordWriter:
             opened.callback(_unlock, lock)
             try:
                 self._lay_out(routine, header, kinds, earlier)
+                self._spool = Spool(path) if shares.is_on_a_share(path) else None
+                self._growing = self._spool.path if self._spool else path
                 # Opened plainly and then switched to SWMR, a kill in between would spoil it.
                 access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
                 access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
                 flags = h5py.h5f.ACC_RDWR | h5py.h5f.ACC_SWMR_WRITE
-                self._file = h5py.File(
-                    files.retry_while_locked(h5py.h5f.open, os.fsencode(path), flags, access)
-                )
+                # On Windows, a lock would keep us from copying our own local file.
+                if self._spool:
+                    access.set_file_locking(False, True)
+                name = os.fsencode(self._growing)
+                self._file = h5py.File(files.retry_while_locked(h5py.h5f.open, name, flags, access))
             except (OSError, RuntimeError) as error:
                 raise self._unwritable() from error
             self._tables = {kind: TableWriter(self._file["events"], kind) for kind in kinds}
@@ -81,12 +86,15 @@ class RecordWriter:
             raise self._unwritable()
         row = self._tables[kind].row_of(event)
         spare_bytes = _SPARE_BYTES * (1 if kind is Outcome else 2)
-        self._make_sure_of(self.path, sum(value.nbytes for value in row) + spare_bytes)
+        self._make_sure_of(self._growing, sum(value.nbytes for value in row) + spare_bytes)
         try:
             self._tables[kind].append(row, time.monotonic() - self._started_s)
         except (OSError, RuntimeError) as error:  # A full disk raises the second.
             _abandoned.append(self)
             raise self._unwritable() from error
+        # A copy that had an outcome but was still open would be taken for a damaged one.
+        if self._spool and kind is not Outcome:
+            self._spool.copy_if_due()
 
     def finish(self, status: str, detail: Any) -> None:
         with self._open:
@@ -95,6 +103,8 @@ class RecordWriter:
             finally:
                 if self not in _abandoned:
                     self._file.close()
+                if self._spool:
+                    self._spool.hand_over()
 
     def _make_sure_of(self, path: Path, room_bytes: int) -> None:
         """HDF5 can crash after a failed write, so the room is tried first."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pydantic import Field
 
@@ -10,6 +11,7 @@ from labctl.core.errors import MeasurementError
 from labctl.core.settings import Settings
 from labctl.devices import DeviceError
 from labctl.devices.operator import RestoreBeamPath
+from labctl.measurement.diagnosis.computer_checks import check_computer
 from labctl.measurement.diagnosis.device_checks import try_device
 from labctl.measurement.diagnosis.findings import FAULT, OK, UNTESTED, Diagnosis, Finding
 from labctl.measurement.diagnosis.lighting import let_light_through, shows_mosaic
@@ -23,6 +25,8 @@ class DoctorParams(Settings):
     optical: bool = True
     # A wait after which any panel has surely settled.
     longest_settling_s: float = Field(default=1.0, gt=0, le=60)
+    # The folder that records go to.
+    records: Path | None = None
 
 
 class _Notes:
@@ -52,6 +56,8 @@ def diagnose(bench: Bench, params: DoctorParams, run: RunContext) -> Diagnosis:
     """
     notes = _Notes(run)
     bench.claims.take()
+    for finding in check_computer(bench.config, params.records):
+        notes.add(finding)
     for device in run.steps(bench.devices.values(), "Opening the devices"):
         with notes.checking("opens"):
             device.open()

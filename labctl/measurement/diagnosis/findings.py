@@ -12,7 +12,7 @@ OK, FAULT, UNTESTED = "ok", "fault", "untested"
 class Finding(Event):
     # A table of the bench file, such as "slm2", or "bench".
     device: str
-    # "opens", "works", "light", "modulates", "settling" or "grey range".
+    # Such as "opens", "works", "light", "modulates", "settling" or "grey range".
     check: str
     # "ok", "fault" or "untested".
     status: str

@@ -23,7 +23,7 @@ _DELAYS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7)
 _NEIGHBOURS = range(120, 137)
 _FULL_RANGE = (
     "In the graphics driver, set the output range to full RGB (0-255) for this screen, and turn "
-    "off night light, HDR and colour profiles."
+    "off night light, HDR, colour profiles and Windows' automatic colour management."
 )
 
 

@@ -73,5 +73,6 @@ class RunDoctor(Job):
         # The doctor opens the devices itself, so that it can report on that too.
         lent = borrowed(lab, self.bench)
         with nullcontext(lent) if lent else closing(build_bench(self.bench, lab.ask)) as bench:
-            found = lab.runner.run(diagnose, bench, DoctorParams(optical=self.optical))
+            params = DoctorParams(optical=self.optical, records=lab.runner.records)
+            found = lab.runner.run(diagnose, bench, params)
         return Diagnosed(nature=bench.nature, faults=len(found.faults), **asdict(found))
