@@ -5,6 +5,7 @@ python run.py test [options of pytest; -n 0 runs the tests one after another]
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -54,7 +55,7 @@ def install() -> None:
     venv.create(ENVIRONMENT, with_pip=True)
     pip = [str(PYTHON), "-m", "pip", "install", "-c", "constraints.txt"]
     # slmsuite's dependencies would overwrite our OpenCV with one that needs a desktop's libraries.
-    for packages in (["-e", ".[dev]"], ["--no-deps", "slmsuite>=0.5"]):
+    for packages in (["-e", ".[dev]"], ["--no-deps", "slmsuite"]):
         if subprocess.call(pip + packages, cwd=ROOT, stdout=sys.stderr):
             sys.exit("The installation failed; pip says why above.")
     installed.write_bytes(wanted)
@@ -63,8 +64,10 @@ def install() -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in COMMANDS:
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):  # noqa: UP036 - this file runs before anything checks that
-        sys.exit("labctl needs Python 3.11 or later.")
+    if not (3, 11) <= sys.version_info < (3, 15):
+        sys.exit("labctl needs Python 3.11, 3.12, 3.13 or 3.14.")
+    if sys.platform == "darwin" and platform.machine() == "x86_64":
+        sys.exit("PyTorch has no build for Intel Macs, or for Intel's Python on other Macs.")
     if sys.argv[1] == "test":
         install_system_packages(f"{QT_PACKAGES} {TEST_PACKAGES}")
     elif "--headless" not in sys.argv:

@@ -95,10 +95,10 @@ def _of_workbook(path: Path, chosen: str | None) -> list[Sheet]:
             names = book.sheet_names
             if chosen is not None and chosen not in names:
                 raise InputError(f"{path} has no sheet '{chosen}'. It has {', '.join(names)}.")
-            grids = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in ([chosen] if chosen else names)
-            }
+            grids = {}
+            for name in [chosen] if chosen else names:
+                worksheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                grids[name] = worksheet.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} cannot be read as a workbook: {error}. If it is really text, as LabVIEW's "

@@ -1,6 +1,7 @@
 """Jobs that cannot work are refused before they start."""
 
 import math
+import warnings
 
 import torch
 
@@ -15,14 +16,29 @@ from labctl.training.input_basis import WARPED_COMPONENTS
 def choose_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"There is no device '{name}'. Choose auto, cpu or cuda.")
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+    if name == "cpu":
         return torch.device("cpu")
-    if not torch.cuda.is_available():
-        raise InputError(
-            "PyTorch finds no CUDA device. It needs an NVIDIA GPU, its driver, and a CUDA build "
-            "of PyTorch. Choose the device cpu or auto."
-        )
-    return torch.device("cuda")
+    if not (problem := _problem_with_cuda()):
+        return torch.device("cuda")
+    if name == "auto":
+        return torch.device("cpu")
+    raise InputError(f"{problem} Choose the device cpu or auto.")
+
+
+def _problem_with_cuda() -> str:
+    """The GPU is tried, since PyTorch calls it available even if it has no code for it."""
+    with warnings.catch_warnings(action="ignore"):
+        if not torch.cuda.is_available():
+            return (
+                "PyTorch finds no CUDA device. It needs an NVIDIA GPU, its driver, and a CUDA "
+                "build of PyTorch."
+            )
+        try:
+            torch.ones(1, device="cuda").exp().item()
+        except (RuntimeError, AssertionError) as error:
+            said = str(error).strip().partition("\n")[0]
+            return f"This PyTorch cannot compute on the GPU, which may be too old ({said})."
+    return ""
 
 
 def rate_warnings(settings: TrainingSettings, plan: Plan) -> list[str]:

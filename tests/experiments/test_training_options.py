@@ -19,6 +19,7 @@ from labctl.models.prediction import Predictor
 from labctl.optics.response import Response
 from labctl.runs import RunContext
 from labctl.training import Training, TrainingSettings, TrainingStep, input_basis, train
+from labctl.training.feasibility import choose_device
 from tests.support import SMALL, of_type, sigmoid_response, small_bench
 
 CURVES = Calibration.from_response(sigmoid_response(), SMALL)
@@ -134,6 +135,17 @@ def test_cuda_is_refused_where_there_is_none(digits, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="no CUDA device"):
         Training(digits.training, CURVES, TrainingSettings(device="cuda"))
+
+
+def test_a_gpu_that_is_too_old_for_this_pytorch_is_passed_over(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert choose_device("auto").type == "cpu"
+    with pytest.raises(InputError, match=r"too old \(CUDA error: no kernel image"):
+        choose_device("cuda")
 
 
 def test_warps_move_an_image_a_little_and_no_warp_only_resizes(digits):
