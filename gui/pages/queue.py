@@ -19,7 +19,7 @@ from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
 from labctl.workflows import Job, JobQueue, RunQueue
 from labctl.workflows.jobs.queue import QueueRow
-from labctl.workflows.result import Result, title_of
+from labctl.workflows.result import Result, heading_of
 from labctl.workflows.series.needs import needs_bench
 from labctl.workflows.series.queueing import QueueChanged, describe
 
@@ -219,7 +219,7 @@ class QueuePage(Page):
         self.table.setRowCount(len(self.rows))
         for place, (one, kind) in enumerate(zip(self.rows, kinds, strict=True)):
             # A sweep's row says what it varies, and a withdrawn job has only its name.
-            title = title_of(one.job) if kind.is_series or kind is Job else kind.title
+            title = heading_of(one.job) if kind.is_series or kind is Job else kind.title
             cells = (str(one.number), title, one.name, one.status)
             person = "yes" if one.needs_a_person else ""
             items = self.table.put_row(place, *cells, person, _result(one, kind.result_type()))

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 
 from gui.widgets.pictures import CENTRED
-from labctl.workflows.result import as_text, title_of
+from labctl.workflows.result import as_text, heading_of
 
 
 class Table(QtWidgets.QTableWidget):
@@ -37,7 +37,7 @@ class Table(QtWidgets.QTableWidget):
         """Replace all that it has with these rows of cells, each by its heading."""
         keys = list(dict.fromkeys(key for cells in rows for key in cells))
         self.setColumnCount(len(keys))
-        self.setHorizontalHeaderLabels([title_of(key) for key in keys])
+        self.setHorizontalHeaderLabels([heading_of(key) for key in keys])
         self.setRowCount(len(rows))
         for place, cells in enumerate(rows):
             self.put_row(place, *(as_text(cells.get(key)) for key in keys))

@@ -1,19 +1,14 @@
 """One program at a time for a bench file, and for each instrument whatever file names it."""
 
-import hashlib
-import os
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-
-import psutil
 
 from labctl.bench.config import BenchConfig
 from labctl.core import locks
 from labctl.devices import DeviceBusy
 
 # The keys by which a table tells one instrument from another.
-_ADDRESSES = (
+ADDRESSES = (
     "screen",
     "x_display",
     "preselect",
@@ -33,7 +28,7 @@ class Claims:
         # Each set of emulators has the same serial numbers, and a link of its own.
         link = config.operator and config.operator.options.get("link")
         for _, name, table in config.devices():
-            address = {key: table.options[key] for key in _ADDRESSES if key in table.options}
+            address = {key: table.options[key] for key in ADDRESSES if key in table.options}
             if address:
                 self._wanted.setdefault(f"{table.driver} {address} {link}", name)
 
@@ -41,10 +36,9 @@ class Claims:
         """All or none."""
         if self._held is not None:
             return
-        folder = Path(tempfile.gettempdir(), f"labctl-{_short(psutil.Process().username())}")
         with ExitStack() as held:
             for key, name in self._wanted.items():
-                lock = locks.take(folder / f"{_short(key)}.lock")
+                lock = locks.take_named(key)
                 if lock is None:
                     remedy = "Stop that command or script, or disconnect in labctl's window."
                     raise DeviceBusy(name, "it is in use by another labctl program", remedy)
@@ -55,7 +49,3 @@ class Claims:
         held, self._held = self._held, None
         if held is not None:
             held.close()
-
-
-def _short(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

@@ -15,7 +15,7 @@ from labctl.runs.csv_export import write_table
 from labctl.runs.notes import read_note, write_note
 from labctl.workflows.records.catalogue import COLUMNS, catalogue, matching, ordered
 from labctl.workflows.records.summaries import RunSummary, sources_of, title_of
-from labctl.workflows.result import title_of as heading_of
+from labctl.workflows.result import heading_of
 from labctl.workflows.running import carry_out
 
 _RecordFile = Annotated[Path, Argument(metavar="RECORD", help="A run's .h5 file.")]

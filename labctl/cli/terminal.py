@@ -19,7 +19,7 @@ from labctl.core.hang_ups import hang_ups_as_ctrl_c
 from labctl.devices.operator import Request
 from labctl.runs import Notice, Progress, Runner
 from labctl.workflows.lab import Lab
-from labctl.workflows.result import Result, Table as Rows, as_text, title_of
+from labctl.workflows.result import Result, Table as Rows, as_text, heading_of
 
 # A user's text must not steer the terminal.
 _CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, " ")
@@ -96,7 +96,8 @@ def running(records: Path | None) -> Iterator[Lab]:
 
     handlers = {kind: signal.signal(kind, interrupt) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
-        with hang_ups_as_ctrl_c(first=cancel.set):
+        # Ctrl-Z may suspend a training. An open bench takes that signal itself.
+        with hang_ups_as_ctrl_c(first=cancel.set, may_suspend=True):
             yield Lab(Runner(records or Path(), [terminal], cancel), ask=terminal.ask)
     finally:
         terminal.end_bar()
@@ -130,7 +131,7 @@ def print_words(parts: Iterable[str | Rows]) -> None:
 
 def _print_table(rows: Rows) -> None:
     keys = [key for key in rows[0] if any(row.get(key) not in (None, "") for row in rows)]
-    table = Table(*(Column(title_of(key), overflow="fold") for key in keys), box=None)
+    table = Table(*(Column(heading_of(key), overflow="fold") for key in keys), box=None)
     for row in rows:
         table.add_row(*(as_text(row.get(key)).translate(_CONTROLS) for key in keys))
     Console(markup=False, highlight=False, emoji=False, width=160).print(table)

@@ -11,15 +11,21 @@ from contextlib import ExitStack, contextmanager
 if sys.platform == "win32":
     from labctl.core.windows_api import console_handler
 
-_SIGNALS = [getattr(signal, n) for n in ("SIGHUP", "SIGBREAK", "SIGTERM") if hasattr(signal, n)]
+_NAMES = ("SIGHUP", "SIGBREAK", "SIGTERM", "SIGQUIT")
+_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 # Windows ends the process this long after its console is closed, or once the handler returns.
 _GRACE_S = 5.0
 _CTRL_C, _CTRL_BREAK = 0, 1
 
 
 @contextmanager
-def hang_ups_as_ctrl_c(first: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """During a `with` block, a closed terminal, Ctrl-Break or SIGTERM calls `first`, then Ctrl-C.
+def hang_ups_as_ctrl_c(
+    first: Callable[[], None] = lambda: None, may_suspend: bool = False
+) -> Iterator[None]:
+    r"""During a `with` block, whatever would end the program calls `first`, and then Ctrl-C.
+
+    That is a closed terminal, Ctrl-Break, Ctrl-\ or SIGTERM. Unless the program `may_suspend`, it
+    is Ctrl-Z too, since a suspended program cannot close the shutter.
 
     A signal that already has a handler, or is ignored as under nohup, is left alone. So are all of
     them off the main thread, where Python cannot handle any.
@@ -51,6 +57,12 @@ def hang_ups_as_ctrl_c(first: Callable[[], None] = lambda: None) -> Iterator[Non
         for kind in kinds:
             signal.signal(kind, hang_up)
             undo.callback(_release, kind, hang_up)
+        if sys.platform != "win32" and on_main_thread and not may_suspend:
+            # An outer block may have taken Ctrl-\ already, with a `first` of its own.
+            quits = signal.getsignal(signal.SIGQUIT)
+            if signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
+                signal.signal(signal.SIGTSTP, handler := quits if callable(quits) else hang_up)
+                undo.callback(_release, signal.SIGTSTP, handler)
         if sys.platform == "win32" and signal.SIGBREAK in kinds:
             undo.enter_context(console_handler(console_event))
         # This comes first, because Windows does not remove a handler while it is running.

@@ -1,6 +1,9 @@
 """The largest inputs that labctl takes. Each is checked before the memory is spent."""
 
+import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -12,14 +15,37 @@ MASK_TEXT_BYTES = 60_000_000
 IMAGE_PIXELS = 100_000_000
 # A data set's or a score file's arrays, unpacked.
 ARRAY_BYTES = 4_000_000_000
+# A file of curves or of masks, unpacked.
+NAMED_ARRAY_BYTES = 500_000_000
+# The numbers of a table of curves, or the entries of a MATLAB cell or struct.
+TABLE_CELLS = 500_000
+# Lists and tables within one another, in TOML or JSON.
+NESTING = 32
 
 
-def check_arrays(size_bytes: int, source: object) -> None:
-    if size_bytes > ARRAY_BYTES:
+def check_arrays(size_bytes: int, source: object, most_bytes: float = math.inf) -> None:
+    if size_bytes > (most_bytes := min(most_bytes, ARRAY_BYTES)):
         raise InputError(
             f"{source} unpacks to {size_bytes / 1e9:.1f} GB, and the limit is "
-            f"{ARRAY_BYTES / 1e9:g} GB. Use fewer or smaller images."
+            f"{most_bytes / 1e9:g} GB. Use fewer or smaller images."
         )
+
+
+def parse_nested(parse: Callable[[str], Any], text: str, where: object) -> Any:
+    """What a parser of TOML or JSON makes of the text, unless it is nested too deeply to use."""
+    refusal = InputError(f"{where} has lists or tables nested more than {NESTING} deep.")
+    try:
+        level = [values := parse(text)]
+    except RecursionError:
+        raise refusal from None
+    for _ in range(NESTING + 1):
+        nested = (one for one in level if isinstance(one, dict | list))
+        level = [
+            item for one in nested for item in (one.values() if isinstance(one, dict) else one)
+        ]
+    if level:
+        raise refusal
+    return values
 
 
 def read_text(path: Path | str, where: object, most_bytes: int = TEXT_BYTES) -> str:

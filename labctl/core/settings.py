@@ -21,6 +21,8 @@ _SLIPS = {
         "It has no-break or other special spaces, as text from a page does. Type plain ones"
     ),
 }
+# A key of very many dotted parts costs the parser time and memory with the square of their number.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){200}""")
 
 
 class Settings(BaseModel):
@@ -45,9 +47,13 @@ class Settings(BaseModel):
 def read_toml(path: Path | str, where: str) -> dict[str, Any]:
     """Of format version 1."""
     text = re.sub("\r\n?", "\n", limits.read_text(path, where))
+    if _ENDLESS_KEY.search(text):
+        raise InputError(f"{where} has tables nested more than {limits.NESTING} deep.")
     try:
-        values = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        values = limits.parse_nested(tomllib.loads, text, where)
+    except InputError:
+        raise
+    except ValueError as error:
         advice = "".join(f" {words}." for slip, words in _SLIPS.items() if re.search(slip, text))
         raise InputError(f"{where} is not valid TOML: {error}.{advice}") from error
     version = values.get("format_version", 1)

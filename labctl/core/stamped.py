@@ -63,14 +63,17 @@ def reading(
 
 
 @contextmanager
-def writing(path: Path | str, kind: str, version: int) -> Iterator[h5py.File]:
-    """A stamped and sealed file, made in memory: HDF5 can crash when a disk fills under it."""
+def writing(path: Path | str, kind: str, version: int, keep: bool = True) -> Iterator[h5py.File]:
+    """A stamped and sealed file, made in memory: HDF5 can crash when a disk fills under it.
+
+    `keep` is as for `files.replacing`.
+    """
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", libver=integrity.LIBRARY) as file:
         stamp(file, kind, version)
         yield file
         seal(file)
-    with files.replacing(path) as scratch:
+    with files.replacing(path, keep) as scratch:
         scratch.write_bytes(buffer.getbuffer())
 
 

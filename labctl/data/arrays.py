@@ -1,11 +1,15 @@
 """The arrays in a MATLAB or NumPy file, by name."""
 
+import math
+import struct
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +17,10 @@ from labctl.core import limits
 from labctl.core.errors import InputError
 
 ARRAY_SUFFIXES = (".mat", ".npy", ".npz")
+# SciPy's number for MATLAB's version 7.3, and the tag of a compressed variable in earlier ones.
+_HDF5_VERSION, _COMPRESSED = 2, 15
+# Each entry of a cell or a struct becomes objects of its own.
+_ENTRY_BYTES = limits.NAMED_ARRAY_BYTES // limits.TABLE_CELLS
 
 
 def named_arrays(path: Path, chosen: str | None = None) -> dict[str, NDArray[Any]]:
@@ -50,12 +58,51 @@ def named_arrays(path: Path, chosen: str | None = None) -> dict[str, NDArray[Any
 def _matlab(path: Path) -> Any:
     from pymatreader import read_mat  # It loads SciPy's readers, which few jobs need.
 
+    limits.check_arrays(_unpacked_bytes(path), path, limits.NAMED_ARRAY_BYTES)
     return read_mat(path)
+
+
+def _unpacked_bytes(path: Path) -> int:
+    """About what a MATLAB file will take in memory, found without spending it."""
+    from scipy.io.matlab import matfile_version, whosmat
+
+    if (version := matfile_version(path)[0]) == _HDF5_VERSION:
+        sizes: list[int] = []
+        with h5py.File(path) as file:
+            file.visititems(lambda _, item: sizes.append(_bytes_of(item)))
+        return sum(sizes)
+    declared = sum(
+        math.prod(shape) * (_ENTRY_BYTES if kind in ("cell", "struct", "object") else 1)
+        for _, shape, kind in whosmat(path)
+    )
+    return max(declared, _inflated_bytes(path) if version else 0)
+
+
+def _bytes_of(item: h5py.HLObject) -> int:
+    if not isinstance(item, h5py.Dataset):
+        return 0
+    return item.size * (_ENTRY_BYTES if item.dtype.kind == "O" else item.dtype.itemsize)
+
+
+def _inflated_bytes(path: Path) -> int:
+    """Of the variables in a file of version 5 to 7. The count stops once it is over the limit."""
+    total = 0
+    with path.open("rb") as file:
+        order = "<" if file.read(128).endswith(b"IM") else ">"
+        while len(tag := file.read(8)) == 8:
+            kind, size = struct.unpack(f"{order}II", tag)
+            packed, stream = file.read(min(size, path.stat().st_size)), zlib.decompressobj()
+            total += 0 if kind == _COMPRESSED else len(packed)
+            while kind == _COMPRESSED and packed and total <= limits.NAMED_ARRAY_BYTES:
+                total += len(stream.decompress(packed, 2**24))
+                packed = b"" if stream.eof else stream.unconsumed_tail
+    return total
 
 
 def _archive(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
-        limits.check_arrays(sum(entry.file_size for entry in archive.infolist()), path)
+        unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
+    limits.check_arrays(unpacked_bytes, path, limits.NAMED_ARRAY_BYTES)
     with np.load(path, allow_pickle=False) as file:
         return dict(file)
 

@@ -126,11 +126,18 @@ def _of_arrays(path: Path, arrays: dict[str, NDArray[Any]]) -> list[Sheet]:
     columns: dict[int, list[list[Any]]] = {}
     # The name of a file's only struct says nothing about its fields.
     in_one = len({name.partition(".")[0] for name in arrays}) == 1
+    cells = 0
     for name, array in arrays.items():
         heading = name.split(".", 1)[-1] if in_one else name
+        is_table = array.ndim == 1 or (array.ndim == 2 and min(array.shape) <= _MOST_COLUMNS)
+        if is_table and (cells := cells + array.size) > limits.TABLE_CELLS:
+            raise InputError(
+                f"{path} has over {limits.TABLE_CELLS:,} numbers, too many for a table of curves. "
+                "Name the arrays to read, or save only those."
+            )
         if array.ndim == 1:
             found = [[heading, *array.tolist()]]
-        elif array.ndim == 2 and min(array.shape) <= _MOST_COLUMNS:
+        elif is_table:
             lines = (array.T if len(array) >= array.shape[1] else array).tolist()
             found = [[f"{heading}(:,{at})", *line] for at, line in enumerate(lines, start=1)]
         else:

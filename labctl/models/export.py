@@ -48,6 +48,11 @@ def export_model(model: Model, folder: Path | str) -> list[Path]:
         contents["twin.npz"] = packed.getvalue()
     for name in contents:
         destinations.check_output_file(folder / name)
+    if (folder / "layout.json").exists():
+        # An earlier export may have had more panels, or a twin.
+        for path in (*folder.glob("slm[0-9].png"), folder / "twin.npz"):
+            if path.name not in contents:
+                files.set_aside(path)
     return [files.write_export(folder / name, content) for name, content in contents.items()]
 
 

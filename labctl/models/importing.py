@@ -82,7 +82,9 @@ def import_masks(
     """
     check_phase_unit(phase_unit)
     try:
-        given = _Layout.parse(json.loads(limits.read_text(layout, layout)), str(layout))
+        given = _Layout.parse(
+            limits.parse_nested(json.loads, limits.read_text(layout, layout), layout), str(layout)
+        )
     except json.JSONDecodeError as error:
         raise InputError(f"{layout} is not valid JSON: {error}.") from error
     named = [pair for path in masks for pair in read_masks(path, variables).items()]

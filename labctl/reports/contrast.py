@@ -8,7 +8,7 @@ from typing import Any
 from labctl.core import files
 from labctl.core.text import slug
 from labctl.reports.charts import Drawing, Row
-from labctl.reports.saving import save_figures
+from labctl.reports.saving import save_figures, set_export_aside
 from labctl.runs.contents import flattened
 from labctl.runs.csv_export import write_table
 
@@ -39,12 +39,14 @@ class Contrast:
     def export(self, folder: Path, form: str) -> list[Path]:
         """Each table, each figure with its numbers, and a text that says what was compared."""
         tables = self.tables | self.details | {one.title: one.rows() for one in self.drawings}
+        set_export_aside(folder / "about.txt")
         written = [
             write_table(folder / f"{slug(name)}.csv", rows) for name, rows in tables.items() if rows
         ]
         figures = save_figures(self.drawings, folder, "", form, "; ".join(self.sources))
         captions = (f"{path.name}: {caption}" for path, caption in figures.items())
-        about = "\n".join([*self.sources, "", *self.remarks, *captions, ""])
+        listed = (f"{path.name}: A table." for path in written)
+        about = "\n".join([*self.sources, "", *self.remarks, *captions, *listed, ""])
         text = files.write_export(folder / "about.txt", about.encode(errors="backslashreplace"))
         return [*written, *figures, text]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from labctl.core import files
 from labctl.core.text import slug
 from labctl.reports.charts import Drawing
 
@@ -23,3 +24,14 @@ def save_figures(
         number = f"-{names.count(name)}" if names.count(name) > 1 else ""
         saved[figure.save(folder / f"{prefix}{name}{number}.{form}", sources)] = figure.notes
     return saved
+
+
+def set_export_aside(about: Path) -> None:
+    """Clear an earlier export away. Its text `about` has a line "name: caption" for each file."""
+    if about.is_file():
+        names = {
+            line.partition(": ")[0] for line in about.read_text("utf-8", "replace").split("\n")
+        }
+        for path in list(about.parent.iterdir()):
+            if path.name in names:
+                files.set_aside(path)

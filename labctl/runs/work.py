@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from labctl.core import files
 from labctl.core.errors import InputError
 from labctl.core.fingerprints import fingerprint
+from labctl.core.text import change_to
 from labctl.runs.record import to_json
 
 
@@ -44,7 +45,7 @@ class Part:
         if (stored := self._stored()) is None:
             return []
         then, now = stored["made_from"], json.loads(to_json(self.made_from))
-        return [name for name, value in now.items() if then.get(name) != value]
+        return [name for name in now | then if then.get(name) != now.get(name)]
 
     def keep(self, made: Collection[Path] = (), **values: Any) -> None:
         """Store the `values` and know the files that were `made`, in place of any kept before."""
@@ -69,7 +70,7 @@ class Part:
 
     def _stored(self) -> dict[str, Any] | None:
         """None if there is nothing, or if it is damaged: the work is then done again."""
-        with suppress(OSError, ValueError, KeyError, TypeError, InputError):
+        with suppress(OSError, ValueError, KeyError, TypeError, RecursionError, InputError):
             stored = self._read()
             return stored | {"made_from": dict(stored["made_from"])}
         return None
@@ -100,8 +101,7 @@ class WorkFolder:
         others = [replace(part, path=path) for path in self.path.glob(f"{name}.*.json")]
         if not part.path.exists() and (changes := [c for one in others if (c := one.changes())]):
             fewest = min(changes, key=len)
-            changed = ", ".join(fewest)
-            self._say(f"The kept {name} is from other {changed}, so it is made again.")
+            self._say(f"The part '{name}' is made again, because of {change_to(fewest)}.")
         self._parts.append(part)
         return part
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.core import destinations, files, stamped
+from labctl.core.text import change_to
 from labctl.runs.record import to_json
 from labctl.runs.work import Part
 
@@ -29,27 +30,25 @@ class Checkpoint(Part):
     def save(self, state: State, steps_done: int) -> None:
         """While another program holds the file, it keeps an earlier step and the work goes on."""
         try:
-            with stamped.writing(self.path, _KIND, _VERSION) as file:
+            with stamped.writing(self.path, _KIND, _VERSION, keep=False) as file:
                 file.attrs.update(job=to_json(self.made_from), steps_done=steps_done)
                 for name, value in state.items():
                     if isinstance(value, np.random.Generator):
                         file.attrs[name] = json.dumps(value.bit_generator.state)
                     else:
                         file[name] = value.cpu().numpy() if isinstance(value, Tensor) else value
-        except files.TargetHeld as held:
-            if held.kept:
-                files.discard(held.kept)
+        except files.TargetHeld:
             files.warn(f"{self.path} is held by another program, so this step is not saved in it.")
 
     def restore(self, state: State, say: Callable[[str], None]) -> int:
         """Fill `state`, and return the steps done. They are 0 unless this very job was saved."""
         if (kept := self.kept()) is None:
-            if changes := self.changes():
-                aside = self.path.rename(files.unused_path(self.path))
-                say(
-                    f"{self.path} is from other {', '.join(changes)}, so the training starts "
-                    f"afresh. That checkpoint is kept as {aside}."
-                )
+            if self.path.is_file() and self.path.stat().st_size:
+                changes = self.changes()
+                cause = f"of {change_to(changes)}" if changes else f"{self.path} is damaged"
+                say(f"The training starts afresh, because {cause}.")
+                with files.keeping_earlier([], say):
+                    files.set_aside(self.path)
             return 0
         with stamped.reading(self.path, _KIND, _VERSION) as file:
             for name, value in state.items():

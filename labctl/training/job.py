@@ -67,7 +67,10 @@ class Training:
             "images": digest(self.images.pixels, self.images.classes),
             "calibration": self.calibration.identity,
             "geometry": self.calibration.geometry.model_dump_json(),
+            "detectors": self.untrained.detectors,
+            "sensor": self.calibration.sensor,
             "start": self.start and digest(self.start.levels),
+            "starting_readout": self.start and self.start.summary().get("readout"),
         }
         return Checkpoint(Path(self.checkpoint), job)
 

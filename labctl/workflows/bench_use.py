@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from labctl.bench import Bench, BenchConfig, load_bench_config, open_bench
+from labctl.bench.claims import ADDRESSES
 from labctl.core.errors import Cancelled, InputError, LabctlError
 from labctl.workflows.fields import BenchSource
 from labctl.workflows.lab import Lab
@@ -56,11 +57,19 @@ def using_bench(
 def identity_of(config: BenchConfig) -> dict[str, Any]:
     """What a part that was measured on this bench is made from.
 
-    The devices' own options are left out, so that work goes on after a port has changed.
+    How a device is reached is left out, so that work goes on after a port has changed.
     """
-    drivers = {name: table.driver for _, name, table in config.devices()}
     told = config.model_dump(mode="json", include={"name", "geometry", "angles_deg", "simulation"})
-    return told | {"drivers": drivers}
+    devices = {
+        name: {"driver": table.driver}
+        | {key: value for key, value in table.options.items() if not _says_how_to_reach(key)}
+        for _, name, table in config.devices()
+    }
+    return told | {"devices": devices}
+
+
+def _says_how_to_reach(key: str) -> bool:
+    return key in (*ADDRESSES, "link") or key.endswith(("_folder", "timeout_s"))
 
 
 def place_of(bench: Bench | None) -> str:

@@ -28,10 +28,16 @@ class Reads:
 
 @dataclass(frozen=True)
 class Writes:
-    """Marks a field as a path that the job writes. Its `suffix` is "" for a folder."""
+    """Marks a field as a path that the job writes. Its `suffix` is "" for a folder.
+
+    A file that is replaced is kept in the folder `earlier` beside it. Without `overwrite`, a name
+    that is taken is refused. With `resumes`, the job goes on from what it finds there, so only
+    one job at a time may have it.
+    """
 
     suffix: str
     overwrite: bool = True
+    resumes: bool = False
 
     @property
     def is_folder(self) -> bool:
@@ -154,10 +160,11 @@ Limit = Annotated[
 ]
 
 Folder = Annotated[Path, Writes("")]
+ResumedFolder = Annotated[Path, Writes("", resumes=True)]
 NewModel = Annotated[Path, Writes(".model"), Field(description="The model file to write.")]
 Checkpoint = Annotated[
     Path | None,
-    Writes(".checkpoint"),
+    Writes(".checkpoint", resumes=True),
     Field(description="Save progress here, and resume from it."),
 ]
 Report = Annotated[

@@ -1,9 +1,11 @@
 """The paths in a job's plain values, for a job that will run later, elsewhere or again."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from labctl.core import files, locks
 from labctl.core.errors import InputError
 from labctl.core.fingerprints import fingerprint
 from labctl.workflows.fields import Writes
@@ -51,3 +53,16 @@ def check_outputs(spec: Job) -> None:
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise InputError(f"'{other}' and '{name}' need different names, not both {path}.")
         mark.check(path)
+
+
+@contextmanager
+def guarding_outputs(spec: Job, say: Callable[[str], None]) -> Iterator[None]:
+    """While the job runs, keep each file that it replaces, and let no other job into its work."""
+    with ExitStack() as guards:
+        for path in (path for _, path, mark in spec.outputs() if mark.resumes):
+            if (lock := locks.take_named(f"output {path.resolve()}")) is None:
+                raise InputError(f"Another job is working in {path}. Choose another name.")
+            guards.callback(lock.release)
+        replaced = [path for _, path, mark in spec.outputs() if not mark.resumes]
+        guards.enter_context(files.keeping_earlier(replaced, say))
+        yield

@@ -60,7 +60,7 @@ class Result(BaseModel):
             if _is_table(value):
                 yield [row._cells() if isinstance(row, Result) else row for row in value]
             else:
-                yield f"{title_of(name)}: {as_text(value, self.is_share(name))}"
+                yield f"{heading_of(name)}: {as_text(value, self.is_share(name))}"
 
     def tables(self) -> dict[str, Table]:
         """For an export: each list of rows by its name, and the other fields as `result`."""
@@ -83,7 +83,7 @@ class Result(BaseModel):
         return {name: values[name] for name in (*order, *values) if name in values}
 
 
-def title_of(name: str) -> str:
+def heading_of(name: str) -> str:
     """A field's name as a heading."""
     return name.replace("_", " ").capitalize()
 

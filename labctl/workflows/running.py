@@ -11,7 +11,7 @@ from labctl.core.memory import memory_errors_in_words
 from labctl.runs import Record, RunContext
 from labctl.workflows.job import Job, all_jobs
 from labctl.workflows.lab import Lab
-from labctl.workflows.paths import anchored, check_outputs
+from labctl.workflows.paths import anchored, check_outputs, guarding_outputs
 from labctl.workflows.result import Result
 
 
@@ -43,7 +43,12 @@ def carry_out(spec: Job, lab: Lab, resumes: Path | str | None = None) -> Result:
     before = runner.records, runner.job, runner.preface
     runner.job = {"spec": anchored(spec.to_dict())}
     try:
-        with kept_awake(), memory_errors_in_words(), files.warning_through(lab.display.warn):
+        with (
+            kept_awake(),
+            memory_errors_in_words(),
+            files.warning_through(lab.display.warn),
+            guarding_outputs(spec, lab.display.say),
+        ):
             result = _recorded(spec, lab) if is_its_own_run(type(spec)) else spec.run(lab)
             _write_report(spec, result, runner.written[first:])
     finally:

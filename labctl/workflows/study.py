@@ -52,8 +52,9 @@ def run_study(spec: RunStudy, lab: Lab) -> Studied:
     with using_bench(lab, spec.bench or config, known, spec.check_drift) as bench:
         if known is None:
             start = CalibrationInputs(blank_calibration(bench), seed=spec.seed)
-            path = files.unused_path(spec.out / "bench.calibration")
-            calibrate(bench, start, lab.runner, spec.calibration_steps(config)).save(path)
+            measured = calibrate(bench, start, lab.runner, spec.calibration_steps(config))
+            files.set_aside(path := spec.out / "bench.calibration")
+            measured.save(path := files.unused_path(path))  # The earlier one may be held.
             own.keep([path])
             known = Calibration.load(path)
         study = _Study(spec, lab, bench, known, work)
@@ -134,7 +135,7 @@ class _Study:
         model = self._lab.runner.run(
             train, None, Training(dataset.training, self._calibration, settings)
         )
-        model.save(path := files.unused_path(self._spec.out / f"{task.stem}.model"))
+        model.save(path := self._spec.out / f"{task.stem}.model")
         part.keep([path])
         return path
 

@@ -91,7 +91,7 @@ def test_the_study_resumes_and_reports(labctl, small_model, monkeypatch):
         patch.setattr(study_job, "NetworkComparison", interrupt)
         assert labctl(*study, "--limit", 24).code == 130
         assert len(list(Path("o/runs").iterdir())) == 4
-        assert "is from other limit" in labctl(*study, "--limit", 25).err
+        assert "because of a change to the limit." in labctl(*study, "--limit", 25).err
     first = set(Path("o/runs").iterdir())
 
     rows = as_json(labctl(*study, "--limit", 24))["tasks"]

@@ -10,7 +10,7 @@ def test_a_part_serves_only_the_work_that_made_it(tmp_path):
     assert work.part("fit", {"data": "abc", "seed": 0}).kept().values["error"] == 0.5
     assert not said
     assert work.part("fit", {"seed": 0, "data": "xyz"}).kept() is None
-    assert "other data" in said[0]
+    assert said == ["The part 'fit' is made again, because of a change to the data."]
 
 
 def test_a_part_whose_file_has_changed_is_done_again_and_that_file_stays(tmp_path):

@@ -78,7 +78,7 @@ class TrainPool(Job):
     pool: Annotated[Path, Reads("pool")] = Field(
         title="Members", description="A pool file, or a preset's name."
     )
-    out: fields.Folder = Field(
+    out: fields.ResumedFolder = Field(
         description="The folder where the members go, and from which they resume."
     )
     data: fields.Data = None

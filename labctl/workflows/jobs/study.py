@@ -80,7 +80,9 @@ class RunStudy(Job):
     )
     is_recorded = False
 
-    out: fields.Folder = Field(description="The folder where it goes, and from which it resumes.")
+    out: fields.ResumedFolder = Field(
+        description="The folder where it goes, and from which it resumes."
+    )
     mnist: Annotated[Path, Reads("data")] = Field(
         default=Path("mnist"), title="MNIST", description="MNIST, as for `labctl train --data`."
     )

@@ -66,7 +66,7 @@ class RunSweep(Job):
         description="A setting and its values, such as seed=0,1,2 or layers=1,2,3. "
         "Give it once for each setting.",
     )
-    out: fields.Folder = Field(
+    out: fields.ResumedFolder = Field(
         description="The folder where the results go, and from which the sweep resumes."
     )
     plot: str | None = Field(

@@ -80,7 +80,9 @@ def prepare(spec: Prepare, lab: Lab) -> Prepared:
         history = best.model.history | {"prepared": {"at": now_text(), **measured}}
         history.pop("calibration_file", None)  # It would name a file of the progress.
         replace(best.model, name=spec.name, history=history).save(spec.out)
-        beside = files.unused_path(spec.out.with_suffix(".calibration"))
+        if (beside := spec.out.with_suffix(".calibration")) != spec.out:
+            files.set_aside(beside)
+        beside = files.unused_path(beside)  # Another program may hold the earlier one.
         replace(best.model.calibration, name=spec.name).save(beside)
         progress.discard()
     seconds = time.perf_counter() - started_s

@@ -8,7 +8,7 @@ from labctl.workflows.job import Job, all_jobs
 from labctl.workflows.records import headlines
 from labctl.workflows.records.headlines import Headline
 from labctl.workflows.records.kinds import RunKind
-from labctl.workflows.result import Result, title_of
+from labctl.workflows.result import Result, heading_of
 from labctl.workflows.running import is_its_own_run
 
 
@@ -43,7 +43,7 @@ _STORED_ONLY = (
 )
 
 
-def kind_of(routine: str) -> RunKind:
+def run_kind_of(routine: str) -> RunKind:
     """A routine that no job declares is a user's own."""
     jobs = all_jobs()
     for kind in (*(kind for job in jobs.values() for kind in job.runs), *_STORED_ONLY):
@@ -51,7 +51,7 @@ def kind_of(routine: str) -> RunKind:
             return kind
     if routine in jobs and is_its_own_run(jobs[routine]):
         return _of_whole_job(jobs[routine])
-    return RunKind(routine, title_of(routine.strip("_")))
+    return RunKind(routine, heading_of(routine.strip("_")))
 
 
 def headline_of(record: Record) -> Headline | None:
@@ -59,7 +59,7 @@ def headline_of(record: Record) -> Headline | None:
     if record.status == "completed":
         # A user's routine may share a name with one of ours, and return something else.
         with suppress(LookupError, TypeError, ValueError, AttributeError):
-            return kind_of(record.routine).headline(record)
+            return run_kind_of(record.routine).headline(record)
     return None
 
 

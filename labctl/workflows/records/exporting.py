@@ -9,7 +9,7 @@ import tomli_w
 from labctl.bench import BenchConfig
 from labctl.core import destinations, files
 from labctl.reports.answer_tables import predictions
-from labctl.reports.saving import save_figures
+from labctl.reports.saving import save_figures, set_export_aside
 from labctl.runs import Record
 from labctl.runs.csv_export import write_table
 from labctl.workflows.records.figures import charts_of
@@ -24,6 +24,7 @@ def export_record(record: Record, folder: Path, form: str, images: bool = False)
     about = [f"{key}: {value}" for key, value in known.items()]
     # All is read before anything is written, so a damaged record leaves no half of an export.
     drawings, pictures = charts_of(record), pictures_in(record)
+    _set_stale_files_aside(record, folder)
     tables = export_tables(record, folder)
     figures = save_figures(drawings, folder, f"{stem}-", form, "; ".join(about))
     written = [*figures, *tables]
@@ -50,6 +51,15 @@ def export_tables(record: Record, folder: Path) -> list[Path]:
         # Its name is the same for every record, so it says whose it is.
         tables["predictions"] = [row | {"record": record.path.name} for row in answers]
     return [write_table(folder / f"{name}.csv", rows) for name, rows in tables.items()]
+
+
+def _set_stale_files_aside(record: Record, folder: Path) -> None:
+    """Exports of other records, and this one's figures in other formats, still hold and stay."""
+    about, answers = folder / f"{record.path.stem}-about.txt", folder / "predictions.csv"
+    if about.is_file() and provenance(record)["Job"].encode() not in about.read_bytes():
+        set_export_aside(about)  # The run has gone on since.
+    if answers.is_file() and answers.read_bytes().partition(b"\r\n")[0].endswith(b",record"):
+        files.set_aside(answers)
 
 
 def bench_file_of(record: Record) -> bytes:

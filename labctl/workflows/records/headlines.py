@@ -8,7 +8,7 @@ import numpy as np
 
 from labctl.core.intervals import accuracy_text
 from labctl.runs import Record
-from labctl.workflows.result import title_of
+from labctl.workflows.result import heading_of
 
 SHARE = "share"
 
@@ -64,7 +64,7 @@ def first_accuracy(record: Record) -> Headline:
 
 def of_field(record: Record, key: str, is_share: bool) -> Headline:
     """One field of the run's result."""
-    name, value = title_of(key), float(record.detail[key])
+    name, value = heading_of(key), float(record.detail[key])
     if not is_share:
         return Headline(name, value, "")
     images = record.detail.get("images")

@@ -8,7 +8,7 @@ from labctl.runs.contents import labels_of, model_in, section
 from labctl.runs.record import Record, name_in
 from labctl.workflows.fields import Writes
 from labctl.workflows.job import all_jobs
-from labctl.workflows.records.declared import headline_of, kind_of
+from labctl.workflows.records.declared import headline_of, run_kind_of
 from labctl.workflows.records.headlines import Headline
 
 
@@ -62,7 +62,7 @@ class RunSummary:
 
 def title_of(routine: str) -> str:
     """What the window and the list of runs call that routine's runs."""
-    return kind_of(routine).title
+    return run_kind_of(routine).title
 
 
 def sources_of(record: Record) -> dict[str, Source]:
@@ -72,7 +72,7 @@ def sources_of(record: Record) -> dict[str, Source]:
     writes = job.marked(Writes).get("out") if job else None
     out = "" if writes and writes.is_folder else spec.get("out") or ""
     # A model that is tested in the job that made it has not been loaded from its file.
-    if kind_of(record.routine).makes_a_model or (used and not used.get("path") and out):
+    if run_kind_of(record.routine).makes_a_model or (used and not used.get("path") and out):
         masks = section({"made": record.detail}, "made").get("masks") or used.get("masks")
         found["model"] = _source(spec.get("name"), out, masks)
     elif used:

@@ -9,7 +9,7 @@ from labctl.runs import Record
 from labctl.runs.contents import labels_of, plane_names
 from labctl.runs.opening import reading
 from labctl.runs.tables import field_names
-from labctl.workflows.records.declared import kind_of
+from labctl.workflows.records.declared import run_kind_of
 
 # Fields whose names lack their unit.
 _HEADINGS = {"mean_rate": "mean_rate_counts_per_s", "detector_powers": "counts_per_s_on_detector"}
@@ -40,7 +40,7 @@ def pictures_in(record: Record) -> dict[str, list[str]]:
 
 
 def _tidied(record: Record) -> dict[str, Iterable[Row]]:
-    tidiers = kind_of(record.routine).tables
+    tidiers = run_kind_of(record.routine).tables
     return {name: rows for tidy in tidiers for name, rows in tidy(record).items()}
 
 

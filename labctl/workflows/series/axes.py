@@ -15,7 +15,7 @@ from labctl.workflows.job import Job
 
 GEOMETRY_NAMES = ("layers", "gap_m", *(name for name in Geometry.model_fields if name != "planes"))
 _RANGE = re.compile(r"(\d+):(\d+)(?::([1-9]\d*))?")
-_MOST_VALUES = 10_000
+_MOST_VALUES, _MOST_DIGITS = 10_000, 18
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,13 @@ def _key(kind: type[Job], name: str) -> str:
 
 def _values(text: str) -> list[Any]:
     if found := _RANGE.fullmatch(text):
+        if max(map(len, found.groups(""))) > _MOST_DIGITS:
+            raise InputError(f"The numbers of a range may have at most {_MOST_DIGITS} digits.")
         numbers = range(*(int(number) for number in found.groups() if number))
         if len(numbers) > _MOST_VALUES:
             raise InputError(f"{text} has over {_MOST_VALUES} values.")
         return list(numbers)
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         value = json.loads(re.sub(r"^\.", "0.", text.lower()), parse_constant=int)
         if not isinstance(value, list | dict):
             return [value]

@@ -189,7 +189,7 @@ class JobQueue:
             stored = self._load()
             state = dict(stored) | {"jobs": list(stored.jobs)}
             yield state
-            with files.replacing(self.path) as scratch:
+            with files.replacing(self.path, keep=False) as scratch:
                 scratch.write_text(json.dumps(_Stored(**state).model_dump(), indent=1), "utf-8")
 
 
