@@ -37,9 +37,7 @@ class PreparePage(Page):
         )
         self.camera, self.outcome = CameraView(), Text().emphasise()
         self.mismatch = EventPlot(twin_progress, "The twin's progress appears here.", TwinJudged)
-        self.table = Table(
-            "Accuracies on validation images appear here.", "Masks", "In the model", "On the bench"
-        )
+        self.table = Table("Accuracies appear here.", "Masks", "In the model", "On the bench")
         controls = side_panel(
             Group("Data", *self.images.lines()),
             Group("Model", *self.form.lines()),
@@ -66,6 +64,7 @@ class PreparePage(Page):
             place, found = self.table.rowCount(), update.found
             self.table.setRowCount(place + 1)
             masks = f"Retouch {place}" if place else "First"
+            masks = "Final test" if update.split == "test" else masks
             self.table.put_row(place, masks, f"{found.model.accuracy:.1%}", f"{found.accuracy:.1%}")
 
     def supplied(self, kind: type[Job]) -> dict[str, Any]:
@@ -82,7 +81,7 @@ class PreparePage(Page):
 
     def finish(self, spec: Any, result: Any) -> None:
         self.outcome.setText(
-            f"Of {result.images} validation images, the model gets "
+            f"Of {result.images} test images, the model gets "
             f"{result.model_accuracy:.1%} right and the {result.measured_in} "
             f"{result.bench_accuracy:.1%}. It took {result.frames} frames. "
             f"Saved as {spec.out.name}."

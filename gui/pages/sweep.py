@@ -158,8 +158,12 @@ class SweepPage(Page):
         )
 
     def _show_plot(self) -> None:
-        progress = self._progress
-        if progress and (means := plotted(progress.rows, progress.axes, self.figure.key)):
-            self.plot.display(sweep_figure(means, progress.rows))
+        progress, name = self._progress, self.figure.key
+        if progress and (
+            means := plotted(progress.rows, progress.axes, name, progress.result_type)
+        ):
+            self.plot.display(
+                sweep_figure(means, progress.rows, progress.result_type.is_share(name))
+            )
         else:
             self.plot.erase()

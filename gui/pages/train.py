@@ -100,7 +100,7 @@ class TrainPage(Page):
         session, loaded = self.session, self.session.loaded
         if kind is ShowInputs:
             return {
-                "input_mode": self.form["input_mode"].get(),
+                "input_mode": self.form["input_mode"].get() or "binary",
                 "geometry": session.bench_file,
                 "out": session.folder / "exports" / "inputs.png",
             }

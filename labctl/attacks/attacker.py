@@ -17,7 +17,7 @@ from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.input_modes import Inputs, brightness
 from labctl.models.prediction import Predictor
 from labctl.runs import Event, RunContext, emits
-from labctl.runs.events import Image, Masks, Vector
+from labctl.runs.events import Image, Levels, Masks, Vector
 
 _BATCH = 48
 # The image's index, the frame's number, what was shown, and what was read.
@@ -41,6 +41,16 @@ class Shown(Event):
 
 
 @dataclass(frozen=True)
+class Identified(Event):
+    """The hash of each attacked image, by which another model can tell if it has learned that."""
+
+    key = ("split",)
+    split: str
+    # (image, byte)
+    hashes: Levels
+
+
+@dataclass(frozen=True)
 class Queried(Event):
     """What an attack showed while it worked on one image, and what it read."""
 
@@ -60,7 +70,7 @@ class Attacked:
     frames: NDArray[np.int64]
 
 
-@emits(Shown, Queried)
+@emits(Shown, Identified, Queried)
 class Attacker:
     def __init__(
         self,
@@ -88,6 +98,8 @@ class Attacker:
         }
         none = np.zeros(len(self.clean))
         run.emit(Shown("clean", 0, brightness(self.clean), self.classes + none, none, none))
+        hashes = job.images.hashes.astype("<u8").view(np.uint8).reshape(-1, 8)
+        run.emit(Identified(job.images.split, hashes))
 
     def attack(self, budget: int | None, task: str = "Attacking") -> Attacked:
         clean, pixels = self.clean, self.clean[0].size

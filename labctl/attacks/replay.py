@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from labctl.attacks.attacker import Shown
+import numpy as np
+from numpy.typing import NDArray
+
+from labctl.attacks.attacker import Identified, Shown
 from labctl.bench import Bench
 from labctl.core.errors import InputError
 from labctl.measurement.classification import Evaluator
@@ -33,6 +36,19 @@ class Replay:
     def sets(self) -> list[dict[str, Any]]:
         return self.record.rows(Shown)
 
+    @cached_property
+    def unseen(self) -> NDArray[np.bool_]:
+        """Which images may test this model. A record of labctl 0.1 does not say which they were."""
+        rows = [row for row in self.record.rows(Identified) if row["split"] == "test"]
+        if not rows or _is_same_model(recorded_model(self.record), self.model.summary()):
+            return np.ones(len(self.sets[0]["classes"]), bool)
+        source = self.record.header["parameters"]["images"]["source"]
+        hashes = np.ascontiguousarray(rows[0]["hashes"]).view("<u8").ravel()
+        unseen = ~np.isin(hashes, self.model.seen_in(source).used)
+        if not unseen.any():
+            raise InputError("This model was trained with all of that attack's images.")
+        return unseen
+
     def summary(self) -> dict[str, Any]:
         return {"record": self.record.path.absolute(), "model": self.model}
 
@@ -57,11 +73,13 @@ def replay(bench: Bench | None, params: Replay, run: RunContext) -> dict[str, Co
     """By condition, with the budget if there were several."""
     if not _is_same_model(recorded_model(params.record), params.model.summary()):
         run.warn("This is not the model that was attacked.")
+    if left_out := np.count_nonzero(~params.unseen):
+        run.warn(f"Test images that are left out, because training used them: {left_out}.")
     evaluator, found = Evaluator(bench, params.model, run), {}
     for row in params.sets:
-        name, images = row["condition"], row["images"]
+        name, images = row["condition"], row["images"][params.unseen]
         if len(params.sets) > 3 and name != "clean":
             name += f" at {row['budget']}"
         images = images > 0 if params.model.input_mode == "binary" else images
-        found[name] = evaluator.compare(images, row["classes"].astype(int), name)
+        found[name] = evaluator.compare(images, row["classes"][params.unseen].astype(int), name)
     return found

@@ -123,6 +123,11 @@ def save_bench_config(config: BenchConfig, path: Path | str, overwrite: bool = F
         scratch.write_text(text, encoding="utf-8")
 
 
+def simulated_name(preset: object, seed: object) -> str:
+    """What a simulated bench is called if no file names it."""
+    return f"simulated {preset} {seed}"
+
+
 def simulated_config(
     preset: str = "ideal", seed: int = 0, geometry: Geometry | None = None
 ) -> BenchConfig:
@@ -130,7 +135,7 @@ def simulated_config(
     geometry = geometry or Geometry()
     names = (*(f"slm{index}" for index in range(geometry.slm_count)), "camera", "meter", "operator")
     values = {
-        "name": f"simulated {preset} {seed}",
+        "name": simulated_name(preset, seed),
         "geometry": geometry,
         "simulation": {"preset": preset, "seed": seed},
         **{name: {"driver": "simulated"} for name in names},

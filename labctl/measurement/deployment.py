@@ -56,7 +56,8 @@ class Deployment:
             )
         model.calibration.check_fits(bench.geometry)
         model.calibration.check_camera(bench.camera.spec)
-        for warning in model.calibration.warnings_for(bench.config.name, bench.nature):
+        model.calibration.check_bench(bench)
+        for warning in model.calibration.warnings():
             run.warn(warning)
         self._bench = bench
         self._readout = Readout(

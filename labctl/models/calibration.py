@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,6 +14,8 @@ import h5py
 import numpy as np
 from pydantic import Field
 
+from labctl.bench import Bench
+from labctl.bench.config import simulated_name
 from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
@@ -227,24 +230,40 @@ class Calibration:
             provenance=self._provenance_without({"align", "fit"}),
         )
 
-    def warnings_for(self, bench: str, nature: DeviceKind) -> list[str]:
-        """Reasons not to trust this calibration on that bench today."""
+    def is_of(self, bench: Bench) -> bool:
+        """Whether it was measured on that bench, which is known by its name and its nature."""
+        names, simulation = [bench.config.name], bench.config.simulation
+        if bench.nature == "simulated":  # The demo's bench has no file, and so no other name.
+            names.append(
+                simulated_name(simulation.get("preset", "ideal"), simulation.get("seed", 0))
+            )
+        return self.provenance.bench in names and self.provenance.nature == bench.nature
+
+    def check_bench(self, bench: Bench) -> None:
+        """Raise InputError if it was measured on another bench. A table's curves are of none."""
+        made = self.provenance
+        if made.bench is None or self.is_of(bench):
+            return
+        remedy = f"Use the bench file of '{made.bench}'"
+        if found := re.fullmatch(simulated_name(r"(\w+)", r"(\d+)"), made.bench):
+            remedy = f'Use a simulated bench with preset = "{found[1]}" and seed = {found[2]}'
+        renamed = " If you have only renamed the bench, give it its old name again."
+        raise InputError(
+            f"Calibration {self.identity} is from the {made.nature} bench '{made.bench}', and this "
+            f"is the {bench.nature} bench '{bench.config.name}'. Masks work only on the bench that "
+            f"they were made for. {remedy}, or make a model for this one with `labctl prepare`."
+            + (renamed if made.nature == bench.nature != "simulated" else "")
+        )
+
+    def warnings(self) -> list[str]:
+        """Reasons not to trust this calibration today."""
         made = self.provenance
         if made.bench is None:
             return ["The curves came from a table, not from a calibration of this bench."]
-        warnings = []
-        if (made.bench, made.nature) != (bench, nature):
-            warnings.append(
-                f"Calibration {self.identity} is from the {made.nature} bench '{made.bench}', "
-                f"and this is the {nature} bench '{bench}'."
-            )
         now = datetime.now(UTC)
         ages = {step: (now - datetime.fromisoformat(at)).days for step, at in made.steps.items()}
-        if stale := [
-            f"{step} {days} days ago" for step, days in ages.items() if days > _FRESH_DAYS
-        ]:
-            warnings.append(f"Calibration {self.identity} is stale: {', '.join(stale)}.")
-        return warnings
+        stale = [f"{step} {days} days ago" for step, days in ages.items() if days > _FRESH_DAYS]
+        return [f"Calibration {self.identity} is stale: {', '.join(stale)}."] if stale else []
 
     def summary(self) -> dict[str, Any]:
         """What a run's record keeps of it: its identity, file, geometry and provenance."""

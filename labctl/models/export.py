@@ -12,6 +12,9 @@ from labctl.data.pictures import png_bytes
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 
+# The parts of a history that say what a model was trained for, and on which data.
+RECIPE_KEYS = ("settings", "defended", "data")
+
 
 def export_model(model: Model, folder: Path | str) -> list[Path]:
     """Write `layout.json`, and `slm1.png` and so on for the layers' panels. Return their paths.
@@ -41,6 +44,10 @@ def export_model(model: Model, folder: Path | str) -> list[Path]:
     if model.readout is not None:
         tables = vars(model.readout).items()
         layout["readout"] = {name: table.tolist() for name, table in tables if table is not None}
+    if recipe := {key: model.history[key] for key in RECIPE_KEYS if key in model.history}:
+        layout["recipe"] = recipe
+    if model.seen is not None:
+        layout["seen"] = model.seen.to_texts()
     contents = {f"slm{slm}.png": png_bytes(picture) for slm, picture in _panels(model).items()}
     contents["layout.json"] = json.dumps(layout, indent=2).encode()
     if calibration.twin is not None:

@@ -16,6 +16,7 @@ from labctl.core.options.fields import Propagator
 from labctl.core.settings import Settings
 from labctl.core.text import now_text
 from labctl.data.mask_files import read_masks
+from labctl.data.seen import Seen
 from labctl.models.calibration import Calibration, Sensor
 from labctl.models.classifier_base import sensor_view
 from labctl.models.curve_tables import check_phase_unit
@@ -47,6 +48,12 @@ class _Readout(Settings):
         return LinearReadout(*(np.array(table, np.float32) for table in tables))
 
 
+class _Recipe(Settings):
+    settings: dict[str, Any] | None = None
+    defended: dict[str, Any] | None = None
+    data: dict[str, Any] | None = None
+
+
 class _Layout(Settings):
     """As `labctl export` writes it. Only the first two keys are needed."""
 
@@ -63,6 +70,14 @@ class _Layout(Settings):
     sensor: Sensor | None = None
     readout: _Readout | None = None
     twin: str | None = None
+    recipe: _Recipe = _Recipe()
+    seen: dict[str, str] | None = None
+
+    def seen_images(self, layout: Path) -> Seen | None:
+        try:
+            return None if self.seen is None else Seen.from_texts(self.seen)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{layout}: `seen` is damaged. Export the model again.") from error
 
 
 def import_masks(
@@ -132,13 +147,15 @@ def import_masks(
     ]
     detectors = tuple(Region(*box) for box in given.detectors)
     _check_detectors(given.labels, detectors, sensor_view(calibration), layout)
+    recipe = {key: value for key, value in given.recipe if value is not None}
     model = Model(
         stacked(frames),
         given.labels,
         detectors,
         calibration,
         given.propagator,
-        history={"imported": now_text(), "masks": [path.name for path in masks]},
+        history={"imported": now_text(), "masks": [path.name for path in masks]} | recipe,
+        seen=given.seen_images(layout),
         input_mode=given.input_mode,
         ideal_input=given.input_mode == "phase" and given.input_levels == tuple(range(256)),
         readout=None if given.readout is None else given.readout.built(),

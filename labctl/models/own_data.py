@@ -37,13 +37,18 @@ class KnowsItsImages(ABC):
 
     def seen_with(self, images: LabelledImages) -> Seen:
         """`seen`. If labctl 0.1 stored the model, that is worked out with these images' help."""
+        # Images that a script has made may come from no file.
+        if self.seen is None and not images.source:
+            self._keep(recalled_from_training(self.history, images) or Seen())
+        return self.seen_in(images.source)
+
+    def seen_in(self, path: Path | str | None) -> Seen:
+        """As `seen_with`, for the images of these data."""
         if self.seen is not None:
             return self.seen
         if "identity" not in self.history.get("data", {}):
             return Seen()
-        # Images that a script has made may come from no file.
-        own = None if images.source else recalled_from_training(self.history, images)
-        return self._keep(own or recalled(self.history, self._read(images.source)))
+        return self._keep(recalled(self.history, self._read(path)))
 
     def fair_test(self, images: LabelledImages) -> LabelledImages:
         """Test images less those that it was trained with, of which a script is warned.

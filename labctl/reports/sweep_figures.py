@@ -17,15 +17,15 @@ _WIDE_SPAN = 20
 _NUDGE = 0.012
 
 
-def sweep_figure(means: Rows, rows: Rows) -> Chart:
+def sweep_figure(means: Rows, rows: Rows, is_share: bool) -> Chart:
     """The first setting runs along the axis, and each combination of the others is a line.
 
     `means` have the settings, then `figure`, `mean`, `low` and `high`. `rows` are the single runs
-    behind them. Accuracies become per cent.
+    behind them. A share becomes per cent.
     """
     along, *others = takewhile("figure".__ne__, means[0])
     figure = means[0]["figure"]
-    scale, unit = (100, " (%)") if figure.endswith(("accuracy", "rate")) else (1, "")
+    scale, unit = (100, " (%)") if is_share else (1, "")
     values = list(dict.fromkeys(mean[along] for mean in means))
     is_numeric = all(type(value) in (int, float) for value in values)
     values = sorted(values) if is_numeric else values

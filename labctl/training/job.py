@@ -23,8 +23,9 @@ class Training:
 
     `images` are training images only, and a tenth of them is kept back for validation. Setting the
     event `stop_early`, from any thread, ends the descent and keeps the best masks so far. `start`
-    is a model whose masks to start from. `checkpoint` is a file to which progress is saved, and
-    from which the same job resumes.
+    is a model whose masks and limit on grey levels to start from. If it was defended, run `defend`
+    again afterwards. `checkpoint` is a file to which progress is saved, and from which the same job
+    resumes.
     """
 
     images: LabelledImages
@@ -37,6 +38,9 @@ class Training:
     def __post_init__(self) -> None:
         if len(self.images) < 4:
             raise InputError(f"Training needs at least 4 images, not {len(self.images)}.")
+        if self.start is not None and self.settings.grey_levels is None:
+            kept = self.start.history.get("settings", {}).get("grey_levels")
+            object.__setattr__(self, "settings", self.settings.replace(grey_levels=kept))
         if not self.plan.basis_steps + self.plan.exact_steps:
             raise InputError("Training needs at least one step.")
         check_trainable(self.calibration, self.settings)

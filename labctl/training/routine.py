@@ -28,6 +28,8 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
     settings = params.settings
     for warning in phase_range_warnings(params.calibration) + rate_warnings(settings, params.plan):
         run.warn(warning)
+    if params.start is not None and "defended" in params.start.history:
+        run.say("These steps wear the model's defence away, so `defend` must follow them.")
     seen = Seen() if params.start is None else params.start.seen_with(params.images)
     validation, images = split_for_validation(params.images, settings.seed, seen)
     trainer = Trainer(params, images, run)

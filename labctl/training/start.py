@@ -24,7 +24,7 @@ def check_trainable(calibration: Calibration, settings: TrainingSettings) -> Non
     if settings.readout == "none" and settings.readout_detectors:
         raise InputError("readout_detectors is for a read-out. Choose the readout linear too.")
     if settings.readout != "none" and settings.differential:
-        raise InputError("A read-out weighs detectors both ways it Leave out differential.")
+        raise InputError("A read-out weighs detectors both ways itself. Leave out differential.")
     if calibration.provenance.bench and "phase" not in calibration.provenance.steps:
         raise InputError("This calibration has no phase curves. Run `labctl calibrate phase`.")
     check_phase_range(calibration)

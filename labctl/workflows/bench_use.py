@@ -41,6 +41,8 @@ def using_bench(
         calibration.check_fits(config_of(source).geometry)
     lent = borrowed(lab, source)
     with nullcontext(lent) if lent else open_bench(source, lab.ask) as bench, _put_back(lab, bench):
+        if calibration is not None:
+            calibration.check_bench(bench)
         if drift and calibration is not None and "align" in calibration.provenance.steps:
             # Fitting takes a while to load, and most jobs never need it.
             from calibration import CalibrationInputs

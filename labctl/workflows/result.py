@@ -31,6 +31,8 @@ class Result(BaseModel):
     headline: ClassVar[str] = ""
     # Fields that are too long to read in a terminal.
     unspoken: ClassVar[tuple[str, ...]] = ()
+    # For a share that is not of all the `images`: the field that counts its own, or "".
+    counted_by: ClassVar[Mapping[str, str]] = {}
 
     @property
     def exit_status(self) -> int:
@@ -42,6 +44,12 @@ class Result(BaseModel):
         """Whether that field's numbers are fractions."""
         info = cls.model_fields.get(name)
         return info is not None and _has_share(info.rebuild_annotation())
+
+    @classmethod
+    def count_field(cls, name: str) -> str:
+        """The field that says of how many images that share is."""
+        usual = "validation_images" if name.startswith("validation") else "images"
+        return cls.counted_by.get(name, usual)
 
     def to_dict(self) -> dict[str, Any]:
         """What `workflows.run` returns."""

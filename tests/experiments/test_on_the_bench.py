@@ -9,9 +9,9 @@ from labctl.measurement.deployment import Deployment
 from labctl.measurement.photometer import NoLight, Photometer
 from labctl.models.prediction import Predictor
 from labctl.optics.alignment import Region
-from labctl.runs import Notice, Runner
+from labctl.runs import Runner
 from labctl.workflows.records.report import write_report
-from tests.support import of_type, small_bench, world_of
+from tests.support import small_bench, world_of
 
 
 def test_the_bench_shows_the_pattern_that_the_model_predicts(small_model, digits, run):
@@ -40,11 +40,11 @@ def test_the_right_masks_classify_and_wrong_ones_do_not(small_model, digits, run
     assert right.bench.confusion.sum(axis=1).tolist() == [10, 10, 10]
 
 
-def test_a_model_from_another_bench_is_warned_of(small_model, run, events):
-    with small_bench(seed=1) as bench:
+def test_a_model_from_another_bench_is_refused_before_any_mask_is_shown(small_model, run, events):
+    remedy = 'preset = "ideal" and seed = 0, or .* `labctl prepare`'
+    with small_bench(seed=1) as bench, pytest.raises(InputError, match=remedy):
         Deployment(bench, small_model, run)
-    (notice,) = of_type(events, Notice)
-    assert notice.warning and small_model.calibration.identity in notice.text
+    assert not events
 
 
 def test_a_detector_off_the_sensor_is_refused(small_model, run):

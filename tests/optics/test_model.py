@@ -93,6 +93,5 @@ def test_detectors_are_apart_and_on_the_sensor(count):
 def test_a_stale_or_foreign_calibration_is_doubted():
     made = Provenance(bench="east", nature="real", steps={"phase": "2020-01-01T00:00:00+00:00"})
     old = dataclasses.replace(random_model().calibration, provenance=made)
-    assert ["stale: phase" in warning for warning in old.warnings_for("east", "real")] == [True]
-    assert old.with_steps("phase").warnings_for("east", "real") == []
-    assert "'east'" in old.with_steps("phase").warnings_for("west", "real")[0]
+    assert ["stale: phase" in warning for warning in old.warnings()] == [True]
+    assert old.with_steps("phase").warnings() == []

@@ -133,9 +133,9 @@ def test_what_every_point_says_of_its_inputs_is_said_once_and_settings_are_shown
 def test_a_sweep_over_seeds_alone_has_one_mean_and_plots_each_seed():
     axes = Plan(w.RunSweep(base={"job": "train", **TRAIN}, vary=["seed=0:3"], out="s")).axes
     rows = [{"seed": seed, "test_accuracy": 0.8 + seed / 100} for seed in range(3)]
-    (mean,) = results.summarise(rows, axes, "test_accuracy")
+    (mean,) = results.summarise(rows, axes, "test_accuracy", kind := w.Train.result_type())
     assert (mean["mean"], mean["runs"]) == (pytest.approx(0.81), 3)
-    assert [one["seed"] for one in results.plotted(rows, axes, "test_accuracy")] == [0, 1, 2]
+    assert [one["seed"] for one in results.plotted(rows, axes, "test_accuracy", kind)] == [0, 1, 2]
 
 
 def test_a_figure_that_only_repeats_a_setting_gets_no_column_of_its_own():

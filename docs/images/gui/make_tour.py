@@ -29,7 +29,7 @@ from labctl.attacks.study.tasks import TASKS
 from labctl.data.images import SAMPLE
 from labctl.devices.operator import DoubleSlit
 from labctl.reports.sweep_figures import sweep_figure
-from labctl.workflows import Prepare
+from labctl.workflows import Prepare, Train
 from labctl.workflows.series.results import summarise
 from labctl.workflows.series.sweeping import SweepProgress
 
@@ -198,7 +198,9 @@ class Tour:
         self.go_to(page)
         self.shoot("sweep")
         rows, axes = seen[-1].rows, seen[-1].axes
-        figure = sweep_figure(summarise(rows, axes, "test_accuracy"), rows)
+        figure = sweep_figure(
+            summarise(rows, axes, "test_accuracy", Train.result_type()), rows, True
+        )
         (HERE.parent / "sweep-figure.png").write_bytes(figure.png(dpi=150))
 
     def records(self) -> None:

@@ -1,5 +1,7 @@
 """`labctl attack`."""
 
+from types import MappingProxyType
+
 from pydantic import Field
 
 from labctl.reports import answer_tables
@@ -16,6 +18,7 @@ class Attacked(WithReadout, Measured):
     """The accuracies of the clean, the attacked and the randomly changed images."""
 
     headline = "attacked_accuracy"
+    counted_by = MappingProxyType({"target_rate": "", "carry_over_rate": ""})
     clean_accuracy: Share
     clean_interval: Interval
     attacked_accuracy: Share

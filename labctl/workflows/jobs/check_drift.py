@@ -53,7 +53,7 @@ class CheckDrift(Job):
 
         known = Calibration.load(self.calibration)
         with using_bench(lab, self.bench, known) as bench:
-            for warning in known.warnings_for(bench.config.name, bench.nature):
+            for warning in known.warnings():
                 lab.display.warn(warning)
             found = lab.runner.run(drift.check_drift_monitored, bench, CalibrationInputs(known))
         moved_px = [None if math.isnan(px) else round(px, 2) for px in found.moved_px.tolist()]

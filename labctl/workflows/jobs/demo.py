@@ -1,6 +1,7 @@
 """`labctl demo`."""
 
 from pathlib import Path
+from types import MappingProxyType
 
 from pydantic import Field
 
@@ -17,6 +18,14 @@ class DemoRun(Result):
     """The `report`, and the accuracies in the model and on the bench, clean and attacked."""
 
     headline = "bench_accuracy"
+    counted_by = MappingProxyType(
+        {
+            "attacked_bench_accuracy": "attacked_images",
+            "random_control_bench_accuracy": "attacked_images",
+            "small_budget_bench_accuracy": "",
+            "small_budget_control_accuracy": "",
+        }
+    )
     model_accuracy: Share
     bench_accuracy: Share
     images: int

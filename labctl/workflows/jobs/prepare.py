@@ -7,18 +7,19 @@ from pydantic import Field
 
 from labctl.bench import BenchConfig
 from labctl.core.options.fields import Flag
-from labctl.core.options.training import TrainingSettings
 from labctl.reports import answer_tables, calibration_tables
 from labctl.workflows import fields
 from labctl.workflows.job import Job
 from labctl.workflows.lab import Lab
+from labctl.workflows.model_tests import Tested
+from labctl.workflows.recipes import TrainingOptions
 from labctl.workflows.records import headlines
 from labctl.workflows.records.kinds import RunKind
-from labctl.workflows.result import Interval, Result, Share
+from labctl.workflows.result import Interval, Share
 
 
-class Prepared(Result):
-    """The new `model` and its `calibration`. Both accuracies are of the same `images`."""
+class Prepared(Tested):
+    """The new `model` and its `calibration`. Both accuracies are of the same test `images`."""
 
     headline = "bench_accuracy"
     model_accuracy: Share
@@ -33,7 +34,7 @@ class Prepared(Result):
     calibration: Path
 
 
-class Prepare(TrainingSettings, Job):
+class Prepare(TrainingOptions, Job):
     """Calibrate, align, learn a twin and train, until the bench agrees. Run it again to resume."""
 
     title = "Preparing the bench"
@@ -60,7 +61,7 @@ class Prepare(TrainingSettings, Job):
     start: Annotated[fields.OptionalModel, Flag("--from")] = Field(
         default=None,
         description="After a drift, retouch this model for the bench as it is now, with its own "
-        "data and labels.",
+        "data, labels and recipe.",
     )
     curves: fields.OptionalCalibration = Field(
         default=None, description="A calibration, or a table of curves, to go on from."
@@ -78,7 +79,7 @@ class Prepare(TrainingSettings, Job):
     validation_images: int | None = Field(
         default=None,
         ge=1,
-        description="The images that judge each model on the bench: 300, or 80 after a drift.",
+        description="The images that each model is shown on the bench: 300, or 80 after a drift.",
     )
     report: fields.Report = None
 

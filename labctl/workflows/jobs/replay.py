@@ -8,14 +8,14 @@ from labctl.runs import Record
 from labctl.workflows import fields
 from labctl.workflows.job import Command
 from labctl.workflows.lab import Lab
-from labctl.workflows.model_tests import InModelOrOnBench, Measured
+from labctl.workflows.model_tests import InModelOrOnBench, Measured, Tested
 from labctl.workflows.records import headlines
 from labctl.workflows.records.headlines import Headline
 from labctl.workflows.records.kinds import RunKind
 from labctl.workflows.result import Share
 
 
-class Replayed(Measured):
+class Replayed(Tested, Measured):
     """The `accuracies` of the recorded sets of images, by condition."""
 
     accuracies: dict[str, Share]
@@ -52,4 +52,6 @@ class ReplayAttack(InModelOrOnBench):
             raise InputError("That record does not say where its model is. Name it with --model.")
         params = Replay(record, load_classifier(path))
         found, where = self.measure(lab, replay, params, params.model.calibration)
+        if left_out := int((~params.unseen).sum()):
+            where["left_out_images"] = left_out
         return Replayed(accuracies={name: one.accuracy for name, one in found.items()}, **where)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pydantic import Field
 
-from labctl.core.options.training import TrainingSettings
 from labctl.reports import answer_tables
 from labctl.workflows import fields
 from labctl.workflows.job import Job
 from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import WithReadout, readout_fields
+from labctl.workflows.recipes import TrainingOptions, train_and_keep_defence
 from labctl.workflows.records import headlines
 from labctl.workflows.records.kinds import RunKind
 from labctl.workflows.result import Share
@@ -29,7 +29,7 @@ class Trained(WithReadout):
     model: Path
 
 
-class Train(TrainingSettings, Job):
+class Train(TrainingOptions, Job):
     """Train the masks' grey levels on measured curves, then test them in the model."""
 
     title = "Training"
@@ -53,20 +53,23 @@ class Train(TrainingSettings, Job):
     geometry: fields.Layout = None
     input_px: fields.InputSide = None
     window_px: fields.WindowSide = None
-    start: fields.OptionalModel = Field(default=None, description="Start from this model's masks.")
+    start: fields.OptionalModel = Field(
+        default=None, description="Start from this model's masks, and keep its recipe."
+    )
     checkpoint: fields.Checkpoint = None
 
     def run(self, lab: Lab) -> Trained:
         from labctl.data.images import ImageSource
         from labctl.measurement.classification import Evaluation, evaluate
         from labctl.models.model import Model
-        from labctl.training import Training, train
+        from labctl.training import Training
         from labctl.training.sizes import sized
         from labctl.workflows.curve_files import calibration_for
         from labctl.workflows.input_checks import check_data
 
         started_s = time.perf_counter()
         start = None if self.start is None else Model.load(self.start)
+        settings = self.training_settings(start, may_change=("grey_levels", "propagator"))
         sizes = len(self.labels), self.input_px, self.window_px, start and start.geometry
         calibration = calibration_for(
             self.curves, self.geometry, lab, lambda known: sized(known, *sizes, lab.display.say)
@@ -74,12 +77,11 @@ class Train(TrainingSettings, Job):
         size_px = calibration.geometry.input_px
         source = ImageSource.read(self.data, self.labels, size_px)
         dataset = source.dataset() if start is None else start.dataset_in(source)
-        dataset = check_data(lab, dataset, size_px, self.input_mode)
-        settings = self.settings(TrainingSettings)
+        dataset = check_data(lab, dataset, size_px, settings.input_mode)
         params = Training(
             dataset.training, calibration, settings, lab.stop_early, start, self.checkpoint
         )
-        model = replace(lab.runner.run(train, None, params), name=self.name)
+        model = replace(train_and_keep_defence(lab.runner, params), name=self.name)
         model.save(self.out)
         tested = lab.runner.run(evaluate, None, Evaluation(model, dataset.test))
         return Trained(

@@ -14,14 +14,15 @@ from labctl.bench import Bench
 from labctl.core.options.training import TrainingSettings
 from labctl.data import LabelledImages
 from labctl.data.sampling import fair_choice
-from labctl.measurement.classification import Evaluation, Evaluator
+from labctl.measurement.classification import Evaluation, Evaluator, evaluate
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.models.scores import Comparison, Scores
 from labctl.runs import RunContext, emits
-from labctl.training import Training, train
+from labctl.training import Training
 from labctl.training.routine import held_back_from
 from labctl.workflows.lab import Lab
+from labctl.workflows.recipes import train_and_keep_defence
 
 # A round's frames: of random masks, which keep the twin general, and of the trained ones.
 ROUND_FRAMES = 48, 96
@@ -33,10 +34,11 @@ _SOFTNESS = 0.2
 
 @dataclass(frozen=True)
 class Validated:
-    """A model, and its validation images in the model and on the bench. Displays get each one."""
+    """A model, and one split's images in the model and on the bench. Displays get each one."""
 
     model: Model
     found: Comparison
+    split: str = "validation"
 
 
 @emits(Evaluator)
@@ -117,7 +119,9 @@ class Loop:
             exact_steps=exact_steps,
             learning_rate=share * plan.learning_rate,
         )
-        return runner.run(train, None, Training(self.images, calibration, settings, start=model))
+        return train_and_keep_defence(
+            runner, Training(self.images, calibration, settings, start=model)
+        )
 
     def validated(self, model: Model) -> Validated:
         """Classify the images that its training held back, in the model and on the bench."""
@@ -125,6 +129,13 @@ class Loop:
         chosen = np.flatnonzero(fair_choice(validation.classes, self.validation_images))
         found = self.lab.runner.run(validate, self.bench, Evaluation(model, validation[chosen]))
         self.lab.display.display(result := Validated(replace(model, path=None), found))
+        return result
+
+    def tested(self, model: Model, test: LabelledImages) -> Validated:
+        """Classify test images, which have chosen nothing, in the model and on the bench."""
+        params = Evaluation(model, test.first(self.validation_images))
+        found = self.lab.runner.run(evaluate, self.bench, params)
+        self.lab.display.display(result := Validated(replace(model, path=None), found, "test"))
         return result
 
 

@@ -19,7 +19,7 @@ from labctl.core.errors import Cancelled, InputError, LabctlError
 from labctl.core.geometry import Geometry
 from labctl.core.options.training import TrainingSettings
 from labctl.core.text import now_text
-from labctl.data import LabelledImages, load_dataset
+from labctl.data import Dataset, load_dataset
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.optics.response import GREYS, Response
@@ -29,6 +29,7 @@ from labctl.workflows.bench_use import config_of, place_of, using_bench
 from labctl.workflows.input_checks import check_data, check_inputs
 from labctl.workflows.jobs.prepare import Prepare, Prepared
 from labctl.workflows.lab import Lab
+from labctl.workflows.model_tests import left_out_field
 from labctl.workflows.preparing.loop import ROUND_FRAMES, Loop, Validated
 from labctl.workflows.preparing.progress import Progress
 
@@ -53,9 +54,9 @@ def prepare(spec: Prepare, lab: Lab) -> Prepared:
     started_s, config, display = time.perf_counter(), config_of(spec.bench), lab.display
     start = None if spec.start is None else Model.load(spec.start)
     geometry = _geometry(spec, lab, config, start)
-    images = _images(spec, lab, geometry.input_px, start)
-    progress = Progress(spec, lab, config, geometry, images)
-    job = _Stages(spec, lab, config, images, start, progress)
+    dataset = _dataset(spec, lab, geometry.input_px, start)
+    progress = Progress(spec, lab, config, geometry, dataset.training)
+    job = _Stages(spec, lab, config, dataset, start, progress)
     frames = job.expected_frames()
     display.say(
         f"This takes up to about {frames} camera frames, which is {frames * _FRAME_S / 60:.1f} "
@@ -74,6 +75,7 @@ def prepare(spec: Prepare, lab: Lab) -> Prepared:
             "bench_accuracy": bench_accuracy,
             "bench_accuracy_interval": best.found.measured.interval,
             "images": len(best.found.model.classes),
+            **left_out_field(dataset.test),
             "frames": progress.frames,
             "measured_in": place_of(bench),
         }
@@ -95,13 +97,14 @@ class _Stages:
         spec: Prepare,
         lab: Lab,
         config: BenchConfig,
-        images: LabelledImages,
+        dataset: Dataset,
         start: Model | None,
         progress: Progress,
     ) -> None:
-        self._spec, self._lab, self._images, self._progress = spec, lab, images, progress
+        self._spec, self._lab, self._progress = spec, lab, progress
+        self._images, self._test = dataset.training, dataset.test
         self._start, self._planes = start, len(config.geometry.beam_path)
-        self._settings = _settings(spec, start, len(images.labels))
+        self._settings = _settings(spec, start)
         usual = _VALIDATION_IMAGES_AFTER_DRIFT if start else _VALIDATION_IMAGES
         self._validation_images = spec.validation_images or usual
         self._trained = progress.model()
@@ -121,6 +124,7 @@ class _Stages:
             rounds = self._spec.rounds - self._progress.next_round
             refitting = _FRAMES_PER_PLANE["fit"] * self._planes
             total = validation + rounds * (refitting + checked(sum(ROUND_FRAMES)) + validation)
+            total += validation if rounds else 0
             for step in () if self._trained else self._steps_left(self._known):
                 each = _FRAMES_PER_PLANE.get(step, _OTHER_STEP_FRAMES)
                 total += checked(RANDOM_FRAMES) if step == "twin" else each * self._planes
@@ -134,7 +138,7 @@ class _Stages:
         loop = Loop(lab, bench, self._images, self._settings, self._validation_images)
         if self._start:
             self._ask_for_handwork(bench, self._start.calibration)
-            return loop.validated(self._after_drift(loop, self._start))
+            return loop.tested(self._after_drift(loop, self._start), self._test)
         if (model := self._trained) is None:
             calibration = self._calibrated(bench)
             checkpoint = progress.checkpoint
@@ -146,7 +150,9 @@ class _Stages:
             self._ask_for_handwork(bench, model.calibration)
             if not self._is_steady(bench, model.calibration):
                 model = self._after_drift(loop, model)
-        return loop.close(model, range(progress.next_round, self._spec.rounds), progress.keep_model)
+        if rounds := range(progress.next_round, self._spec.rounds):
+            model = loop.close(model, rounds, progress.keep_model).model
+        return loop.tested(model, self._test)
 
     def _calibrated(self, bench: Bench) -> Calibration:
         display = self._lab.display
@@ -205,10 +211,11 @@ def _measuring_at(geometry: Geometry, bench: Bench) -> Iterator[None]:
         bench.geometry = before
 
 
-def _images(spec: Prepare, lab: Lab, size_px: int, start: Model | None) -> LabelledImages:
+def _dataset(spec: Prepare, lab: Lab, size_px: int, start: Model | None) -> Dataset:
+    mode = _settings(spec, start).input_mode
     if start is None:
         dataset = load_dataset(spec.data, spec.labels or _LABELS, size_px)
-        return check_data(lab, dataset, size_px, spec.input_mode).training
+        return check_data(lab, dataset, size_px, mode)
     if spec.curves or spec.rearrange or spec.labels not in ((), start.labels):
         raise InputError(
             "--from keeps the model's own curves and labels. Leave out --curves, --rearrange and "
@@ -219,28 +226,23 @@ def _images(spec: Prepare, lab: Lab, size_px: int, start: Model | None) -> Label
             f"{spec.start} was not trained on an aligned calibration, so there is no drift to "
             "follow. Run `labctl prepare` without --from."
         )
-    check_inputs(lab, images := start.dataset(spec.data).training, start)
-    return images
+    dataset = start.dataset(spec.data).apart()
+    check_inputs(lab, dataset.training, start, dataset.test)
+    return dataset
 
 
-def _settings(spec: Prepare, start: Model | None, labels: int) -> TrainingSettings:
-    """After a drift, the model keeps its kind, and the seed that chose its validation images."""
-    settings = spec.settings(TrainingSettings)
+def _settings(spec: Prepare, start: Model | None) -> TrainingSettings:
+    """After a drift, the model keeps its recipe, and by default the effort of its training."""
+    settings = spec.training_settings(start)
     if start is None:
         # With more than three labels, validation images favour warps even in a quick training.
-        return settings.replace(warp=1) if settings.warp is None and labels > 3 else settings
+        many = len(spec.labels or _LABELS) > 3
+        return settings.replace(warp=1) if settings.warp is None and many else settings
     earlier = start.history.get("settings", {})
     return settings.replace(
-        propagator=start.propagator,
-        input_mode=start.input_mode,
-        differential=start.differential,
-        readout="none" if start.readout is None else "linear",
-        readout_detectors=None if start.readout is None else len(start.detectors),
-        grey_levels=earlier.get("grey_levels"),
         components=settings.components or earlier.get("components"),
         warp=earlier.get("warp") if settings.warp is None else settings.warp,
-        effort=earlier.get("effort", settings.effort),
-        seed=earlier.get("seed", 0),
+        effort="full" if earlier.get("effort") == "full" else settings.effort,
     )
 
 

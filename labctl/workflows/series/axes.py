@@ -81,7 +81,9 @@ def _axis(kind: type[Job], text: str) -> Axis:
         )
     values = parts if is_text else [value for part in parts for value in _values(part)]
     if info is not None and NoneType in get_args(info.annotation):
-        values = [None if str(value).lower() in ("none", "default") else value for value in values]
+        choices = {word for one in get_args(info.annotation) for word in get_args(one)}
+        unset = {"none", "default"} - choices
+        values = [None if str(value).lower() in unset else value for value in values]
     if not values:
         raise InputError(f"--vary {text} has no values. A range ends just before its STOP.")
     return Axis(name, key, tuple(dict.fromkeys(values)))

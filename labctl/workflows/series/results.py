@@ -11,12 +11,13 @@ from scipy.special import stdtrit
 from labctl.core.errors import InputError
 from labctl.core.intervals import wilson
 from labctl.runs.csv_export import write_table
+from labctl.workflows.result import Result
 from labctl.workflows.series.axes import Axis
 from labctl.workflows.series.points import Point
 
 # A point's settings and its result, or a mean of several, by their names.
 Row = dict[str, Any]
-_COUNTS = ("images", "seconds")
+_COUNTS = ("images", "validation_images", "left_out_images", "seconds")
 
 
 def row_of(point: Point, figures: Row, error: str = "") -> Row:
@@ -44,12 +45,12 @@ def write_rows(path: Path, rows: Sequence[Row]) -> Path:
     return write_table(path, [{key: cell(one) for key, one in row.items()} for row in rows])
 
 
-def figure_names(rows: Sequence[Row], axes: Sequence[Axis], headline: str) -> list[str]:
-    """The figures that are numbers: the job's `headline`, then the accuracies, then the rest."""
+def figure_names(rows: Sequence[Row], axes: Sequence[Axis], kind: type[Result]) -> list[str]:
+    """The figures that are numbers: the job's headline, then the shares, then the rest."""
     varied = {axis.name for axis in axes}
     numbers = [key for row in rows for key, value in row.items() if _is_number(value)]
     names = [name for name in dict.fromkeys(numbers) if name not in varied]
-    return sorted(names, key=lambda n: (n != headline, not n.endswith("accuracy"), n in _COUNTS))
+    return sorted(names, key=lambda n: (n != kind.headline, not kind.is_share(n), n in _COUNTS))
 
 
 def chosen_figure(names: Sequence[str], wanted: str | None) -> str | None:
@@ -62,38 +63,51 @@ def chosen_figure(names: Sequence[str], wanted: str | None) -> str | None:
     return next((name for name in names if wanted in (None, name)), None)
 
 
-def summarise(rows: Sequence[Row], axes: Sequence[Axis], figure: str) -> list[Row]:
+def summarise(
+    rows: Sequence[Row], axes: Sequence[Axis], figure: str, kind: type[Result]
+) -> list[Row]:
     """For each combination of the other settings: the mean over seeds, and its 95 % interval."""
-    return _means(rows, [axis.name for axis in axes if not axis.repeats], figure)
+    return _means(rows, [axis.name for axis in axes if not axis.repeats], figure, kind)
 
 
-def plotted(rows: Sequence[Row], axes: Sequence[Axis], figure: str) -> list[Row]:
+def plotted(
+    rows: Sequence[Row], axes: Sequence[Axis], figure: str, kind: type[Result]
+) -> list[Row]:
     """As `summarise`, but if only seeds are varied, the first of them runs along the axis."""
-    return _means(rows, [axis.name for axis in axes if not axis.repeats] or [axes[0].name], figure)
+    names = [axis.name for axis in axes if not axis.repeats] or [axes[0].name]
+    return _means(rows, names, figure, kind)
 
 
-def _means(rows: Sequence[Row], names: Sequence[str], figure: str) -> list[Row]:
+def _means(rows: Sequence[Row], names: Sequence[str], figure: str, kind: type[Result]) -> list[Row]:
     groups: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
         if _is_number(row.get(figure)):
             groups.setdefault(tuple(row[name] for name in names), []).append(row)
     return [
-        dict(zip(names, values, strict=True)) | {"figure": figure} | _mean(group, figure)
+        dict(zip(names, values, strict=True)) | {"figure": figure} | _mean(group, figure, kind)
         for values, group in groups.items()
     ]
 
 
-def _mean(rows: list[Row], figure: str) -> Row:
-    values, is_share = np.array([row[figure] for row in rows], float), figure.endswith("accuracy")
-    mean, count, images = values.mean(), len(values), rows[0].get("images")
-    ends, method = None, "none"
-    if count > 1:
+def _mean(rows: list[Row], figure: str, kind: type[Result]) -> Row:
+    """The seeds' scatter and the sampling of images are independent, so they add in quadrature.
+
+    All seeds are tested on the same images, so more seeds do not shrink the second.
+    """
+    values, is_share = np.array([row[figure] for row in rows], float), kind.is_share(figure)
+    mean, count = values.mean(), len(values)
+    # How far each cause of doubt reaches below the mean and above it.
+    reaches = {}
+    if np.ptp(values):  # Otherwise the seed made no difference, which proves no certainty.
         half = stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5
-        ends, method = np.array([mean - half, mean + half]), "Student's t over seeds"
-        ends = ends.clip(0, 1) if is_share else ends
-    elif is_share and images and not figure.startswith("validation"):
-        ends, method = np.array(wilson(mean, images)), "Wilson's over images"
-    low, high = (None, None) if ends is None else ends.tolist()
+        reaches["Student's t over seeds"] = np.array([half, half])
+    if is_share and (images := min(row.get(kind.count_field(figure)) or 0 for row in rows)):
+        reaches["Wilson's over images"] = np.abs(np.array(wilson(mean, images)) - mean)
+    low = high = None
+    if reaches:
+        ends = mean + np.linalg.norm(list(reaches.values()), axis=0) * [-1, 1]
+        low, high = (ends.clip(0, 1) if is_share else ends).tolist()
+    method = " with ".join(reaches) or "none"
     return {"mean": float(mean), "low": low, "high": high, "runs": count, "interval": method}
 
 

@@ -59,7 +59,7 @@ class _WithoutRepeats:
 def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
     """The work of `RunSweep`."""
     display, plan = lab.display, Plan(spec)
-    points, headline = plan.points(), plan.kind.result_type().headline
+    points, kind = plan.points(), plan.kind.result_type()
     for remark in plan.remarks:
         display.warn(remark)
     rows: dict[str, Row] = {}
@@ -77,13 +77,11 @@ def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
 
     def publish() -> list[Row]:
         table = results.aligned([rows[str(point)] for point in points if str(point) in rows])
-        names = results.figure_names(table, plan.axes, headline)
+        names = results.figure_names(table, plan.axes, kind)
         results.chosen_figure(names, spec.plot)  # A slip shows at the first point.
         if table:
             results.write_rows(spec.out / "results.csv", table)
-        display.display(
-            SweepProgress(plan.axes, table, len(points), names, plan.kind.result_type())
-        )
+        display.display(SweepProgress(plan.axes, table, len(points), names, kind))
         return table
 
     # They would show an earlier sweep, beside this one's table.
@@ -99,7 +97,7 @@ def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
                 point.part.keep(spec=point.spec.to_dict(), figures=figures)
             rows[str(point)] = results.row_of(point, figures, error)
             table = publish()
-    summary, plot = _summary(spec, table, plan.axes, headline)
+    summary, plot = _summary(spec, table, plan.axes, kind)
     return Swept(
         rows=table,
         failed=sum(bool(row["error"]) for row in table),
@@ -142,15 +140,15 @@ def _outcomes(
 
 
 def _summary(
-    spec: RunSweep, rows: list[Row], axes: list[Axis], headline: str
+    spec: RunSweep, rows: list[Row], axes: list[Axis], kind: type[Result]
 ) -> tuple[Path, Path] | tuple[None, None]:
     """The files of the means and of their plot, unless the job gives no numbers."""
-    names = results.figure_names(rows, axes, headline)
+    names = results.figure_names(rows, axes, kind)
     if (figure := results.chosen_figure(names, spec.plot)) is None:
         return None, None
     from labctl.reports.sweep_figures import sweep_figure
 
-    means = [mean for name in names for mean in results.summarise(rows, axes, name)]
-    drawn = sweep_figure(results.plotted(rows, axes, figure), rows)
+    means = [mean for name in names for mean in results.summarise(rows, axes, name, kind)]
+    drawn = sweep_figure(results.plotted(rows, axes, figure, kind), rows, kind.is_share(figure))
     plot = drawn.save(spec.out / "plot.pdf", sources=str(spec.out / "results.csv"))
     return results.write_rows(spec.out / "summary.csv", means), plot
