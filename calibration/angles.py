@@ -33,6 +33,7 @@ from labctl.devices.operator import ALL_OPTICS, MeterBehind, Optic
 from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Frame, Photometer
 from labctl.models.calibration import Calibration
+from labctl.models.input_modes import LEAST_AMPLITUDE, phase_stretch
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Image
 
@@ -40,9 +41,9 @@ from labctl.runs.events import Image
 _TRIED_RAD = np.radians([0.0, 60.0, 120.0])
 _PREDICTED_RAD = np.radians(np.arange(0.0, 180.0, 2.0))
 _GREYS = np.rint(np.linspace(0, 255, 9)).astype(int).tolist()
-# The amplitude that a phase panel's dimmest level should keep, if a clear panel's is 1.
-_LEAST_AMPLITUDE = 0.3
 _FINALISTS = 3
+# For a phase input: the share of the best null's merit that will do, and then of the most phase.
+_FAIR_NULL, _NEARLY_ALL = 0.4, 0.98
 _NULLING_STEPS_RAD = np.radians([-3.0, 0.0, 3.0])
 # As a share of the full light. A prediction adds up the drift of nine settings.
 _PREDICTED_WITHIN = 2 * POWER_TOLERANCE
@@ -77,9 +78,13 @@ def search_angles(bench: Bench, params: CalibrationInputs, run: RunContext) -> C
             bench.arrange(slits_for(plane, bench.geometry))
             search = partial(_for_phase, bench, plane, start_rad)
         else:
+            ranges_rad = None
+            if params.input_mode == "phase":
+                bench.arrange(slits_for(plane, bench.geometry))
+                ranges_rad = monitored(bench, None, run, partial(_input_phase_ranges, bench, plane))
             bench.meter.set_wavelength_m(bench.geometry.wavelength_m)
             bench.arrange(MeterBehind(0, plane=plane))
-            search = partial(_for_contrast, bench, plane)
+            search = partial(_for_contrast, bench, plane, ranges_rad)
         chosen, brightest = monitored(bench, None, run, search)
         _turn(bench, plane, math.radians(chosen.before_deg), math.radians(chosen.analyser_deg))
         bench.slms[plane.index].fill(brightest)
@@ -91,7 +96,7 @@ def search_angles(bench: Bench, params: CalibrationInputs, run: RunContext) -> C
         )
     blank = blank_calibration(bench)
     cleared = replace(params.calibration, responses=blank.responses, encoding=blank.encoding)
-    outdated = ["amplitude", "phase", "in-place", "slm0-phase"]
+    outdated = ["amplitude", "phase", "in-place", "slm0-phase", "input-curve"]
     return cleared.with_steps("angles", outdates=outdated, angles_deg=angles_deg)
 
 
@@ -133,7 +138,10 @@ def _require_repeats(changes: NDArray[Any], plane: Plane) -> None:
     _require_small(changes, allowed, plane)
 
 
-def _for_contrast(bench: Bench, plane: Plane, run: RunContext) -> tuple[AnglesChosen, int]:
+def _for_contrast(
+    bench: Bench, plane: Plane, ranges_rad: NDArray[np.float64] | None, run: RunContext
+) -> tuple[AnglesChosen, int]:
+    """With a phase input's `ranges_rad`, only the nulls that leave it most phase are considered."""
     zero_meter(bench)
 
     def read_w(before_rad: float, analyser_rad: float) -> NDArray[np.float64]:
@@ -163,6 +171,8 @@ def _for_contrast(bench: Bench, plane: Plane, run: RunContext) -> tuple[AnglesCh
     # The floor stands for the prediction's errors: between good nulls, prefer the brighter.
     contrasts = shares[..., ::-1] / (shares + 0.05)
     merits = contrasts * light[..., None] * (1, 0.5)  # Other things equal, grey 0 is the dark one.
+    if ranges_rad is not None:
+        merits *= _with_most_phase(merits.max(axis=-1), ranges_rad)[:, None, None]
     i, j, dark = np.unravel_index(merits.argmax(), merits.shape)
 
     # Near the null, the power is a parabola in the analyser's angle.
@@ -183,31 +193,85 @@ def _for_contrast(bench: Bench, plane: Plane, run: RunContext) -> tuple[AnglesCh
     return chosen, 0 if dark else 255
 
 
+def _with_most_phase(
+    merits: NDArray[np.float64], ranges_rad: NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    """The polariser's angles whose null leaves a phase input nearly the most phase.
+
+    A phase input needs a null too, to keep the light out round the image. The fringes' drift
+    scatters the ranges, so they are taken to follow one sinusoid in the polariser's angle.
+    """
+    fair = merits.max(axis=1) > _FAIR_NULL * merits.max()
+    at_nulls_rad = ranges_rad[np.arange(len(merits)), merits.argmax(axis=1)]
+    terms = np.array([np.ones(len(merits)), np.cos(2 * _PREDICTED_RAD), np.sin(2 * _PREDICTED_RAD)])
+    smooth_rad = np.linalg.lstsq(terms.T[fair], at_nulls_rad[fair], rcond=None)[0] @ terms
+    return fair & (smooth_rad >= _NEARLY_ALL * smooth_rad[fair].max())
+
+
+class _Fringes:
+    """A plane's double-slit fringes at each of nine grey levels, against one of them.
+
+    Making one tries the nine settings, whose `products` (3, 3, level) predict all others.
+    """
+
+    def __init__(self, bench: Bench, plane: Plane, reference: int, run: RunContext) -> None:
+        self._bench, self._plane, self._run = bench, plane, run
+        self._photometer = Photometer(bench)
+        self._greys = [reference, *(grey for grey in _GREYS if grey != reference)]
+        before_rad = _TRIED_RAD / 2 if plane.index else _TRIED_RAD
+        bands = self._sweep(list(itertools.product(before_rad, _TRIED_RAD)), "trying angles")
+        brightest = max(bands[:: len(_GREYS) + 1], key=lambda band: band.mean())
+        try:
+            self._carrier = find_carrier([brightest], f"the camera's view of {plane.name}")
+        except NoFringes:
+            self._photometer.shoot()  # If it is the light that is missing, this says so.
+            raise
+        products, self.drift = _products(bands, self._carrier, plane)
+        if np.abs(products - products[:, :1]).max() < 0.2 * np.abs(products).max():
+            raise DeadPanel(plane.name)
+        self.products = products[:, np.argsort(self._greys)].reshape(3, 3, -1)
+
+    def at(self, settings_rad: list[tuple[float, float]], task: str) -> NDArray[np.complex128]:
+        """The products (setting, level) at these further settings."""
+        found, _ = _products(self._sweep(settings_rad, task), self._carrier, self._plane)
+        return found[:, np.argsort(self._greys)]
+
+    def _sweep(self, settings_rad: list[tuple[float, float]], task: str) -> list[Frame]:
+        bench, plane, reference, bands = self._bench, self._plane, self._greys[0], []
+        for before_rad, analyser_rad in self._run.steps(settings_rad, f"{plane.name}: {task}"):
+            _turn(bench, plane, before_rad, analyser_rad)
+            for grey in (*self._greys, reference):
+                show_on_one_slit(bench.slms[plane.index], grey, reference)
+                bands.append(binned(self._photometer.shoot(faint=True).rate))
+        return bands
+
+
+def _input_phase_ranges(bench: Bench, plane: Plane, run: RunContext) -> NDArray[np.float64]:
+    """The range that a phase input would have at each pair of angles.
+
+    The meter cannot tell it: light along the crystal's axis and light across it are dimmed alike,
+    and only the first is much delayed. The reference is a middle grey, since an end will be dark.
+    """
+    middle = len(_GREYS) // 2
+    products = _Fringes(bench, plane, _GREYS[middle], run).products
+    # A polarised laser also dims as the polariser turns, which changes no phase.
+    totals = products[..., middle].real.sum(axis=1)[:, None, None]
+    shares = products / (totals + 1e-3 * totals.max())
+    curves = CubicSpline(_GREYS, predict(shares), axis=-1)(np.linspace(0, 255, 52))
+    ranges_rad = np.empty(curves.shape[:2])
+    for setting in np.ndindex(ranges_rad.shape):
+        amplitude = np.abs(curve := curves[setting])
+        order = slice(None, None, 1 if amplitude[0] <= amplitude[-1] else -1)
+        phase_rad = np.unwrap(np.angle(curve[order]))
+        ranges_rad[setting] = np.ptp(phase_rad[phase_stretch(amplitude[order], phase_rad)])
+    return ranges_rad
+
+
 def _for_phase(
     bench: Bench, plane: Plane, start_rad: tuple[float | None, float | None], run: RunContext
 ) -> tuple[AnglesChosen, int]:
-    slm, photometer = plane.index, Photometer(bench)
-
-    def sweep(settings_rad: list[tuple[float, float]], task: str) -> list[Frame]:
-        bands = []
-        for plate_rad, analyser_rad in run.steps(settings_rad, f"{plane.name}: {task}"):
-            _turn(bench, plane, plate_rad, analyser_rad)
-            for grey in (*_GREYS, 0):
-                show_on_one_slit(bench.slms[slm], grey)
-                bands.append(binned(photometer.shoot(faint=True).rate))
-        return bands
-
-    bands = sweep(list(itertools.product(_TRIED_RAD / 2, _TRIED_RAD)), "trying angles")
-    brightest = max(bands[:: len(_GREYS) + 1], key=lambda band: band.mean())
-    try:
-        carrier = find_carrier([brightest], f"the camera's view of {plane.name}")
-    except NoFringes:
-        photometer.shoot()  # If it is the light that is missing, this says so.
-        raise
-    products, drift = _products(bands, carrier, plane)
-    if np.abs(products - products[:, :1]).max() < 0.2 * np.abs(products).max():
-        raise DeadPanel(plane.name)
-    products = products.reshape(3, 3, -1)
+    fringes = _Fringes(bench, plane, 0, run)
+    products = fringes.products
     # Three analysers 60° apart pass the same light in all, however the plate is turned.
     totals = products[..., 0].real.sum(axis=1)
     _require_small(totals / totals.mean() - 1, _PREDICTED_WITHIN, plane)
@@ -219,22 +283,22 @@ def _for_phase(
     finalists = [(_PREDICTED_RAD[i] / 2, _PREDICTED_RAD[j]) for i, j in _peaks(merits)]
     if start_rad[0] is not None and start_rad[1] is not None:
         finalists.append((start_rad[0], start_rad[1]))
-    tried, _ = _products(sweep(finalists, "trying the best"), carrier, plane)
+    tried = fringes.at(finalists, "trying the best")
     expected = np.array(
         [predict(products, 2 * plate, analyser)[0, 0] for plate, analyser in finalists]
     )
-    _require_small(tried - expected, (_PREDICTED_WITHIN + 2 * drift) * full, plane)
+    _require_small(tried - expected, (_PREDICTED_WITHIN + 2 * fringes.drift) * full, plane)
     merits, _, brightest_greys = _rate(tried, full)
     best = int(merits.argmax())
     plate_deg, analyser_deg = map(_degrees, finalists[best])
-    chosen = AnglesChosen(slm, plate_deg, analyser_deg, ranges_rad.astype(np.float32))
+    chosen = AnglesChosen(plane.index, plate_deg, analyser_deg, ranges_rad.astype(np.float32))
     return chosen, int(brightest_greys[best])
 
 
 def _products(
     bands: list[Frame], carrier: NDArray[np.float64], plane: Plane
 ) -> tuple[NDArray[np.complex128], float]:
-    """(setting, level): t(g)·conj(t(0)), less the drift between the first frame and the last.
+    """(setting, level): t(g)·conj(t(reference)), less the drift from first frame to last.
 
     It also gives that drift's usual size, as a share of the strongest fringes.
     """
@@ -257,7 +321,7 @@ def _rate(products: NDArray[np.complex128], full: float) -> tuple[NDArray[Any], 
     amplitudes = np.abs(curves) / np.sqrt(full * np.maximum(curves[..., :1].real, 0.05 * full))
     ranges_rad = np.ptp(np.unwrap(np.angle(curves)), axis=-1)
     # The phase swings furthest where the panel goes dark, and is of no use there.
-    lit = np.minimum(amplitudes.min(axis=-1) / _LEAST_AMPLITUDE, 1)
+    lit = np.minimum(amplitudes.min(axis=-1) / LEAST_AMPLITUDE, 1)
     merits = lit * np.minimum(ranges_rad / (2 * np.pi), 1) + 0.5 * amplitudes.mean(axis=-1)
     return merits, ranges_rad, np.rint(greys[amplitudes.argmax(axis=-1)])
 

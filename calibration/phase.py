@@ -110,9 +110,9 @@ def wait_for_slot(clock: Clock, slot: float) -> None:
     clock.sleep((slot * _REFRESH_S - clock.now_s()) % _REFRESH_S)
 
 
-def show_on_one_slit(slm: Slm, grey: int) -> None:
-    """The right half shows `grey`, and the left grey 0."""
-    frame = np.zeros(slm.spec.shape, np.uint8)
+def show_on_one_slit(slm: Slm, grey: int, reference: int = 0) -> None:
+    """The right half shows `grey`, and the left the `reference`."""
+    frame = np.full(slm.spec.shape, reference, np.uint8)
     frame[:, frame.shape[1] // 2 :] = grey
     slm.show(frame)
 

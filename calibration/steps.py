@@ -9,13 +9,14 @@ from calibration.amplitude import calibrate_amplitude
 from calibration.angles import search_angles
 from calibration.fitting import fit_model
 from calibration.in_place import calibrate_in_place, cross_check
+from calibration.input_curve import calibrate_input_curve
 from calibration.input_phase import calibrate_input_phase
 from calibration.phase import calibrate_phase
 from calibration.sweeps import CalibrationInputs
 from calibration.twin import learn_twin
 from labctl.bench import Bench, BenchConfig
 from labctl.core.errors import InputError
-from labctl.models.calibration import Calibration
+from labctl.models.calibration import KEEPING_THE_TWIN, Calibration
 from labctl.runs import RunContext, Runner
 
 Step = Callable[[Bench, CalibrationInputs, RunContext], Calibration]
@@ -30,6 +31,7 @@ STEPS: dict[str, Step] = {
     "align": align,
     "fit": fit_model,
     "twin": learn_twin,
+    "input-curve": calibrate_input_curve,
 }
 # Enough for a bench that is known to need no alignment.
 ALIGNED_STEPS = ("amplitude", "slm0-phase", "phase")
@@ -59,7 +61,7 @@ def why_not(step: str, config: BenchConfig) -> str:
     planes, instead = geometry.beam_path, "The step `in-place` measures the curves without."
     if step == "angles" and not any(plane.has_polarisers for plane in planes):
         return "This bench has no polarisers, so it has no angles to search."
-    if step == "slm0-phase" and not planes[0].has_polarisers:
+    if step in ("slm0-phase", "input-curve") and not planes[0].has_polarisers:
         return "The input is a DMD, which has no phase to measure."
     if step in ("amplitude", "phase"):
         for plane in planes[step == "phase" :]:
@@ -119,7 +121,7 @@ def calibrate(
         check_layout(bench.geometry, bench.camera.spec)
     known = carried_over(params.calibration, bench, RunContext(runner.sinks))
     for name in steps:
-        if known.twin is not None and name not in ("twin", "cross-check"):
+        if known.twin is not None and name not in KEEPING_THE_TWIN:
             RunContext(runner.sinks).warn(f"`{name}` outdates the twin, so learn that again.")
             known = replace(known, twin=None)
         known = runner.run(STEPS[name], bench, replace(params, calibration=known))

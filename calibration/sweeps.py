@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from calibration.smoothing import from_neighbours
 from labctl.bench import Bench
 from labctl.core.errors import InputError
+from labctl.core.options.fields import InputMode
 from labctl.core.options.sampling import GreyLevelSampling
 from labctl.models.calibration import Calibration, Provenance
 from labctl.optics.response import GREYS, Response
@@ -28,6 +29,8 @@ class CalibrationInputs:
     calibration: Calibration
     sampling: GreyLevelSampling = GreyLevelSampling()  # noqa: RUF009 - it is frozen
     seed: int = 0
+    # The inputs that SLM0's polarisers should suit, if their angles are searched.
+    input_mode: InputMode = "binary"
 
 
 @dataclass(frozen=True)

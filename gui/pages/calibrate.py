@@ -46,7 +46,7 @@ class CalibratePage(Page):
         self._drawn: Calibration | None = None
         self.routine = Choice("A tick marks what the calibration in use has.", list(ROUTINES))
         self.routine.currentIndexChanged.connect(session.changed)
-        self.form = self.form_for(Calibrate, "levels", "readings", "seed")
+        self.form = self.form_for(Calibrate, "levels", "readings", "input_mode", "seed")
         self.angles = Switch("Search the angles too", "Without motors, this is much turning.")
         self.angles.toggled.connect(session.changed)
         self.main = Button("Start", "Run the routine (F5).", self._start, self._needs)

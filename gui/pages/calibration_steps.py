@@ -53,6 +53,11 @@ _KNOWN = {
     "twin": Routine(
         "Twin", "Learns dust, ripple and crosstalk, which the fit has no formula for.", after="fit"
     ),
+    "input-curve": Routine(
+        "SLM0's curve",
+        "Measures what grey and phase inputs need, with nothing moved.",
+        after="twin",
+    ),
 }
 ROUTINES = {
     EVERYTHING: Routine(

@@ -14,6 +14,7 @@ from labctl.measurement.photometer import Frame, Photometer, Shot
 from labctl.measurement.readout import Readout
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import Classifier
+from labctl.models.feasibility import why_not_on_a_bench
 from labctl.models.input_modes import Inputs
 from labctl.models.model import WindowedModel
 from labctl.runs import Event, RunContext, emits
@@ -49,11 +50,8 @@ class Deployment:
     """Making one shows the masks. After that, `read` shows an image and reads the detectors."""
 
     def __init__(self, bench: Bench, model: Classifier, run: RunContext) -> None:
-        if model.ideal_input:
-            raise InputError(
-                "This model was trained for an ideal phase input, which SLM0 cannot show. "
-                "Train it again, and its input will follow SLM0's curve."
-            )
+        if reason := why_not_on_a_bench(model):
+            raise InputError(reason)
         model.calibration.check_fits(bench.geometry)
         model.calibration.check_camera(bench.camera.spec)
         model.calibration.check_bench(bench)

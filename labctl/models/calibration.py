@@ -37,6 +37,8 @@ from labctl.optics.twin import Twin
 
 _KIND, _VERSION = "calibration", 2
 _FRESH_DAYS = 14
+# The steps that change nothing which a twin has corrected.
+KEEPING_THE_TWIN = {"twin", "cross-check", "input-curve"}
 
 
 class Provenance(Settings):
@@ -155,7 +157,7 @@ class Calibration:
 
     def with_steps(self, *done: str, outdates: Collection[str] = (), **changes: Any) -> Self:
         """A copy with what the steps `done` found, dated now, less the steps that they outdate."""
-        if set(done) - {"twin", "cross-check"}:
+        if set(done) - KEEPING_THE_TWIN:
             outdates = {*outdates, "twin"}
         steps = self._provenance_without(outdates).steps | dict.fromkeys(done, now_text())
         return dataclasses.replace(

@@ -7,6 +7,9 @@ import numpy as np
 from labctl.models.calibration import Calibration
 from labctl.models.input_modes import is_input_assumed
 
+# The steps that measure SLM0's phase curve.
+_INPUT_PHASE = {"slm0-phase", "input-curve"}
+
 
 @dataclass(frozen=True)
 class PanelDifference:
@@ -58,7 +61,7 @@ def measured_curves(calibration: Calibration) -> set[tuple[int, str]]:
         for quantity, step in (("amplitude", "amplitude"), ("phase_rad", "phase"))
         for index, response in enumerate(responses)
         if np.ptp(getattr(response, quantity))
-        and (is_table or (step if index or step == "amplitude" else "slm0-phase") in steps)
+        and (is_table or steps.keys() & ({step} if index or step == "amplitude" else _INPUT_PHASE))
     }
     if is_input_assumed(calibration):
         found.discard((0, "amplitude"))

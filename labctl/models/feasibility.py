@@ -68,6 +68,38 @@ def phase_range_warnings(calibration: Calibration) -> list[str]:
     ]
 
 
+def input_warnings(model: Model) -> list[str]:
+    """Warnings if SLM0's curve has not been measured, or has too little phase for a phase input."""
+    calibration = model.calibration
+    if model.input_mode == "binary":
+        return []
+    is_table = calibration.provenance.bench is None
+    if not is_table and not np.ptp(calibration.responses[0].phase_rad):
+        return [
+            "SLM0's phase has not been measured between dark and bright, so the "
+            "input rests on a guess, and the bench may answer differently from the model. Run "
+            "`labctl calibrate input-curve`, or let `labctl prepare` do it."
+        ]
+    range_rad = abs(model.input_table.phases_rad[-1])
+    if model.input_mode == "phase" and range_rad < _SHORT_RANGE_RAD:
+        return [
+            f"SLM0 gives too little phase for a phase input: {range_rad / math.pi:.2f}π from black "
+            "to white, where π is wanted. Run `labctl calibrate angles --input-mode phase` to find "
+            "polariser angles that give more, and then measure the curves again."
+        ]
+    return []
+
+
+def why_not_on_a_bench(model: Classifier) -> str:
+    """A sentence if no bench can show this model's inputs, and otherwise nothing."""
+    if not model.ideal_input:
+        return ""
+    return (
+        "This model was trained for an ideal phase input, which SLM0 cannot show. "
+        "Train it again, and its input will follow SLM0's curve."
+    )
+
+
 def cell_count(model: Model) -> int:
     """The cells of all its detectors together."""
     return sum(one.height * one.width for one in model.detectors)

@@ -10,7 +10,7 @@ from labctl.data.input_checks import looks_of
 from labctl.data.seen import Seen
 from labctl.data.splits import split_for_validation
 from labctl.measurement.answers import Answered
-from labctl.models.feasibility import phase_range_warnings
+from labctl.models.feasibility import input_warnings, phase_range_warnings
 from labctl.models.model import Model
 from labctl.models.prediction import Predictor
 from labctl.models.scores import Scores
@@ -26,7 +26,8 @@ from labctl.training.trainer import MasksUpdated, Trainer, TrainingStep
 def train(bench: None, params: Training, run: RunContext) -> Model:
     """Train the layers' grey levels, and any read-out. It needs no bench, so pass None."""
     settings = params.settings
-    for warning in phase_range_warnings(params.calibration) + rate_warnings(settings, params.plan):
+    curves = phase_range_warnings(params.calibration) + input_warnings(params.untrained)
+    for warning in curves + rate_warnings(settings, params.plan):
         run.warn(warning)
     if params.start is not None and "defended" in params.start.history:
         run.say("These steps wear the model's defence away, so `defend` must follow them.")

@@ -14,7 +14,9 @@ from calibration.sweeps import CalibrationInputs, GreyLevelSampling, blank_calib
 from labctl.bench import open_bench, simulated_config
 from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import NoLight
+from labctl.models.feasibility import input_warnings
 from labctl.models.input_modes import input_table
+from labctl.models.model import Model, levels_shape
 from labctl.optics.response import Response
 from tests.support import (
     SMALL,
@@ -102,6 +104,21 @@ def test_the_angle_search_rescues_a_badly_set_bench(run):
     assert min(verdict.phase_range_rad for verdict in before[1:]) < np.pi
     assert min(verdict.phase_range_rad for verdict in after[1:]) > 1.35 * np.pi
     assert (len(found.angles_deg), list(found.provenance.steps)) == (8, ["angles"])
+
+
+def test_the_angle_search_finds_phase_for_a_phase_input(run):
+    across_the_crystal = {"polariser0": 135, "analyser0": 45}
+    config = simulated_config("typical", 1, SMALL.replace(gaps_m=(0.14, 0.14)))
+
+    def warnings(bench):
+        curves = true_curves(bench)
+        blank = np.zeros(levels_shape(curves.geometry), np.uint8)
+        return input_warnings(Model(blank, (), (), curves, input_mode="phase"))
+
+    with open_bench(config.replace(angles_deg=across_the_crystal)) as bench:
+        assert "too little phase" in warnings(bench)[0]
+        search_angles(bench, CalibrationInputs(true_curves(bench), input_mode="phase"), run)
+        assert not warnings(bench) and judge(0, true_responses(bench)[0]).contrast > 300
 
 
 def test_intervals_cover_noisy_curves_about_as_often_as_they_say():

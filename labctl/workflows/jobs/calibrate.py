@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field
 
 from labctl.bench import Bench, BenchConfig
-from labctl.core.options.fields import Flag, Seed
+from labctl.core.options.fields import Flag, InputMode, Seed
 from labctl.core.options.sampling import GreyLevelSampling
 from labctl.runs import Record
 from labctl.runs.work import WorkFolder
@@ -51,7 +51,8 @@ class Calibrated(Result):
 
 def _command(step: str, summary: str, *options: str) -> Command:
     """Of the options that only some steps use, it has those that are named."""
-    without = tuple(one for one in ("levels", "readings", "angles", "seed") if one not in options)
+    optional = ("levels", "readings", "angles", "input_mode", "seed")
+    without = tuple(one for one in optional if one not in options)
     return Command(f"calibrate {step}", summary=summary, fixed={"steps": [step]}, without=without)
 
 
@@ -66,9 +67,14 @@ class Calibrate(GreyLevelSampling, Job):
             "levels",
             "readings",
             "angles",
+            "input_mode",
             "seed",
         ),
-        _command("angles", "Search the polarisers' and plates' angles, by motor or by hand."),
+        _command(
+            "angles",
+            "Search the polarisers' and plates' angles, by motor or by hand.",
+            "input_mode",
+        ),
         _command(
             "amplitude",
             "Measure every panel's amplitude with the power meter.",
@@ -91,6 +97,12 @@ class Calibrate(GreyLevelSampling, Job):
             "Learn what the fit has no formula for, such as dust, ripple and crosstalk.",
             "seed",
         ),
+        _command(
+            "input-curve",
+            "Measure SLM0's curve for grey and phase inputs, rearranging nothing.",
+            "levels",
+            "seed",
+        ),
     )
     runs = tuple(STEP_RUNS.values())
 
@@ -109,6 +121,11 @@ class Calibrate(GreyLevelSampling, Job):
     angles: bool | None = Field(
         default=None,
         description="Whether `all` searches the angles. By default, it does if any has a motor.",
+    )
+    input_mode: InputMode = Field(
+        default="binary",
+        description="The inputs that the angles should suit. With phase, the search also puts the "
+        "slits before SLM0, to find where it has most phase.",
     )
     seed: Seed = 0
     report: fields.Report = None
@@ -134,7 +151,8 @@ class Calibrate(GreyLevelSampling, Job):
         with using_bench(lab, self.bench) as bench:
             known, names = self._plan(known, kept.values["left"] if kept else None, bench, lab)
             lab.display.display(StepsChosen(tuple(names)))
-            inputs = CalibrationInputs(known, self.settings(GreyLevelSampling), self.seed)
+            sampling = self.settings(GreyLevelSampling)
+            inputs = CalibrationInputs(known, sampling, self.seed, self.input_mode)
             left = list(names)
             try:
                 calibration = steps.calibrate(bench, inputs, lab.runner, names, keep)

@@ -91,4 +91,5 @@ class Prepare(TrainingOptions, Job):
     def calibration_steps(self, config: BenchConfig) -> list[str]:
         from calibration.steps import IN_PLACE_STEPS, steps_for
 
-        return [*(steps_for(config) if self.rearrange else IN_PLACE_STEPS), "twin"]
+        order = [*(steps_for(config) if self.rearrange else IN_PLACE_STEPS), "twin"]
+        return order if self.input_mode == "binary" else [*order, "input-curve"]

@@ -40,7 +40,7 @@ _DRIFT_FRAMES = 32, 32
 # A panel that has moved by part of a pixel needs new masks, so this retouch is a longer one.
 _DRIFT_RETOUCH_SHARE = 0.5
 # The steps that leave the bench as it is. Any others come before them.
-_HANDS_OFF = ("in-place", "cross-check", "align", "fit", "twin")
+_HANDS_OFF = ("in-place", "cross-check", "align", "fit", "twin", "input-curve")
 # For the estimate: a step's frames for each plane, or else this many; what the monitor
 # and changes of exposure add to a run of frames; and a real bench's pace.
 _FRAMES_PER_PLANE, _OTHER_STEP_FRAMES = {"align": 25, "fit": 12}, 145
@@ -159,7 +159,9 @@ class _Stages:
         known = steps.carried_over(self._known or blank_calibration(bench), bench, display)
 
         def taken(names: list[str]) -> Calibration:
-            inputs = CalibrationInputs(known, seed=self._spec.seed)
+            inputs = CalibrationInputs(
+                known, seed=self._spec.seed, input_mode=self._spec.input_mode
+            )
             keep = self._progress.keep_calibration
             return steps.calibrate(bench, inputs, self._lab.runner, names, keep)
 

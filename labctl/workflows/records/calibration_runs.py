@@ -27,6 +27,10 @@ def _phase_range(record: Record) -> Headline:
     return Headline("Least phase range", float(min(ranges_rad)), "rad")
 
 
+def _input_range(record: Record) -> Headline:
+    return Headline("Input's phase range", float(np.ptp(_curves(record, "phase_rad")[0])), "rad")
+
+
 def _aligned(field: str, name: str, unit: str = "") -> Callable[[Record], Headline]:
     def read(record: Record) -> Headline:
         found = json.loads(record.rows("AlignmentFound")[-1]["alignment"])
@@ -73,4 +77,5 @@ STEP_RUNS = {
     ),
     "fit": _step("fit_model", "Model fit", _aligned("mismatch", "Mismatch"), tables.alignment),
     "twin": RunKind("learn_twin", "Learning the twin", _twin_mismatch),
+    "input-curve": _step("calibrate_input_curve", "SLM0's curve", _input_range, tables.curves),
 }
