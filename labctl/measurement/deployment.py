@@ -16,7 +16,7 @@ from labctl.models.calibration import Calibration
 from labctl.models.classifier import Classifier
 from labctl.models.feasibility import why_not_on_a_bench
 from labctl.models.input_modes import Inputs
-from labctl.models.model import WindowedModel
+from labctl.models.model import Model, WindowedModel
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Masks, Vector
 
@@ -79,9 +79,13 @@ class Deployment:
         for member in self._members:
             self._run.emit(Deployed(member.model.levels, self._readout.boxes_px.ravel()))
 
-    def read(self, image: Inputs) -> Reading:
-        """An ensemble's members are shown in turn. The pattern and the frame are the first's."""
-        each = [self._read(member, image) for member in self._members]
+    def read(self, image: Inputs, masks: Model | None = None) -> Reading:
+        """An ensemble's members are shown in turn. The pattern and the frame are the first's.
+
+        `masks` is a copy of the model with other grey levels, which are shown in its place.
+        """
+        members = self._members if masks is None else masks.members
+        each = [self._read(member, image) for member in members]
         powers = np.concatenate([self._readout.powers(pattern) for pattern, _ in each])
         return Reading(self._model.per_label(powers), *each[0], powers)
 

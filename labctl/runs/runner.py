@@ -5,7 +5,7 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +34,7 @@ from labctl.runs.writer import RecordWriter
 BenchT = TypeVar("BenchT", bound=Bench | None)
 ParamsT = TypeVar("ParamsT")
 ResultT = TypeVar("ResultT")
+Recording = AbstractContextManager[tuple[RunContext, list[Any]]]
 
 _log = logging.getLogger(__name__)
 
@@ -68,12 +69,21 @@ class Runner:
         params: ParamsT,
     ) -> ResultT:
         """Return the routine's result. If it raises, make the bench safe and raise the same."""
+        with self.recording(routine, bench, params) as (run, results):
+            results.append(routine(bench, params, run))
+        return results[0]
+
+    def recording(self, routine: Callable[..., Any], bench: Bench | None, params: Any) -> Recording:
+        """As `run`, for work that stands in a `with` block. `routine` names it, and its events.
+
+        It gives the run's context, and a list to which the block may add its result.
+        """
         header: dict[str, Any] = {"parameters": params, **self.job}
         if bench is not None:
             header |= {"nature": bench.nature, "bench": bench.config, "devices": bench.snapshot()}
         kinds = list(dict.fromkeys([*events_of(routine), *map(type, self.preface)]))
         record = RecordWriter.new(self.records, routine.__name__, header, kinds)
-        return self._carry_out(routine, bench, params, record, None)
+        return self._recording(routine.__name__, bench, record, None)
 
     def resume(
         self,
@@ -101,17 +111,20 @@ class Runner:
             raise InputError(f"{record} cannot be resumed with a change of bench.")
         earlier = {kind.__name__: before.rows(kind) for kind in kinds if kind.key}
         writer = RecordWriter(before.path, before.routine, header, kinds, before)
-        return self._carry_out(routine, bench, params, writer, earlier)
+        with self._recording(routine.__name__, bench, writer, earlier) as (run, results):
+            results.append(routine(bench, params, run))
+        return results[0]
 
-    def _carry_out(
+    @contextmanager
+    def _recording(
         self,
-        routine: Callable[[BenchT, ParamsT, RunContext], ResultT],
-        bench: BenchT,
-        params: ParamsT,
+        name: str,
+        bench: Bench | None,
         record: RecordWriter,
         earlier: dict[str, list[dict[str, Any]]] | None,
-    ) -> ResultT:
+    ) -> Iterator[tuple[RunContext, list[Any]]]:
         self.written.append(record.path)
+        results: list[Any] = []
         run = RunContext(self.sinks, self.cancel, record.append, earlier)
         try:
             if earlier is not None:
@@ -120,10 +133,10 @@ class Runner:
                 for event in self.preface:
                     record.append(event)
             self.preface = [event for event in self.preface if isinstance(event, Notice)]
-            run.display(RunStarted(routine.__name__, record.path))
+            run.display(RunStarted(name, record.path))
             # Whatever its driver, an SLM is usually a monitor, which Windows would blank.
             with kept_awake(screens=bench is not None), _watched(bench, run):
-                result = routine(bench, params, run)
+                yield run, results
         except BaseException as error:
             cancelled = isinstance(error, Cancelled | KeyboardInterrupt)
             try:
@@ -134,8 +147,7 @@ class Runner:
             except Exception as second:  # The first error is the one that the user needs.
                 _log.warning("The record could not be closed: %s", second)
             raise
-        record.finish("completed", result)
-        return result
+        record.finish("completed", results[0] if results else None)
 
 
 def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """The bench as a PyTorch module. labctl's own training is built on it too."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,12 +11,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from labctl.bench import Bench
 from labctl.core.errors import InputError
 from labctl.core.options.fields import InputMode, Propagator
 from labctl.core.options.training import TrainingSettings
 from labctl.core.text import now_text
 from labctl.data import LabelledImages
 from labctl.data.images import label_names
+from labctl.measurement.batches import BatchReader
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import shares
 from labctl.models.feasibility import check_runnable
@@ -23,6 +26,7 @@ from labctl.models.input_modes import brightness
 from labctl.models.linear_readout import LinearReadout, figures_of
 from labctl.models.model import Model
 from labctl.optics.bench_optics import power
+from labctl.runs import RunContext, Runner, emits
 from labctl.training.grey_levels import usable_responses
 from labctl.training.layers import PhaseLayer
 from labctl.training.optical_path import OpticalPaths
@@ -32,14 +36,15 @@ from labctl.training.start import check_trainable, first_phases, phases_showing,
 _SLACK = 0.01
 
 
+@emits(BatchReader)
 class OpticalNetwork(nn.Module):
     """A bench as a `torch.nn.Module`, with untrained masks. Its options are those of `train`.
 
     Calling it gives each label's figure for a batch of inputs. It is differentiable in the inputs,
     and in each of its `layers`' `phase_rad`. The masks always hold grey levels that the panels can
-    show. In `train()` mode the panels shake by `jitter_px`, and each of the camera's cells is
-    sampled at a random point. In `eval()` mode it gives just what `Predictor` gives. Without a
-    `seed`, it follows `torch.manual_seed`.
+    show. In `train()` mode the panels shake by `jitter_px`, each of the camera's cells is sampled
+    at a random point, and the steepest light is left out, which is under 1 % of it. In `eval()`
+    mode it gives just what `Predictor` gives. Without a `seed`, it follows `torch.manual_seed`.
     """
 
     def __init__(
@@ -136,31 +141,53 @@ class OpticalNetwork(nn.Module):
 
     def detector_powers(self, inputs: Tensor, added_rad: Tensor | None = None) -> Tensor:
         """(image, detector): the share of the laser's power that falls on each detector."""
-        inputs, path = self._checked(inputs), self.paths.next(self._like, self.training)
-        masks = self._masks(added_rad, len(inputs))
-        if added_rad is None:
-            fields = path.sending(inputs)(masks)
-        else:
-            fields = path.on_detectors(path.planes(inputs, masks)[-1])
-        return power(fields).sum(-1)
+        inputs = self._checked(inputs)
+        predicted = self._predicted(inputs, added_rad)
+        return self._measured(predicted, inputs, added_rad)
 
     def picture(self, inputs: Tensor, added_rad: Tensor | None = None) -> Tensor:
         """(image, y, x): the share of the laser's power in each cell of the camera's view."""
-        return power(self.fields(inputs, added_rad)[-1])
+        inputs = self._checked(inputs)
+        predicted = power(self.fields(inputs, added_rad)[-1])
+        return self._measured(predicted, inputs, added_rad)
 
     def fields(self, inputs: Tensor, added_rad: Tensor | None = None) -> list[Tensor]:
         """The complex field (image, y, x) at each plane, in the beam's order.
 
         The first leaves the input, the next ones arrive at each layer, and the last is on the
-        camera. Squared, they are shares of the laser's power for each neuron or cell.
+        camera. Squared, they are shares of the laser's power for each neuron or cell. No camera
+        sees a phase, so these are the twin's even with a bench.
         """
         inputs, path = self._checked(inputs), self.paths.next(self._like, self.training)
         *fields, leaving = path.planes(inputs, self._masks(added_rad, len(inputs)))
         return [*fields, path.on_camera(leaving)]
 
-    def levels(self) -> NDArray[np.uint8]:
-        """The masks' grey levels (layer, y, x), as a model holds them."""
-        return torch.stack([layer.levels() for layer in self.layers]).cpu().numpy()
+    @contextmanager
+    def on_bench(self, bench: Bench, run: Runner | RunContext | None = None) -> Iterator[Self]:
+        """Put the light in the loop for a `with` block: what the network gives is then measured.
+
+        The gradient goes back through the calibration's twin. The health monitor checks the bench
+        after every batch. The block is one run of the `Runner` given, and by default its record
+        goes into the folder `runs`. Inside a routine, pass the routine's own context instead, and
+        declare `@emits(OpticalNetwork)`.
+        """
+        if self._light is not None:
+            raise InputError("This network is on a bench already.")
+        model = self.to_model()
+        with ExitStack() as stack:
+            results: list[Any] = []
+            if not isinstance(run, RunContext):
+                recording = (run or Runner("runs")).recording(light_in_the_loop, bench, model)
+                run, results = stack.enter_context(recording)
+            self._light = light = BatchReader(bench, model, run)
+            stack.callback(setattr, self, "_light", None)
+            yield self
+            results.append({"batches": light.batches})
+
+    def levels(self, added_rad: Tensor | None = None) -> NDArray[np.uint8]:
+        """The masks' grey levels (layer, y, x) or, with `added_rad`, (image, layer, y, x)."""
+        pairs = zip(self.layers, self._by_layer(added_rad), strict=True)
+        return torch.stack([layer.levels(added) for layer, added in pairs], -3).cpu().numpy()
 
     def to_model(self) -> Model:
         """The network as it is now, as a model that every command takes."""
@@ -177,6 +204,10 @@ class OpticalNetwork(nn.Module):
         return replace(
             start, levels=levels, readout=readout, history=self._history(), path=None, name=""
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, such as one that keeps the best step so far, is on no bench."""
+        return super().__getstate__() | {"_light": None}
 
     def extra_repr(self) -> str:
         """What PyTorch prints of it."""
@@ -199,6 +230,7 @@ class OpticalNetwork(nn.Module):
         self._model, self.paths = model, OpticalPaths(model, jitter_px, rng)
         pairs = enumerate(zip(usable_responses(model, grey_levels), phases_rad, strict=True))
         self.layers: Any = nn.ModuleList(PhaseLayer(model, index, *pair) for index, pair in pairs)
+        self._light: BatchReader | None = None
         self.readout_weights = model.readout and nn.Parameter(_learned(model.readout))
 
     def _history(self) -> dict[str, Any]:
@@ -216,16 +248,48 @@ class OpticalNetwork(nn.Module):
         """A tensor on the network's device, and in its precision."""
         return self.layers[0].phase_rad
 
-    def _masks(self, added_rad: Tensor | None, images: int) -> list[Tensor]:
+    def _predicted(self, inputs: Tensor, added_rad: Tensor | None) -> Tensor:
+        path = self.paths.next(self._like, self.training)
+        masks = self._masks(added_rad, len(inputs))
         if added_rad is None:
-            return [layer() for layer in self.layers]
-        if added_rad.shape != (shape := (images, *self._model.levels.shape)):
+            fields = path.sending(inputs)(masks)
+        else:
+            fields = path.on_detectors(path.planes(inputs, masks)[-1])
+        return power(fields).sum(-1)
+
+    def _measured(self, predicted: Tensor, inputs: Tensor, added_rad: Tensor | None) -> Tensor:
+        """The bench's powers or pictures with the gradient of those `predicted`, if it has one."""
+        if self._light is None:
+            return predicted
+        if inputs.is_complex():
+            raise InputError(
+                "A bench shows brightnesses from 0 to 1, and these inputs are complex."
+            )
+        images = (inputs.detach().double().clamp(0, 1) * 255).round().byte().cpu().numpy()
+        if self._model.input_mode == "binary":
+            images = images > 127
+        levels = np.broadcast_to(self.levels(added_rad), (len(images), *self._model.levels.shape))
+        is_picture = predicted.ndim == 3
+        with torch.no_grad():
+            powers = self._predicted(inputs, added_rad) if is_picture else predicted.detach()
+        found = self._light.read(images, levels, powers.float().cpu().numpy(), is_picture)
+        return torch.from_numpy(found).to(predicted) + (predicted - predicted.detach())
+
+    def _masks(self, added_rad: Tensor | None, images: int) -> list[Tensor]:
+        if added_rad is not None and added_rad.shape != (
+            shape := (images, *self._model.levels.shape)
+        ):
             raise InputError(
                 f"added_rad must be (image, layer, y, x), which is {shape}, "
                 f"not {tuple(added_rad.shape)}."
             )
-        pairs = zip(self.layers, added_rad.to(self._like).unbind(1), strict=True)
+        pairs = zip(self.layers, self._by_layer(added_rad), strict=True)
         return [layer(added) for layer, added in pairs]
+
+    def _by_layer(self, added_rad: Tensor | None) -> Sequence[Tensor | None]:
+        if added_rad is None:
+            return [None] * len(self.layers)
+        return added_rad.to(self._like).unbind(1)
 
     def _readout_logits(self, powers: Tensor) -> Tensor:
         assert self.readout_weights is not None
@@ -249,6 +313,11 @@ class OpticalNetwork(nn.Module):
                 f"{high:.3g}. Scale them, clamp them, or pass them through a sigmoid."
             )
         return inputs
+
+
+@emits(OpticalNetwork)
+def light_in_the_loop() -> None:
+    """The name and the tables of the record that `OpticalNetwork.on_bench` writes."""
 
 
 def network_with(

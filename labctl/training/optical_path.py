@@ -117,7 +117,7 @@ class OpticalPaths:
     def __init__(self, model: Model, jitter_px: float, rng: np.random.Generator) -> None:
         self._model, self._rng, self.jitter_px = model, rng, jitter_px
         # Whether training may use the hops that `BenchOptics.fast` calls rough.
-        self.rough = False
+        self.rough = True
         self._kept: dict[object, OpticalPath] = {}
 
     def next(self, like: Tensor, training: bool) -> OpticalPath:

@@ -25,10 +25,8 @@ class Stepper:
 
     @classmethod
     def from_model(cls, model: Model, rng: np.random.Generator, device: torch.device = CPU) -> Self:
-        """For training a model further, with the rough hops."""
-        network = OpticalNetwork.from_model(model, seed=rng).to(device)
-        network.paths.rough = True
-        return cls(network)
+        """For training a model further."""
+        return cls(OpticalNetwork.from_model(model, seed=rng).to(device))
 
     def step(self, inputs: Tensor, loss_of: LossOf, rate: float, refinements: int = 0) -> float:
         """`loss_of` takes the fields (input, detector, cell) of SLM0's transmissions `inputs`.

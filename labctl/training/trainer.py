@@ -123,7 +123,6 @@ class Trainer:
 
     def _on_the_basis(self) -> None:
         plan, settings = self._job.plan, self._job.settings
-        self._stepper.network.paths.rough = True
         lighting = optics_of(self._model).illumination.abs()
         basis = InputBasis(self._images, plan.components, lighting, self._model, settings.warping)
         whitening = settings.whitening(len(self._model.labels))

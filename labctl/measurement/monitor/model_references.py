@@ -41,8 +41,8 @@ _PROBE_BLOCKS = 5
 class ModelReferences(References[Frame]):
     """The answers depend on how the light is shared, so a change of its power is no fault.
 
-    An ensemble changes the masks. Its second reference therefore has masks of its own, so that a
-    panel that has frozen on any masks spoils at least one of the two.
+    An ensemble changes the masks, and so does training with light. The second reference then has
+    masks of its own, so that a panel that has frozen on any masks spoils at least one of the two.
     """
 
     # Checks start close together, so that a bad start costs little.
@@ -50,12 +50,17 @@ class ModelReferences(References[Frame]):
     tolerance = least_difference = _HARMLESS
 
     def __init__(
-        self, bench: Bench, deployment: Deployment, model: Classifier, run: RunContext
+        self,
+        bench: Bench,
+        deployment: Deployment,
+        model: Classifier,
+        run: RunContext,
+        masks_change: bool = False,
     ) -> None:
         super().__init__(bench)
         self._deployment, self._model, self._run = deployment, model, run
         self._area = DetectorArea(model.view, model.detectors)
-        self.all_in_each_check = len(model.members) > 1
+        self.all_in_each_check = masks_change or len(model.members) > 1
         side_px = model.geometry.input_px
         own = WindowedModel(model.members[0].model, np.ones((side_px, side_px), bool))
         every_layer = range(1, len(model.geometry.beam_path))
