@@ -1,7 +1,6 @@
 """The Queue page: jobs from any page or from a file, run one after another."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +45,7 @@ class QueuePage(Page):
         self._bench_jobs_wait = False
         self._paused = False
         # The queue's file, and when it had last been changed.
-        self._seen: tuple[Path, int] | None = None
+        self._seen: object = None
         self.table = Table(
             "Press “Add to queue” on any page, and its job appears here.",
             *("No.", "Job", "Name", "Status", "Needs a person", "Result"),
@@ -184,11 +183,8 @@ class QueuePage(Page):
         queue.move(number, [job.number for job in queue.jobs].index(number) + 1 + step)
 
     def _follow_file(self) -> None:
-        path, changed_ns = self.queue.path, 0
-        with suppress(OSError):
-            changed_ns = path.stat().st_mtime_ns
-        if (path, changed_ns) != self._seen:
-            self._seen = (path, changed_ns)
+        if (revision := self.queue.revision) != self._seen:
+            self._seen = revision
             self._edit(lambda _: None)
 
     def _edit(

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from labctl.attacks.attacker import Identified, Shown
 from labctl.bench import Bench
 from labctl.core.errors import InputError
+from labctl.core.fingerprints import fingerprint
 from labctl.measurement.classification import Evaluator
 from labctl.models.classifier import Classifier
 from labctl.models.scores import Comparison
 from labctl.runs import Record, RunContext, emits
+from labctl.runs.runner import differences
 
 
 @dataclass(frozen=True)
@@ -50,21 +52,25 @@ class Replay:
         return unseen
 
     def summary(self) -> dict[str, Any]:
-        return {"record": self.record.path.absolute(), "model": self.model}
+        path = self.record.path
+        return {"record": path.absolute(), "identity": fingerprint(path), "model": self.model}
 
 
 def recorded_model(record: Record) -> dict[str, Any]:
     """The summary of the model that was attacked."""
     if not record.rows(Shown, ["budget"]):
         raise InputError(f"{record.path} holds no attack's images.")
-    return record.header["parameters"]["model"]
+    model = record.header["parameters"]["model"]
+    return model | {"path": model["path"] and record.move.found(model["path"])}
 
 
 def _is_same_model(then: dict[str, Any], now: dict[str, Any]) -> bool:
     """From their summaries. An older record does not say what the geometry was."""
     known = then["calibration"].keys() & {"identity", "geometry"}
-    return all(then.get(key) == now.get(key) for key in ("history", "masks")) and all(
-        then["calibration"][key] == now["calibration"][key] for key in known
+    return (
+        then.get("masks") == now.get("masks")
+        and not differences(then["history"], now["history"])
+        and all(then["calibration"][key] == now["calibration"][key] for key in known)
     )
 
 

@@ -9,6 +9,10 @@ class InputError(LabctlError, ValueError):
     """A file, option or value is unusable."""
 
 
+class InputsChanged(InputError):
+    """A record cannot be resumed, because its run was made from something else."""
+
+
 class MeasurementError(LabctlError):
     """The devices answered, but the light does not allow a result."""
 

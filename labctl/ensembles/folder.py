@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labctl.core import destinations, stamped
+from labctl.core import destinations, places, stamped
 from labctl.core.errors import InputError
 from labctl.core.options.ensembles import Schedule
 from labctl.core.options.training import TrainingSettings
@@ -78,13 +78,16 @@ class PoolFolder:
         with stamped.writing(self.path / "pool.h5", _KIND, _VERSION) as file:
             file.attrs["job"] = json.dumps(_job(context))
             file.attrs["data"] = json.dumps(splits.summary() | {"identity": splits.identity})
+            places.remember_folder(file, self.path / "pool.h5", splits.summary())
             file["validation_labels"] = splits.validation.classes
             file["test_labels"] = splits.test.classes
             splits.seen.write_to(file)
 
     @property
     def data(self) -> dict[str, Any]:
-        return self._attribute("data")
+        with stamped.reading(path := self.path / "pool.h5", _KIND, _VERSION) as file:
+            places.follow_data(file, path, data := json.loads(file.attrs["data"]))
+        return data
 
     @property
     def seen(self) -> Seen | None:

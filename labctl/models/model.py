@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from labctl.core import integrity, stamped
+from labctl.core import integrity, places, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.core.options.fields import InputMode, Propagator
@@ -166,12 +166,15 @@ class Model(ClassifierBase):
         """Write one HDF5 file, which holds the calibration too."""
         with stamped.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
+            places.remember_folder(file, path, self.history.get("data", {}))
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """Read a model's file. Raises InputError if it is another kind of file, or damaged."""
         with stamped.reading(path, _KIND, _VERSION) as file:
-            return cls.read_from(file, Path(path).absolute())
+            model = cls.read_from(file, Path(path).absolute())
+            places.follow_data(file, path, model.history.get("data", {}))
+        return model
 
     def write_to(self, group: h5py.Group) -> None:
         """Store the model in an open HDF5 group."""

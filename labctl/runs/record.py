@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from labctl.core.errors import InputError
+from labctl.core.places import Move, folder_of
 from labctl.runs.events import Event
 from labctl.runs.opening import is_being_written, reading
 from labctl.runs.tables import read_table, row_count
@@ -42,6 +43,11 @@ class Record:
         # "completed", "cancelled" or "failed", unless it has no outcome.
         unfinished = "running" if running else "interrupted"
         self.status: str = outcomes[0]["status"] if outcomes else unfinished
+
+    @property
+    def move(self) -> Move:
+        """It follows the paths in the header, if the record's project has been moved or copied."""
+        return Move(self.header.get("folder"), folder_of(self.path))
 
     def rows(self, kind: type[Event] | str, fields: Sequence[str] = ()) -> list[dict[str, Any]]:
         """Each stored event of that kind: the `fields` named, or all and `time_s` into the run."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from labctl.bench import Bench
 from labctl.core.desktop import kept_awake
-from labctl.core.errors import Cancelled, InputError
+from labctl.core.errors import Cancelled, InputError, InputsChanged
 from labctl.core.text import now_text
 from labctl.devices import Camera, Device, Shutter, Slm
 from labctl.runs.context import RunContext
@@ -36,6 +36,7 @@ ParamsT = TypeVar("ParamsT")
 ResultT = TypeVar("ResultT")
 Recording = AbstractContextManager[tuple[RunContext, list[Any]]]
 
+_PLACES = ("path", "source", "record")
 _log = logging.getLogger(__name__)
 
 
@@ -102,13 +103,13 @@ class Runner:
         if before.routine != routine.__name__:
             raise InputError(f"{record} cannot be resumed with a change of routine.")
         if changed := differences({"": header["parameters"]}, {"": json.loads(to_json(params))}):
-            raise InputError(
+            raise InputsChanged(
                 f"{record} cannot be resumed with a change of parameters, model or images"
                 f"{changed[0].replace('.', ': ', 1)}."
             )
         now = (None, None) if bench is None else (bench.nature, bench.config.name)
         if (header.get("nature"), name) != now:
-            raise InputError(f"{record} cannot be resumed with a change of bench.")
+            raise InputsChanged(f"{record} cannot be resumed with a change of bench.")
         earlier = {kind.__name__: before.rows(kind) for kind in kinds if kind.key}
         writer = RecordWriter(before.path, before.routine, header, kinds, before)
         with self._recording(routine.__name__, bench, writer, earlier) as (run, results):
@@ -159,8 +160,8 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     for key, value in then.items():
         if isinstance(now.get(key), Mapping) and isinstance(value, Mapping | None):
             changed += [f"{key}.{inner}" for inner in differences(value or {}, now[key])]
-        # A model is known by its history and its masks, wherever its file now lies.
-        elif value != now.get(key) and not (key == "path" and "history" in then):
+        # A model, images or a record are known by their content, wherever they now lie.
+        elif value != now.get(key) and not (key in _PLACES and {"history", "identity"} & set(then)):
             changed.append(key)
     return changed
 

@@ -40,6 +40,10 @@ class Part:
         made = self._unchanged_files()
         return Kept(made, stored) if len(made) == len(stored.get("files", ())) else None
 
+    def described(self) -> dict[str, Any]:
+        """All that `keep` stored, whatever work it was of. It is empty if there is nothing."""
+        return self._stored() or {}
+
     def changes(self) -> list[str]:
         """The names of what differs between the stored work, if there is any, and this."""
         if (stored := self._stored()) is None:

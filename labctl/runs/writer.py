@@ -14,7 +14,7 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from labctl.core import files, integrity, locks, shares, stamped
+from labctl.core import files, integrity, locks, places, shares, stamped
 from labctl.core.errors import InputError, LabctlError
 from labctl.core.text import now_text, slug
 from labctl.runs.events import Event
@@ -74,7 +74,8 @@ class RecordWriter:
         started = datetime.now().strftime("%Y%m%d-%H%M%S")
         parts = (started, re.sub(r"\W", "", routine), slug(name_in(header)))
         stem = "-".join(filter(None, (*parts, secrets.token_hex(2))))
-        return cls(folder / f"{stem}.h5", routine, header, kinds)
+        path = folder / f"{stem}.h5"
+        return cls(path, routine, {**header, "folder": places.folder_of(path)}, kinds)
 
     def append(self, event: Event) -> None:
         kind = type(event)

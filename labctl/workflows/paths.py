@@ -1,13 +1,17 @@
-"""The paths in a job's plain values, for a job that will run later, elsewhere or again."""
+"""A job's files, from its marks: where they are, what they hold, and keeping them safe."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import functools
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from labctl.core import files, locks
-from labctl.core.errors import InputError
-from labctl.core.fingerprints import fingerprint
+from labctl.core import files, locks, stamped
+from labctl.core.errors import InputError, LabctlError
+from labctl.core.fingerprints import files_in, fingerprint
+from labctl.core.places import Move
+from labctl.runs import Record
+from labctl.runs.contents import model_in
 from labctl.workflows.fields import Writes
 from labctl.workflows.job import Job, job_named
 
@@ -39,11 +43,89 @@ def anchored(values: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]
     return with_paths(values, lambda field, path: absolute(kind, field, path, folder))
 
 
-def made_from(spec: Job, content: Callable[[Path], str] = fingerprint) -> dict[str, Any]:
-    """All that the job's result depends on: its settings, and the content of each input."""
-    unread = {"name", *spec.marked(Writes)}
-    values = {name: value for name, value in spec.to_dict().items() if name not in unread}
-    return with_paths(values, lambda _, path: content(Path(path)) or path)
+def followed(spec: Job, move: Move) -> Job:
+    """A stored job, for the place where its project now lies."""
+    outputs = spec.marked(Writes)
+
+    def follow(field: str, path: str) -> str:
+        return move.carried(path) if field in outputs else move.found(path)
+
+    return Job.from_dict(with_paths(spec.to_dict(), follow))
+
+
+def read_through(path: Path) -> dict[str, Path]:
+    """What a job reads because this file names it: a model's data, or a record's model."""
+    kind = stamped.kind_of(path) if path.is_file() else None
+    # The job itself says what is wrong with a file.
+    with suppress(LabctlError):
+        if kind == "record":
+            record = Record(path)
+            if model := model_in(record).get("path"):
+                found = Path(record.move.found(model))
+                data = {} if stamped.kind_of(found) == "record" else read_through(found)
+                return {"model": found} | data
+        elif kind in ("model", "ensemble"):
+            from labctl.models.ensembles.ensemble import Ensemble
+            from labctl.models.model import Model
+
+            history = (Model if kind == "model" else Ensemble).load(path).history
+            if source := history.get("data", {}).get("source"):
+                return {"data": Path(source)}
+    return {}
+
+
+class Inputs:
+    """Knows jobs' inputs by their content, and reads each only once.
+
+    `without` is what is written meanwhile, which is no part of an input folder that it lies in.
+    """
+
+    def __init__(self, without: Collection[Path] = ()) -> None:
+        self._without = without
+        self._known: dict[Path, tuple[object, str]] = {}
+        self._read_through = functools.cache(read_through)
+
+    def made_from(self, spec: Job) -> dict[str, Any]:
+        """All that the job's result depends on: its settings, and the content of all it reads."""
+        unread = {"name", *spec.marked(Writes)}
+        values = {name: value for name, value in spec.to_dict().items() if name not in unread}
+        through = {name: self._content(path) for name, path in self._indirect(spec).items()}
+        return with_paths(values, lambda _, path: self._content(Path(path))) | through
+
+    def changed(self, spec: Job) -> Path | None:
+        """An input that is no longer as `made_from` found it."""
+        for path in (*spec.inputs(), *self._indirect(spec).values()):
+            state, content = self._known[path]
+            if state != self._state(path) and content != self._fingerprint(path):
+                return path
+        return None
+
+    def _indirect(self, spec: Job) -> dict[str, Path]:
+        found = {}
+        for field in (name for name in spec.path_fields() if name not in spec.marked(Writes)):
+            paths = value if isinstance(value := getattr(spec, field), tuple) else [value]
+            for number, path in enumerate(paths, start=1):
+                owner = f"{field} {number}" if len(paths) > 1 else field
+                named = self._read_through(path) if isinstance(path, Path) else {}
+                found |= {f"{what} of the {owner}": one for what, one in named.items()}
+        return found
+
+    def _content(self, path: Path) -> str:
+        if path not in self._known:
+            self._known[path] = self._state(path), self._fingerprint(path)
+        return self._known[path][1]
+
+    def _fingerprint(self, path: Path) -> str:
+        """A name, such as mnist, stands for a content that never changes."""
+        return fingerprint(path, self._without) or str(path)
+
+    def _state(self, path: Path) -> object:
+        return {name: files.state_of(one) for name, one in files_in(path, self._without).items()}
+
+
+def made_from(spec: Job) -> dict[str, Any]:
+    """As `Inputs.made_from`, for one job."""
+    return Inputs([path for _, path, _ in spec.outputs()]).made_from(spec)
 
 
 def check_outputs(spec: Job) -> None:

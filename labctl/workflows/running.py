@@ -11,7 +11,7 @@ from labctl.core.memory import memory_errors_in_words
 from labctl.runs import Record, RunContext
 from labctl.workflows.job import Job, all_jobs
 from labctl.workflows.lab import Lab
-from labctl.workflows.paths import anchored, check_outputs, guarding_outputs
+from labctl.workflows.paths import anchored, check_outputs, followed, guarding_outputs
 from labctl.workflows.result import Result
 
 
@@ -72,6 +72,7 @@ def spec_of(record: Record | Path | str, resuming: bool = False) -> Job:
     # A calibration's record of labctl 0.1 has the steps that were still to take as its `rest`.
     stored = (resuming and header.get("rest")) or header.get("spec")
     spec = Job.from_dict(stored, str(record.path)) if stored else _from_parameters(record)
+    spec = followed(spec, record.move)
     if not resuming:
         return spec.replace(**{name: files.unused_path(path) for name, path, _ in spec.outputs()})
     record.check_resumable()

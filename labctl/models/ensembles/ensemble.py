@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import stamped
+from labctl.core import places, stamped
 from labctl.core.errors import InputError
 from labctl.data.seen import Seen
 from labctl.data.splits import Splits
@@ -73,6 +73,7 @@ class Ensemble(KnowsItsImages):
     def save(self, path: Path | str) -> None:
         """Write the ensemble, with all its members, to one file."""
         with stamped.writing(path, _KIND, _VERSION) as file:
+            places.remember_folder(file, path, self.history.get("data", {}))
             file["weights"], file["labels"] = self.weights, list(self.labels)
             file["validation_labels"], file["test_labels"] = (
                 self.validation_labels,
@@ -91,6 +92,7 @@ class Ensemble(KnowsItsImages):
             weights = file["weights"][()]
             members = (Member.read_from(file[f"members/{i}"]) for i in range(len(weights)))
             labels, history = tuple(file["labels"].asstr()), json.loads(file.attrs["history"])
+            places.follow_data(file, path, history.get("data", {}))
             classes = (file["validation_labels"][()], file["test_labels"][()])
             path, seen = Path(path).absolute(), Seen.read_from(file)
             return cls(tuple(members), weights, labels, *classes, history, path, seen=seen)

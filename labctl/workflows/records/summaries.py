@@ -1,6 +1,6 @@
 """A run in words, and the model, calibration and bench file behind it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Self
 
@@ -90,7 +90,8 @@ def sources_of(record: Record) -> dict[str, Source]:
     if bench := section(record.header, "bench"):
         path = spec.get("bench")
         found["bench"] = Source(bench.get("name", ""), path if isinstance(path, str) else "")
-    return {kind: source for kind, source in found.items() if str(source)}
+    follow = record.move.found
+    return {kind: replace(one, path=follow(one.path)) for kind, one in found.items() if str(one)}
 
 
 def _source(name: str | None, path: str | None, identity: str | None = None) -> Source:

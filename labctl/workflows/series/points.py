@@ -1,16 +1,16 @@
 """A sweep's points: one spec for each combination of values, and where its result is kept."""
 
-import functools
 import itertools
 import math
 import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_origin
 
 from labctl.bench import BenchConfig, simulated_config
 from labctl.core.errors import InputError
-from labctl.core.fingerprints import fingerprint
 from labctl.runs.work import Part, digest_of
 from labctl.workflows import paths
 from labctl.workflows.bench_use import config_of
@@ -39,9 +39,12 @@ class Point:
 
 
 class Plan:
-    """Raises InputError for a sweep that names a job or a setting wrongly."""
+    """Raises InputError for a sweep that names a job or a setting wrongly.
 
-    def __init__(self, sweep: RunSweep) -> None:
+    `written` is what changes while the sweep runs, beside its own folder.
+    """
+
+    def __init__(self, sweep: RunSweep, written: Collection[Path] = ()) -> None:
         self._sweep, self.kind = sweep, job_named(sweep.base.get("job"))
         if self.kind.is_series or self.kind.is_interactive:
             raise InputError(f"{self.kind.job} cannot be swept: it has no result of its own.")
@@ -58,7 +61,7 @@ class Plan:
                 "Only the diffraction follows the wavelength. Every point has the same curves, "
                 "although a real panel's phase range changes with the wavelength."
             )
-        self._fingerprint = functools.cache(fingerprint)
+        self.inputs = paths.Inputs([sweep.out, *written])
 
     def outlines(self) -> list[Job]:
         """The points' specs before any file is read, which tell what the sweep will need."""
@@ -67,7 +70,8 @@ class Plan:
     def points(self) -> list[Point]:
         """Every point, ready to run or else with its error. This reads the input files."""
         points = [self._with_its_bench(self._outline(values)) for values in self._grid()]
-        return [self._placed(point) for point in self._checked(self._on_fitting_curves(points))]
+        folders = {one.name.rpartition("_")[2]: one for one in self._sweep.out.glob("points/*_*")}
+        return [self._placed(p, folders) for p in self._checked(self._on_fitting_curves(points))]
 
     def _grid(self) -> list[dict[str, Any]]:
         names = [axis.name for axis in self.axes]
@@ -141,17 +145,17 @@ class Plan:
             for point in points
         ]
 
-    def _placed(self, point: Point) -> Point:
+    def _placed(self, point: Point, folders: Mapping[str, Path]) -> Point:
         """Its folder is named by all that its result depends on, so no stale result is reused."""
         if (spec := point.spec) is None:
             return point
         outputs = self.kind.marked(Writes)
-        made_from = paths.made_from(spec, self._fingerprint)
+        made_from = self.inputs.made_from(spec)
         words = "_".join(f"{k}-{Path(str(v)).name}" for k, v in sorted(point.values.items()))
         digest = digest_of(made_from)
         root = self._sweep.out / "points"
         safe = re.sub(r"[^\w.-]+", "-", words)[:60]
-        folder = next(root.glob(f"*_{digest}"), root / f"{safe}_{digest}")
+        folder = folders.get(digest, root / f"{safe}_{digest}")
         placed = {name: folder / path for name in outputs if (path := getattr(spec, name))}
         name = f"{spec.name or self._sweep.name or self._sweep.out.name}: {point}"
         return replace(
@@ -187,22 +191,30 @@ def _starting_bench(spec: Job, field: str) -> BenchConfig:
 
 def anchored_values(spec: Job, folder: Path) -> dict[str, Any]:
     """Any job's plain values, a sweep's too, with relative paths taken from `folder`."""
-    values = paths.anchored(spec.to_dict(), folder)
-    if not isinstance(spec, RunSweep):
-        return values
-    kind = job_named(spec.base.get("job"))
+    return with_all_paths(spec.to_dict(), partial(paths.absolute, folder=folder))
 
-    def anchored(field: str, value: str | None) -> str:
+
+def with_all_paths(
+    values: Mapping[str, Any], change: Callable[[type[Job], str, str], str]
+) -> dict[str, Any]:
+    """With `change(job, field, path)` in place of each path, and of those in a sweep's points."""
+    own = job_named(values.get("job"))
+    changed = paths.with_paths(values, partial(change, own))
+    if own is not RunSweep:
+        return changed
+    kind = job_named(values["base"].get("job"))
+
+    def of_an_axis(field: str, value: str | None) -> str:
         if value is None:
             return "none"
         is_list = get_origin(kind.model_fields[field].annotation) is tuple
         listed = value.split(",") if is_list else [value]
-        return ",".join(paths.absolute(kind, field, path, folder) for path in listed)
+        return ",".join(change(kind, field, path) for path in listed)
 
     vary = [
-        f"{axis.name}={';'.join(anchored(axis.key, value) for value in axis.values)};"
+        f"{axis.name}={';'.join(of_an_axis(axis.key, value) for value in axis.values)};"
         if axis.key in kind.path_fields()
         else text
-        for axis, text in zip(read_axes(kind, spec.vary), spec.vary, strict=True)
+        for axis, text in zip(read_axes(kind, values["vary"]), values["vary"], strict=True)
     ]
-    return values | {"base": paths.anchored(spec.base, folder), "vary": vary}
+    return changed | {"base": paths.with_paths(values["base"], partial(change, kind)), "vary": vary}

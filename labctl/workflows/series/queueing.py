@@ -2,28 +2,33 @@
 
 import copy
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 from labctl.core import locks
-from labctl.core.errors import Cancelled, InputError, LabctlError
+from labctl.core.errors import Cancelled, InputError, InputsChanged, LabctlError
 from labctl.runs.events import RunStarted
+from labctl.runs.work import digest_of
+from labctl.workflows.bench_use import config_of, identity_of
+from labctl.workflows.fields import BenchSource
 from labctl.workflows.job import Job
 from labctl.workflows.jobs.queue import QueueRow, QueueRun, RunQueue
 from labctl.workflows.jobs.sweep import RunSweep, Swept
 from labctl.workflows.lab import Lab
 from labctl.workflows.result import Result
 from labctl.workflows.running import carry_out, spec_of, why_it_failed
-from labctl.workflows.series.job_queue import JobQueue, QueuedJob, Status
+from labctl.workflows.series.job_queue import JobQueue
 from labctl.workflows.series.needs import (
     lab_for,
     left_safe,
     needs_bench,
     person_needed,
 )
-from labctl.workflows.series.sweeping import SweepProgress
+from labctl.workflows.series.queue_file import QueuedJob, QueueFile, Status
+from labctl.workflows.series.schedule import Schedule
+from labctl.workflows.series.sweeping import PointEnded
 
 _POLL_S = 0.5
 
@@ -49,28 +54,31 @@ def run_queue(spec: RunQueue, lab: Lab) -> QueueRun:
     )
 
 
-def _work_through(queue: JobQueue, spec: RunQueue, lab: Lab) -> list[int]:
+def _work_through(queue: JobQueue, spec: RunQueue, lab: Lab) -> set[int]:
     """The numbers of the jobs that were begun."""
-    display = lab.display
+    display, file = lab.display, QueueFile(queue.path)
     if not queue.jobs:
         raise InputError(f"There are no jobs in {spec.queue}. Add some with `labctl queue add`.")
-    if (lock := locks.take(queue._lock_file("running"), patience_s=1)) is None:
+    if (lock := locks.take(file.beside("running"), patience_s=1)) is None:
         raise InputError(f"{spec.queue} is being run by another program. Jobs can be added to it.")
-    ran: list[int] = []
+    ran: set[int] = set()
     try:
-        with queue._editing() as state:
-            state["paused"] = False
-            state["jobs"] = [j.replace(status="waiting") if j.is_open else j for j in state["jobs"]]
+        with file.editing():
+            file.paused = False
+            file.jobs |= {n: j.replace(status="waiting") for n, j in file.jobs.items() if j.is_open}
         for one in queue.jobs:
             if one.is_open and (why := person_needed(one.spec)):
                 left = " It is left waiting." if spec.unattended else ""
                 display.warn(f"Job {one.number} will need a person {why}.{left}")
-        while not queue.paused and (job := _next(queue.jobs, spec)) is not None:
+        for job in (schedule := Schedule(file, partial(_may_run, spec))):
             display.check_cancelled()
-            ran.append(job.number)
-            _take_its_turn(queue, job, lab)
+            ran.add(job.number)
+            _take_its_turn(file, schedule, job, lab)
     finally:
         lock.release()
+        if file.journal.exists():
+            with file.editing():
+                pass  # The one file then holds all.
     return ran
 
 
@@ -92,60 +100,31 @@ def describe(job: QueuedJob) -> QueueRow:
     )
 
 
-def _next(jobs: Sequence[QueuedJob], spec: RunQueue) -> QueuedJob | None:
-    """The first that may run. One whose input another has still to write waits for that."""
-    waiting = [job for job in jobs if job.status == "waiting"]
-    held: list[QueuedJob] = []
-    for at, job in enumerate(waiting):
-        missing = [path for path in _inputs(job) if not path.exists()]
-        if (
-            (not spec.bench_jobs and needs_bench(job.spec))
-            or (spec.unattended and person_needed(job.spec))
-            or any(_writes(other, _inputs(job)) for other in held)
-            or any(_writes(other, missing) for other in waiting[at + 1 :])
-        ):
-            held.append(job)
-        else:
-            return job
-    return None
+def _may_run(spec: RunQueue, job: QueuedJob) -> bool:
+    if not spec.bench_jobs and needs_bench(job.spec):
+        return False
+    return not (spec.unattended and person_needed(job.spec))
 
 
-def _inputs(job: QueuedJob) -> list[Path]:
-    return list({path for one in job.spec.outlines() for path in one.inputs()})
-
-
-def _writes(job: QueuedJob, inputs: Sequence[Path]) -> Path | None:
-    outputs = [path.resolve() for _, path, _ in job.spec.outputs()]
-    return next((one for one in inputs if any(map(one.resolve().is_relative_to, outputs))), None)
-
-
-def _check_inputs(jobs: Sequence[QueuedJob], job: QueuedJob) -> None:
-    """An older file of the same name must not stand in for one that a job failed to write."""
-    earlier = jobs[: [one.number for one in jobs].index(job.number)]
-    for path in _inputs(job):
-        writers = [one for one in earlier if _writes(one, [path])]
-        if writers and (last := writers[-1]).status != "done":
-            raise InputError(
-                f"It needs {path.name} from job {last.number}, which did not finish. "
-                "Retry both or, to use the file as it is, clear the ended jobs and add this again."
-            )
-
-
-def _take_its_turn(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
+def _take_its_turn(file: QueueFile, schedule: Schedule, job: QueuedJob, lab: Lab) -> None:
     display, spec = lab.display, job.spec
 
     def mark(only: Status = "running", **changes: object) -> bool:
-        try:
-            queue._change(job.number, (only,), **changes)
-        except InputError:
-            return False  # It was cancelled meanwhile.
+        with file.reading():
+            if (now := file.jobs.get(job.number)) is None or now.status != only:
+                return False  # It was cancelled meanwhile.
+            file.put(now.replace(**changes))
         display.display(QueueChanged())
         return True
+
+    def is_paused() -> bool:
+        with file.reading():
+            return file.paused
 
     def follow(update: object) -> None:
         if isinstance(update, RunStarted) and update.record and not isinstance(spec, RunSweep):
             mark(record=str(update.record.absolute()))
-        elif isinstance(update, SweepProgress) and queue.paused:
+        elif isinstance(update, PointEnded) and is_paused():
             runner.cancel.set()
 
     if not mark("waiting", status="running"):
@@ -154,9 +133,9 @@ def _take_its_turn(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
     runner = copy.copy(lab.runner)
     runner.sinks, runner.cancel = [*runner.sinks, follow], threading.Event()
     try:
-        _check_inputs(queue.jobs, job)
+        schedule.check_inputs(job)
         with (
-            _cancelling(queue, job.number, lab.runner.cancel, runner.cancel),
+            _cancelling(file, job.number, lab.runner.cancel, runner.cancel),
             lab_for(spec, replace(lab, runner=runner)) as its_lab,
         ):
             result = _run_or_resume(job, its_lab)
@@ -165,7 +144,7 @@ def _take_its_turn(queue: JobQueue, job: QueuedJob, lab: Lab) -> None:
         if by_itself:
             display.say(f"Job {job.number} was cancelled.")
         # What is left is a person who declined a request, or who stopped the whole queue.
-        if not (by_itself or queue.paused) or isinstance(stop, KeyboardInterrupt):
+        if not (by_itself or is_paused()) or isinstance(stop, KeyboardInterrupt):
             raise
     except Exception as error:
         display.warn(f"Job {job.number} failed. {why_it_failed(error)}")
@@ -184,22 +163,31 @@ def _run_or_resume(job: QueuedJob, lab: Lab) -> Result:
         rest = spec_of(job.record, resuming=True) if job.record else None
     if job.record and rest is not None and rest.job == spec.job:
         # The bench file may have been mended since, or the window may have it open.
-        bench = spec.bench_used
-        return carry_out(rest.on_bench(bench) if bench else rest, lab, job.record)
+        bench, earlier = spec.bench_used, rest.bench_used
+        try:
+            if bench and earlier and len({_identity(one) for one in (bench, earlier)}) > 1:
+                raise InputsChanged(f"{job.record} cannot be resumed with a change of bench.")
+            return carry_out(rest.on_bench(bench) if bench else rest, lab, job.record)
+        except InputsChanged as change:
+            lab.display.say(f"{change} Job {job.number} therefore starts afresh.")
     return carry_out(spec, lab)
+
+
+def _identity(bench: BenchSource) -> str:
+    return digest_of(identity_of(config_of(bench)))
 
 
 @contextmanager
 def _cancelling(
-    queue: JobQueue, number: int, whole: threading.Event, own: threading.Event
+    file: QueueFile, number: int, whole: threading.Event, own: threading.Event
 ) -> Iterator[None]:
     """Stop the job if the whole queue is stopped, or if anyone cancels the job in the file."""
     over = threading.Event()
 
     def watch() -> None:
         while not whole.wait(_POLL_S) and not over.is_set():
-            with suppress(LabctlError, OSError):
-                if not any(j.number == number and j.is_open for j in queue._read().jobs):
+            with suppress(LabctlError, OSError), file.reading():
+                if number not in file.jobs or not file.jobs[number].is_open:
                     break
         own.set()
 

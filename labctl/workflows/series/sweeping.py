@@ -1,23 +1,32 @@
 """Running a sweep."""
 
 import copy
+import time
 from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labctl.core import files
-from labctl.core.errors import Cancelled
+from labctl.core.errors import Cancelled, InputError
 from labctl.runs.events import Notice, RunStarted
 from labctl.workflows.jobs.sweep import RunSweep, Swept
 from labctl.workflows.lab import Lab
 from labctl.workflows.result import Result
 from labctl.workflows.running import carry_out, why_it_failed
-from labctl.workflows.series import results
+from labctl.workflows.series import kept_points, results
 from labctl.workflows.series.axes import Axis
 from labctl.workflows.series.needs import lab_for, needs_bench, person_needed
 from labctl.workflows.series.points import Plan, Point
 from labctl.workflows.series.results import Row
+
+# The table is written after each point, unless that would take over this share of the sweep's time.
+_TABLE_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class PointEnded:
+    """For a display: the sweep is between two points."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class _WithoutRepeats:
 
     def next_point(self) -> None:
         self._earlier |= self._said
-        self._has_begun = False
+        self._said, self._has_begun = set(), False
 
     def __call__(self, update: object) -> None:
         self._has_begun |= isinstance(update, RunStarted)
@@ -58,7 +67,8 @@ class _WithoutRepeats:
 
 def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
     """The work of `RunSweep`."""
-    display, plan = lab.display, Plan(spec)
+    display, plan = lab.display, Plan(spec, [lab.runner.records])
+    kept_points.check_folder(plan, spec.out)
     points, kind = plan.points(), plan.kind.result_type()
     for remark in plan.remarks:
         display.warn(remark)
@@ -67,11 +77,13 @@ def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
         if point.error:
             display.warn(f"{point} cannot run. {point.error}")
             rows[str(point)] = results.row_of(point, {}, point.error)
-        elif point.part and (kept := point.part.kept()):
-            rows[str(point)] = results.row_of(point, kept.values["figures"])
+        elif (figures := kept_points.figures_of(point)) is not None:
+            rows[str(point)] = results.row_of(point, figures)
     left = [point for point in points if str(point) not in rows]
     if finished := sum(not row["error"] for row in rows.values()):
         display.say(f"{finished} of {len(points)} points are finished already.")
+    for sentence in kept_points.why_done_again(left, spec.out):
+        display.say(sentence)
     if left and left[0].spec and (why := person_needed(left[0].spec)):
         display.warn(f"Each point needs a person: {why}.")
 
@@ -86,16 +98,24 @@ def run_sweep(spec: RunSweep, lab: Lab) -> Swept:
 
     # They would show an earlier sweep, beside this one's table.
     for stale in ("results.csv", "summary.csv", "plot.pdf"):
-        with suppress(OSError):  # One that is open in another program is dealt with on writing.
-            (spec.out / stale).unlink()
-    table = publish()
-    with closing(_outcomes(left, len(points), lab, spec.scheduler)) as outcomes:
-        for point, figures, error in outcomes:
-            if error:
-                display.warn(f"{point} failed. {error}")
-            elif point.part and point.spec:
-                point.part.keep(spec=point.spec.to_dict(), figures=figures)
-            rows[str(point)] = results.row_of(point, figures, error)
+        files.set_aside(spec.out / stale)
+    table, due_s = publish(), 0.0
+    try:
+        with closing(_outcomes(left, len(points), lab, spec.scheduler)) as outcomes:
+            for point, figures, error in outcomes:
+                if point.spec and (path := plan.inputs.changed(point.spec)):
+                    raise InputError(f"{path} changed during the sweep. Run the sweep again.")
+                if error:
+                    display.warn(f"{point} failed. {error}")
+                else:
+                    kept_points.keep(point, figures)
+                rows[str(point)] = results.row_of(point, figures, error)
+                if (now_s := time.perf_counter()) >= due_s or len(rows) >= 2 * len(table):
+                    table = publish()
+                    due_s = now_s + (time.perf_counter() - now_s) / _TABLE_SHARE
+                display.display(PointEnded())
+    finally:
+        if len(table) < len(rows):
             table = publish()
     summary, plot = _summary(spec, table, plan.axes, kind)
     return Swept(
@@ -119,7 +139,8 @@ def _outcomes(
 
         display.say(f"{len(away)} points go to the workers of {scheduler}.")
         yield from on_workers(away, lab, scheduler)
-    here = [point for point in points if point not in away]
+    sent = set(map(str, away))
+    here = [point for point in points if str(point) not in sent]
     runner, sink = copy.copy(lab.runner), _WithoutRepeats(lab)
     runner.sinks = [sink]
     for number, point in enumerate(here, start=total - len(here) + 1):
@@ -127,11 +148,12 @@ def _outcomes(
         display.check_cancelled()
         display.say(f"Point {number} of {total}: {point}.")
         # A point that was cut off may have left a file that is never overwritten.
-        kept = {n: files.unused_path(p) for n, p, m in point.spec.outputs() if not m.overwrite}
+        for path in (path for _, path, mark in point.spec.outputs() if not mark.overwrite):
+            files.set_aside(path)
         sink.next_point()
         try:
             with lab_for(point.spec, replace(lab, runner=runner)) as its_lab:
-                figures, error = carry_out(point.spec.replace(**kept), its_lab).to_plain(), ""
+                figures, error = carry_out(point.spec, its_lab).to_plain(), ""
         except Cancelled:
             raise
         except Exception as failure:
