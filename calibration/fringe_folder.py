@@ -1,6 +1,7 @@
 """Anyone's fringe frames, from a folder or a multi-page TIFF, read as bands."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,6 +59,29 @@ def read_frames(
     ]
 
 
+def with_references(
+    signals: Sequence[FringeFrame], references: Sequence[FringeFrame]
+) -> list[FringeFrame]:
+    """Join bands that came in separate files. The repeats of a level are paired in their order."""
+    counts = [Counter(frame.grey for frame in frames) for frames in (signals, references)]
+    waiting = {grey: [one for one in references if one.grey == grey] for grey in counts[0]}
+    frames = []
+    for signal in signals:
+        if counts[0][signal.grey] != counts[1][signal.grey]:
+            frames.append(FringeFrame(signal.grey, (), problem="no matching reference"))
+            continue
+        reference = waiting[signal.grey].pop(0)
+        problem = signal.problem or reference.problem
+        bands = () if problem else signal.bands + reference.bands
+        frames.append(replace(signal, bands=bands, problem=problem))
+    if sum(not frame.bands for frame in frames) > len(frames) / 2:
+        raise InputError(
+            "Most signal frames have no reference frame of their own. --names and "
+            "--reference-names must match as many frames of each level."
+        )
+    return frames
+
+
 def read_stack(
     path: Path, levels: str | None, first: int, rows: dict[str, slice], columns: slice | None
 ) -> list[FringeFrame]:
@@ -78,7 +102,7 @@ def _cut(
     columns = columns or slice(0, width)
     spans = [(name, span, height, "rows") for name, span in rows.items()]
     for name, span, size, unit in (*spans, ("--columns", columns, width, "columns")):
-        if span.stop > size:
+        if (span.stop or 0) > size:
             raise InputError(
                 f"{name} {span.start}:{span.stop} is outside the image, which has {size} {unit}."
             )

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from labctl.core.errors import InputError
-from labctl.data.pictures import list_pictures
+from labctl.data.pictures import check_no_other_format, list_pictures
 
 # Of our own plot, which may have been written among the frames.
 PLOT_ENDING = "-plot.png"
@@ -19,16 +20,25 @@ _CLOCK = 60
 
 
 def levels_in(
-    folder: Path, names: str | None, levels: str | None, first: int, warn: Callable[[str], None]
+    folder: Path,
+    names: str | None,
+    levels: str | None,
+    first: int,
+    warn: Callable[[str], None],
+    taken: Collection[Path] = (),
 ) -> list[tuple[int, Path]]:
     """Each frame's grey level and file. `first` is the number that stands for level 0.
 
     `names` is a pattern such as run_{level}_{repeat}_*.png. With `levels`, as START:STOP:STEP, the
-    numbers in the names only put the frames in order.
+    numbers in the names only put the frames in order. The files that are `taken` are passed over.
     """
     if not folder.is_dir():
         raise InputError(f"There is no folder or file at {folder}.")
     paths = [path for path in list_pictures(folder) if not path.name.endswith(PLOT_ENDING)]
+    if len(paths) < _FEWEST_LEVELS:
+        check_no_other_format(folder, folder.iterdir())
+    if taken and not (paths := [path for path in paths if path not in taken]):
+        raise InputError("--reference-names matches every frame, and leaves none for the signal.")
     if len(paths) == 1 and paths[0].suffix.lower().startswith(".tif"):
         raise InputError(
             f"{folder} holds one TIFF. If its pages are the sweep, give {paths[0]} in place of "
@@ -61,6 +71,16 @@ def levels_in(
             "numbers only count the frames, give the levels with --levels START:STOP:STEP."
         )
     return [(number - first, path) for path, number in numbers.items()]
+
+
+def reference_levels_in(
+    folder: Path, names: str, levels: str | None, first: int
+) -> list[tuple[int, Path]]:
+    """As `levels_in`, for the files that hold only the reference band."""
+    try:
+        return levels_in(folder, names, levels, first, lambda _: None)
+    except InputError as error:
+        raise InputError(str(error).replace("--names", "--reference-names")) from error
 
 
 def listed_levels(text: str | None, first: int, count: int, holder: str) -> list[int]:
@@ -153,12 +173,29 @@ def _unless_ambiguous(last: dict[Path, int], first: int) -> dict[Path, int]:
             raise InputError(" ".join([question, *answers]))
     if repeated:
         twins = [p.name for p, v in zip(paths, ours.values, strict=True) if v == _mode(ours.values)]
-        raise InputError(
-            f"{twins[0]} and {twins[1]} both have level {_mode(ours.values)}. If they are repeats, "
-            f'add --names "{_pattern(paths, places, index)}". If not, keep one, or write the '
-            "part that marks one sweep into --names."
-        )
+        problem = f"{twins[0]} and {twins[1]} both have level {_mode(ours.values)}."
+        raise InputError(" ".join([problem, *_answers_for_twins(paths, places, index)]))
     return last if index == usual - 1 else dict(zip(paths, ours.values, strict=True))
+
+
+def _answers_for_twins(paths: Sequence[Path], places: dict[int, _Place], level: int) -> list[str]:
+    """What several frames of one level may be, each with the options that say so."""
+    answers, kinds = [], dict[str, list[Path]]()
+    for path in paths:
+        kinds.setdefault(_NUMBER.sub("#", path.stem), []).append(path)
+    patterns = [_pattern(some, places, level) for some in kinds.values()]
+    if len(patterns) == 2:
+        answers.append(
+            f'If they are the signal band and the reference band, add --names "{patterns[1]}" '
+            f'--reference-names "{patterns[0]}", or the other way round.'
+        )
+    together = _pattern(paths, places, level)
+    with suppress(InputError):
+        if "{repeat}" in together and len(_matching(paths, together)) == len(paths):
+            answers.append(f'If they are repeats, add --names "{together}".')
+    if len(patterns) > 1:
+        return [*answers, f'For one sweep alone, add --names "{patterns[0]}".']
+    return [*answers, "If not, keep one, or write the part that marks one sweep into --names."]
 
 
 def _could_be_levels(place: _Place, first: int) -> bool:
@@ -176,9 +213,17 @@ def _pattern(paths: Sequence[Path], places: dict[int, _Place], level: int) -> st
     other = "{repeat}" if len(set(values)) < len(values) else "*"
     pieces = zip(*(re.split(r"(\d+)", path.stem) for path in paths), strict=True)
     return "".join(
-        "{level}" if at == 2 * level + 1 else texts[0] if len(set(texts)) == 1 else other
+        "{level}" if at == 2 * level + 1 else _standing_for(texts, other)
         for at, texts in enumerate(pieces)
     )
+
+
+def _standing_for(texts: Sequence[str], wildcard: str) -> str:
+    """The words and marks that these texts share, with `wildcard` for each that differs."""
+    split = [re.split(r"([\W_]+)", text) for text in set(texts)]
+    if len({len(words) for words in split}) > 1:
+        return wildcard
+    return "".join(one[0] if len(set(one)) == 1 else wildcard for one in zip(*split, strict=True))
 
 
 def _check_levels(numbers: dict[Path, int], names: str | None, first: int) -> None:

@@ -31,11 +31,11 @@ _READ = {
     "record": (_file("a record", "runs", "Records (*.h5)"),),
     "pool": (_file("a pool file", "pools", "Pool files (*.toml)"),),
     "table": (_file("a table", "curves", f"Tables ({_TABLES})"),),
-    "masks": (_file("the masks", "masks", f"Masks ({_PICTURES} {_TABLES})"),),
+    "masks": (_file("the masks", "masks", f"Masks ({_PICTURES} {_TABLES} *.pt *.pth *.ckpt)"),),
     "detectors": (_file("the layout", "masks", "Layouts (*.json)"),),
     "data": (
         _folder("a folder of IDX files, or of class folders", "data"),
-        _file("an .npz file", "data", "NumPy archives (*.npz)"),
+        _file("a file of images", "data", "Data sets (*.npz *.csv *ubyte *ubyte.gz)"),
     ),
     "frames": (
         _folder("a folder of frames", "fringes"),

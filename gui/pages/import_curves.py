@@ -34,6 +34,7 @@ _ROLES = {
     "intensity_db": "intensity (dB)",
     **{f"phase_{unit}": f"phase ({words})" for unit, words in PHASE_UNITS.words.items()},
     "phase": "phase",
+    "first_order": "grating's first order",
 }
 _SHOWN_ROWS, _SHOWN_COLUMNS = 60, 40
 _HERE = (

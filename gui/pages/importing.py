@@ -28,7 +28,15 @@ from labctl.reports.calibration_figures import curve_chart, fringe_curve
 from labctl.runs import Notice
 from labctl.workflows import FitFringes, ImportCurves, ImportMasks, Job
 
-_FRINGE_OPTIONS = ("signal", "reference", "columns", "names", "levels", "first_level")
+_FRINGE_OPTIONS = (
+    "signal",
+    "reference",
+    "columns",
+    "names",
+    "reference_names",
+    "levels",
+    "first_level",
+)
 _AS_FIELDS = "If a message names an option, such as --names, give its value in that field."
 _MOST_NOTES = 7
 

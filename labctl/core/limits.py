@@ -15,6 +15,8 @@ MASK_TEXT_BYTES = 60_000_000
 IMAGE_PIXELS = 100_000_000
 # A data set's or a score file's arrays, unpacked.
 ARRAY_BYTES = 4_000_000_000
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # A file of curves or of masks, unpacked.
 NAMED_ARRAY_BYTES = 500_000_000
 # The numbers of a table of curves, or the entries of a MATLAB cell or struct.
@@ -56,8 +58,8 @@ def read_text(path: Path | str, where: object, most_bytes: int = TEXT_BYTES) -> 
         raise InputError(f"{where} cannot be read: {error.strerror}.") from error
     if len(content) > most_bytes:
         raise InputError(f"{where} is over the limit of {most_bytes / 1e6:g} MB for text.")
-    # Left to choose among all encodings, or to judge the prose, it misreads short tables.
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
+    # Left to judge the prose, it misreads short tables. So the first encoding that fits is taken:
+    # nobody's Windows-1252 is also valid UTF-8, and UTF-16 fits only behind its byte order mark.
+    if not (texts := from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)):
         raise InputError(f"{where} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(text)
+    return str(min(texts, key=lambda text: _ENCODINGS.index(text.encoding)))

@@ -1,11 +1,13 @@
-"""The arrays in a MATLAB or NumPy file, by name."""
+"""The arrays in a file of MATLAB, NumPy or PyTorch, by name."""
 
 import math
+import re
 import struct
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,9 @@ from numpy.typing import NDArray
 
 from labctl.core import limits
 from labctl.core.errors import InputError
+from labctl.data.torch_files import TORCH_SUFFIXES, read_tensors
 
-ARRAY_SUFFIXES = (".mat", ".npy", ".npz")
+ARRAY_SUFFIXES = (".mat", ".npy", ".npz", *TORCH_SUFFIXES)
 # SciPy's number for MATLAB's version 7.3, and the tag of a compressed variable in earlier ones.
 _HDF5_VERSION, _COMPRESSED = 2, 15
 # Each entry of a cell or a struct becomes objects of its own.
@@ -26,7 +29,7 @@ _ENTRY_BYTES = limits.NAMED_ARRAY_BYTES // limits.TABLE_CELLS
 def named_arrays(path: Path, chosen: str | None = None) -> dict[str, NDArray[Any]]:
     """Those of two numbers or more. A struct's field is `name.field`, and a cell `name{1}`.
 
-    `chosen` names the ones to keep, in order, with commas between.
+    `chosen` names the ones to keep, in order, with commas between. A name may hold a `*`.
     """
     if not path.is_file():
         raise InputError(f"There is no file at {path}.")
@@ -48,11 +51,29 @@ def named_arrays(path: Path, chosen: str | None = None) -> dict[str, NDArray[Any
     kept: dict[str, NDArray[Any]] = {}
     for wanted in map(str.strip, chosen.split(",")):
         names = [name for name in found if wanted in (name, name.partition("{")[0])]
-        names = names or [name for name in found if wanted in name.split(".")]
+        names = names or [name for name in found if f".{wanted}." in f".{name}."]
+        names = names or [name for name in found if fnmatchcase(name, wanted)]
         if not names:
             raise InputError(f"{path} has no array '{wanted}'. It has {', '.join(found)}.")
-        kept |= {name: found[name] for name in names}
+        kept |= {name: found[name] for name in in_natural_order(names)}
     return kept
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Names that differ only in their numbers are sorted, with 2 before 10. Others stay put."""
+    names = list(names)
+    kinds = [kind_of_name(name) for name in names]
+    return sorted(names, key=lambda name: (kinds.index(kind_of_name(name)), padded_numbers(name)))
+
+
+def kind_of_name(name: str) -> str:
+    """The same for names that differ only in their numbers."""
+    return re.sub(r"\d+", "#", name)
+
+
+def padded_numbers(name: str) -> str:
+    """A key by which 2 sorts before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
 
 
 def _matlab(path: Path) -> Any:
@@ -111,6 +132,7 @@ _READERS: dict[str, Callable[[Path], Any]] = {
     ".mat": _matlab,
     ".npz": _archive,
     ".npy": lambda path: {path.stem: np.array(np.lib.format.open_memmap(path, "r"))},
+    **dict.fromkeys(TORCH_SUFFIXES, read_tensors),
 }
 
 

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+# The power in a binary grating's first order, from which the phase follows.
+FIRST_ORDER = "first_order"
 # In order of preference, where several columns of a table agree.
 LIGHTS = ("amplitude", "intensity", "intensity_db")
-PHASES = ("phase_rad", "phase_pi", "phase_deg", "phase_waves", "phase")
+PHASES = ("phase_rad", "phase_pi", "phase_deg", "phase_waves", "phase", FIRST_ORDER)
 QUANTITIES = ("grey", *LIGHTS, *PHASES)
 
 
@@ -73,6 +75,9 @@ def meaning_of(heading: str) -> Meaning:
         if words & _AMPLITUDE:
             return Meaning()
         return Meaning("_".join(filter(None, ["phase", phase_unit_of(heading)])), is_plain)
+    if re.search(r"\b(first|1|1 st)[ -]*(diffraction )?order\b", text):
+        is_power = not words & (_AMPLITUDE | {"db", "dbm"})
+        return Meaning(FIRST_ORDER if is_power else "")
     if words & (_AMPLITUDE | _INTENSITY):
         if words & _NOT_THE_LIGHT:
             return Meaning()

@@ -1,6 +1,5 @@
-"""The masks in a picture, a table of numbers, or MATLAB's or NumPy's arrays."""
+"""The masks in a picture, a table of numbers, or the arrays of MATLAB, NumPy or PyTorch."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,19 @@ from numpy.typing import NDArray
 from labctl.core import limits
 from labctl.core.errors import InputError
 from labctl.core.planes import MOST_LAYERS
-from labctl.data.arrays import ARRAY_SUFFIXES, named_arrays
+from labctl.data.arrays import ARRAY_SUFFIXES, in_natural_order, named_arrays, padded_numbers
 from labctl.data.numbers import is_number, read_numbers
 from labctl.data.pictures import read_pages, read_picture
 from labctl.data.sheets import WORKBOOK_SUFFIXES, Sheet, read_sheets
+from labctl.data.torch_files import TORCH_SUFFIXES
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", *WORKBOOK_SUFFIXES)
 _LEAST_SIDE = 8
+
+TOO_MANY_LAYERS = (
+    f"labctl runs at most {MOST_LAYERS} layers, so a deeper network has to be trained again with "
+    "fewer."
+)
 
 
 def read_masks(path: Path, variables: str | None = None) -> dict[str, NDArray[Any]]:
@@ -36,10 +41,15 @@ def read_masks(path: Path, variables: str | None = None) -> dict[str, NDArray[An
 def _of_arrays(path: Path, variables: str | None) -> dict[str, NDArray[Any]]:
     alone = path.suffix.lower() == ".npy"
     arrays = named_arrays(path, None if alone else variables)
-    masks = {}
-    for name in arrays if variables else sorted(arrays, key=_by_its_numbers):
+    names = list(arrays)
+    if not variables:
+        # PyTorch keeps its layers in the order in which the model made them.
+        is_ordered = path.suffix.lower() in TORCH_SUFFIXES
+        names = in_natural_order(names) if is_ordered else sorted(names, key=padded_numbers)
+    masks, too_many = {}, 0
+    for name in names:
         array, title = arrays[name], str(path) if alone else f"{path} [{name}]"
-        if array.ndim == 3 and len(array) > MOST_LAYERS:
+        if array.ndim == 3 and len(array) > max(MOST_LAYERS, array.shape[-1]):
             array = np.moveaxis(array, -1, 0)  # MATLAB stacks along the last axis.
         if array.ndim not in (2, 3) or min(array.shape[-2:]) < _LEAST_SIDE:
             continue
@@ -49,16 +59,16 @@ def _of_arrays(path: Path, variables: str | None) -> dict[str, NDArray[Any]]:
             masks[title] = array
         elif len(array) <= MOST_LAYERS:
             masks |= {f"{title} slice {at}": one for at, one in enumerate(array, start=1)}
+        else:
+            too_many = len(array)
+    if too_many and not masks:
+        raise InputError(f"{path} holds a stack of {too_many} masks. {TOO_MANY_LAYERS}")
     if not masks:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(
             f"{path} must hold one mask or a stack of up to {MOST_LAYERS}, not {shapes}."
         )
     return masks
-
-
-def _by_its_numbers(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
 
 
 def _has_a_row_too_many(height: int, width: int) -> bool:

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from labctl.core import limits
 from labctl.core.errors import InputError
 
 _SUFFIXES = {".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".webp"}
+_CONVERT = "Save the images as PNG or TIFF, with 16 bits if they have more than 8."
 
 
 def list_pictures(folder: Path) -> list[Path]:
@@ -24,9 +26,20 @@ def list_pictures(folder: Path) -> list[Path]:
     return sorted(visible, key=lambda path: path.name)
 
 
+def check_no_other_format(folder: Path, files: Iterable[Path]) -> None:
+    """For a folder with too few pictures: say so if its `files` are in another format."""
+    suffixes = Counter(path.suffix.lower() for path in files if path.is_file() and path.suffix)
+    for suffix, count in suffixes.most_common(1):
+        if suffix not in _SUFFIXES and count > 2:
+            raise InputError(
+                f"{folder} holds {count} {suffix} files, and labctl does not read images in that "
+                f"format. {_CONVERT}"
+            )
+
+
 def read_picture(path: Path, must_be_grey: bool = False) -> NDArray[Any]:
     """Grey values, at the file's own depth."""
-    unreadable = InputError(f"{path} cannot be read as an image. It may be truncated.")
+    unreadable = _unreadable(path)
     # Pillow tells the size from the header alone.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
@@ -50,6 +63,8 @@ def read_pages(path: Path) -> Iterator[NDArray[np.float32]]:
     """The grey values of each page of a multi-page TIFF, one at a time."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as stack:
+            if stack.format == "FITS":  # Pillow reads only its first frame, and without its offset.
+                raise _unreadable(path)
             for page in ImageSequence.Iterator(stack):
                 if math.prod(page.size) > limits.IMAGE_PIXELS:
                     raise Image.DecompressionBombError
@@ -58,7 +73,13 @@ def read_pages(path: Path) -> Iterator[NDArray[np.float32]]:
         megapixels = limits.IMAGE_PIXELS // 10**6
         raise InputError(f"{path} is over the limit of {megapixels} megapixels.") from error
     except (OSError, ValueError, TypeError, SyntaxError) as error:
-        raise InputError(f"{path} cannot be read as images. It may be truncated.") from error
+        raise _unreadable(path) from error
+
+
+def _unreadable(path: Path) -> InputError:
+    if path.suffix.lower() in _SUFFIXES:
+        return InputError(f"{path} cannot be read as an image. It may be truncated.")
+    return InputError(f"{path} is in a format that labctl does not read. {_CONVERT}")
 
 
 def png_bytes(picture: NDArray[np.uint8]) -> bytes:

@@ -173,7 +173,33 @@ def _of_text(path: Path, text: str) -> Sheet:
             cells = _headings(line, separator, width, bool(mark))
         if any(cells):
             rows.append(Row(number, cells, bool(mark)))
-    return Sheet(path, rows, separator=separator)
+    return Sheet(path, _without_padding(rows) if separator == "\t" else rows, separator=separator)
+
+
+def _without_padding(rows: list[Row]) -> list[Row]:
+    """Less the empty cells, if tabs were doubled to line the columns up.
+
+    They were if the values stand in different places from row to row, but every row has as many
+    as the headings. A missed reading leaves its row shorter, or ending in a tab.
+    """
+    places = [tuple(at for at, cell in enumerate(row.cells) if cell) for row in rows]
+    body = [at for at, row in enumerate(rows) if not row.is_comment and _fit(row.cells)]
+    if not body or len({(len(places[at]), not rows[at].cells[-1]) for at in body}) > 1:
+        return rows
+    count, others = len(places[body[0]]), sorted(set(range(body[-1])) - set(body))
+    headings = [at for at in others if len(places[at]) >= count]
+    if any(len(places[at]) > count for at in headings):
+        return rows
+    if len({places[at] for at in (*headings, *body)}) == 1:
+        return rows
+    # Nothing says which columns a shorter row of units belongs to, so it is left out.
+    short = (at for at in others if headings and at > headings[0] and len(places[at]) < count)
+    units = {at for at in short if not any(map(is_number, rows[at].cells))}
+    return [
+        row._replace(cells=[cell for cell in row.cells if cell])
+        for at, row in enumerate(rows)
+        if at not in units
+    ]
 
 
 def _fit(cells: list[str]) -> float:

@@ -1,8 +1,5 @@
 """The layouts that `--data` may have. Each reader gives the splits that the set itself has."""
 
-import gzip
-import math
-import re
 import tarfile
 import unicodedata
 import zipfile
@@ -20,11 +17,12 @@ from labctl.core import limits
 from labctl.core.errors import InputError
 from labctl.data.brightness import as_bytes, grey_of, read_image, white_of
 from labctl.data.hashes import Hashes, hashes_of
+from labctl.data.idx_files import idx_folders, idx_pairs, is_idx, read_idx, several_sets
+from labctl.data.image_rows import read_rows, row_files
 from labctl.data.named import NAMED
-from labctl.data.pictures import list_pictures
+from labctl.data.pictures import check_no_other_format, list_pictures
 
-_IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_]ubyte(\.gz)?$", re.I)
-_NPZ_KEYS = ("x_train", "y_train", "x_test", "y_test")
+_USE_BINARY_CIFAR = "Give --data cifar10, or the path of cifar-10-binary.tar.gz."
 _UNREADABLE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -57,19 +55,53 @@ class Parts(NamedTuple):
 
 def read_splits(path: Path, size_px: int) -> Parts:
     if path.is_file():
-        return _read_cifar(path) if path.name.endswith(".tar.gz") else _read_npz(path)
+        return _read_file(path)
     if not path.is_dir():
         raise InputError(
             f"There is no data at {path}. The names that labctl knows are {', '.join(NAMED)}."
         )
-    matches = [(_IDX_NAME.search(file.name), file) for file in _visible(path) if file.is_file()]
-    idx = {(m[1].lower() == "train", m[2].lower()): file for m, file in matches if m}
-    if idx:
-        return Parts(*(_read_idx_pair(path, idx, training) for training in (True, False)))
+    if any(map(is_idx, path.iterdir())):
+        return _read_idx_set(path)
     folders = {folder.name.lower(): folder for folder in _visible(path) if folder.is_dir()}
     if {"train", "test"} <= folders.keys():
         return Parts(*_read_classes([folders["train"], folders["test"]], size_px))
+    if sets := idx_folders(path):
+        if len(sets) > 1:
+            raise several_sets(path, sets)
+        return _read_idx_set(sets[0])
+    if not any(map(list_pictures, folders.values())):
+        if tables := row_files(path):
+            splits = [tables[name] for name in ("train", "test", "val") if name in tables]
+            return _parts_of({str(table): read_rows(table) for table in splits})
+        _check_known_layouts(path, folders)
     return Parts(*_read_classes([path], size_px))
+
+
+def _read_file(path: Path) -> Parts:
+    if is_idx(path):
+        return _read_idx_set(path)
+    if path.suffix.lower() == ".csv":
+        return _parts_of({str(path): read_rows(path)})
+    return _read_cifar(path) if path.name.endswith(".tar.gz") else _read_npz(path)
+
+
+def _check_known_layouts(path: Path, folders: dict[str, Path]) -> None:
+    """Name what a folder is, if it is a usual layout that cannot be read as it stands."""
+    if "cifar-10-batches-py" in (*folders, path.name):
+        raise InputError(f"{path} holds CIFAR-10 as Python pickles. {_USE_BINARY_CIFAR}")
+    if "train" in folders:
+        others = [folder for name, folder in folders.items() if name.startswith("val")]
+        rename = f"To test on {others[0].name}, rename it to test. " if others else ""
+        raise InputError(
+            f"{path} has a folder train, but none called test. {rename}To split the training "
+            f'images by their content, give --data "{folders["train"]}".'
+        )
+
+
+def _parts_of(arrays: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> Parts:
+    """From each split's images and labels, under its name for messages. One white serves all."""
+    white = max(white_of(images, where) for where, (images, _) in arrays.items())
+    return Parts(*(_checked(*pair, where, white) for where, pair in arrays.items()))
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -77,31 +109,12 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(entries, key=lambda entry: entry.name)
 
 
-def _read_idx_pair(folder: Path, idx: dict[tuple[bool, str], Path], training: bool) -> Split:
-    for kind, rank in (("images", 3), ("labels", 1)):
-        if (training, kind) not in idx:
-            name = f"{'train' if training else 't10k'}-{kind}-idx{rank}-ubyte"
-            raise InputError(f"{folder} lacks {name} (or {name}.gz).")
-    images, labels = idx[training, "images"], idx[training, "labels"]
-    return _checked(_read_idx(images), _read_idx(labels), f"{images} and {labels.name}")
-
-
-def _read_idx(path: Path) -> NDArray[np.uint8]:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            if (start := file.read(4))[:3] != b"\0\0\x08" or len(start) < 4:
-                raise ValueError("it does not begin as an IDX file of bytes does")
-            shape = np.frombuffer(file.read(4 * start[3]), ">u4", start[3]).tolist()
-            limits.check_arrays(count := math.prod(shape), path)
-            values = np.frombuffer(file.read(count + 1), np.uint8)
-        if values.size != count:
-            held = "more" if values.size > count else values.size
-            raise ValueError(f"it should hold {count} values, and holds {held}")
-        return values.reshape(shape)
-    except InputError:
-        raise
-    except _UNREADABLE as error:
-        raise InputError(f"{path} is truncated or damaged: {error}.") from error
+def _read_idx_set(path: Path) -> Parts:
+    training, test = (
+        _checked(read_idx(images), read_idx(labels), f"{images} and {labels.name}")
+        for images, labels in idx_pairs(path)
+    )
+    return Parts(training, test)
 
 
 def read_arrays(path: Path, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
@@ -122,14 +135,27 @@ def read_arrays(path: Path, keys: Sequence[str]) -> dict[str, NDArray[Any]]:
 
 def _read_npz(path: Path) -> Parts:
     if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is not a whole .npz file. For IDX files, name their folder.")
-    arrays = read_arrays(path, _NPZ_KEYS)
-    where = {split: f"{path}, x_{split} and y_{split}" for split in ("train", "test")}
-    white = max(white_of(arrays[f"x_{split}"], where[split]) for split in where)
-    training, test = (
-        _checked(arrays[f"x_{split}"], arrays[f"y_{split}"], where[split], white) for split in where
-    )
-    return Parts(training, test)
+        raise InputError(
+            f"{path} is not a whole .npz file. labctl also takes a .csv file, an IDX file under "
+            "its usual name, or a folder of images."
+        )
+    try:
+        with zipfile.ZipFile(path) as archive:
+            held = [name.removesuffix(".npy") for name in archive.namelist()]
+    except (*_UNREADABLE, RuntimeError) as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    if "train_images" in held:  # MedMNIST's names.
+        splits = ("train", "test", "val") if "val_images" in held else ("train", "test")
+        pairs = [(f"{split}_images", f"{split}_labels") for split in splits]
+    elif "x_train" in held:
+        pairs = [("x_train", "y_train"), ("x_test", "y_test")]
+    else:
+        raise InputError(
+            f"{path} holds {', '.join(held[:12])}, and lacks x_train. Save the images and labels "
+            "with numpy.savez, as x_train, y_train, x_test and y_test."
+        )
+    arrays = read_arrays(path, [key for pair in pairs for key in pair])
+    return _parts_of({f"{path}, {x} and {y}": (arrays[x], arrays[y]) for x, y in pairs})
 
 
 def _read_cifar(path: Path) -> Parts:
@@ -149,7 +175,7 @@ def _read_cifar(path: Path) -> Parts:
         raise InputError(f"{path} is truncated or damaged: {error}.") from error
     training = [batches[name] for name in sorted(batches) if name.startswith("data_batch")]
     if not training or "test_batch" not in batches:
-        raise InputError(f"{path} is not the binary version of CIFAR-10.")
+        raise InputError(f"{path} is not the binary version of CIFAR-10. {_USE_BINARY_CIFAR}")
     images = np.concatenate([batch.pixels for batch in training])
     labels = np.concatenate([batch.labels for batch in training])
     return Parts(Split(images, labels), batches["test_batch"])
@@ -167,7 +193,11 @@ def _read_classes(folders: Sequence[Path], size_px: int) -> list[Split]:
     ]
     for folder, found in zip(folders, listed, strict=True):
         if not found:
-            raise InputError(f"{folder} holds neither IDX files nor folders of images.")
+            check_no_other_format(folder, folder.glob("*/*"))
+            raise InputError(
+                f"{folder} holds neither IDX files nor folders of images. Put the images of each "
+                "class into a folder there, named by its label."
+            )
     paths = [path for found in listed for path, _ in found]
     limits.check_arrays(len(paths) * size_px**2, folders[0])
     images = np.empty((len(paths), size_px, size_px), np.uint8)

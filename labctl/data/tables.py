@@ -28,6 +28,7 @@ _LEVELS = 256
 _DECIMAL_COMMAS = "If the numbers have decimal commas, separate the columns with semicolons."
 # What programs write in place of a number. Other text under a table is a remark, or a total.
 _MISSING = re.compile(r"#.*|-+|[+-]?(nan|inf|n/?a)|.*\d", re.I)
+_MISSED_READING = re.compile(r"|nan|#?n/?a|#nv", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Column:
     # None if the rows themselves are the levels.
     grey_at: int | None
     rows: list[Row]
+    # The rows that have no reading in this column.
+    missed: list[Row]
 
     @property
     def label(self) -> str:
@@ -51,7 +54,7 @@ class Column:
 
     def greys(self) -> NDArray[np.float64]:
         if self.grey_at is None:
-            return np.arange(_LEVELS, dtype=float)
+            return np.flatnonzero([row not in self.missed for row in self.grid.rows]).astype(float)
         return self._numbers(self.grey_at, "grey")
 
     def values(self) -> NDArray[np.float64]:
@@ -76,6 +79,7 @@ def read_columns(
     grids = read_grids(path, sheet)
     if not grids[0].rows:
         raise InputError(f"{path} has no rows of numbers. A curve needs at least two.")
+    _check_lined_up(grids[0])
     if names is not None:
         fitting = [grid for grid in grids if grid.width == len(names)] or grids
         if len(fitting) > 1:
@@ -129,7 +133,8 @@ def _advice(grid: Grid) -> str:
     headed = f", headed {', '.join(headings)}" if headings else ""
     columns = "column" if grid.width == 1 else "columns"
     return (
-        f"It has {grid.width} {columns}{headed}. Name them in order with "
+        f"It has {grid.width} {columns}{headed}. Each may be {', '.join(QUANTITIES)}, or - to pass "
+        "over it. Name them in order with "
         f"{IMPORT} and --columns, as in --columns {example_names(grid)}"
     )
 
@@ -154,6 +159,26 @@ def _is_levels_alone(grid: Grid, names: list[str]) -> bool:
     counted = [str(level) for level in range(_LEVELS)]
     others = ([cell.removesuffix(".0") for cell in grid.column(at)] for at in _unnamed(grid, names))
     return len(grid.rows) == _LEVELS and all(other == counted for other in others)
+
+
+def _filled_columns(grid: Grid) -> list[int]:
+    """Those that hold a number in any row."""
+    widest = max(len(row.cells) for row in grid.rows)
+    return [at for at in range(widest) if any(map(is_number, grid.column(at)))]
+
+
+def _check_lined_up(grid: Grid) -> None:
+    """Doubled tabs and missed readings look alike, so a table may have only one of the two."""
+    if grid.sheet.separator != "\t":
+        return
+    used = _filled_columns(grid)
+    is_headed = all(at < len(grid.headings) and grid.headings[at] for at in used)
+    if not is_headed and not any(all(_cell(row, at) for at in used) for row in grid.rows):
+        shortest = min(grid.rows, key=lambda row: sum(map(bool, row.cells)))
+        raise InputError(
+            f"{grid.sheet.place(shortest)}: the empty places in this table may be missed readings, "
+            "or tabs that line its columns up. Write NaN for each missed reading."
+        )
 
 
 def _check_guess(grid: Grid, names: list[str]) -> None:
@@ -194,6 +219,10 @@ def _as_given(grid: Grid, given: Sequence[str]) -> list[str]:
             f"--columns needs grey, since {grid.sheet.title} has {len(grid.rows)} rows and not one "
             f"for each of the {_LEVELS} levels."
         )
+    if len(filled := _filled_columns(grid)) == len(names) < grid.width:
+        # The empty columns between them need no names.
+        named = dict(zip(filled, names, strict=True))
+        names = [named.get(at, "") for at in range(filled[-1] + 1)]
     needed = max(at for at, name in enumerate(names, start=1) if name)
     if (width := grid.width) > len(names) or width < needed:
         more = f"Add {','.join('-' * (width - len(names)))} to pass over the rest."
@@ -227,7 +256,22 @@ def _columns(grid: Grid, names: list[str]) -> list[Column]:
         greys = greys[:1]
     if len(greys) < 2:
         own = dict.fromkeys(curves, greys[0] if greys else None)
-    return [Column(grid, at, names[at], own[at], _rows(grid, own[at], at)) for at in curves]
+    return [_column(grid, at, names[at], own[at]) for at in curves]
+
+
+def _column(grid: Grid, at: int, quantity: str, grey_at: int | None) -> Column:
+    read: list[Row] = []
+    missed: list[Row] = []
+    for row in _rows(grid, grey_at, at):
+        # A row that is merely short does not say which of its values is missing.
+        is_missed = at < len(row.cells) and _MISSED_READING.fullmatch(row.cells[at])
+        (missed if is_missed else read).append(row)
+    if len(read) < 2:
+        raise InputError(
+            f"{grid.sheet.title}: {grid.label(at)} has fewer than two readings. Fill it in, or "
+            f"pass over it with a - in --columns."
+        )
+    return Column(grid, at, quantity, grey_at, read, missed)
 
 
 def _rows(grid: Grid, grey_at: int | None, at: int) -> list[Row]:

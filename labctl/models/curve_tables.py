@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from labctl.core import files
 from labctl.core.errors import InputError
 from labctl.core.options.tables import TableOptions
-from labctl.data.headings import LIGHTS, PHASES
+from labctl.data.headings import FIRST_ORDER, LIGHTS, PHASES
 from labctl.data.tables import IMPORT, Column, example_names, read_columns
+from labctl.optics.grating import phase_from_first_order
 from labctl.optics.response import GREYS, Response, interpolated
 
 RAD_PER_UNIT = {"rad": 1.0, "deg": np.pi / 180, "pi": np.pi, "waves": 2 * np.pi}
@@ -30,6 +31,7 @@ _TAKEN_AS = {
     "deg": "the phase in degrees",
     "pi": "the phase in units of π",
     "waves": "the phase in waves",
+    FIRST_ORDER: "the power in a binary grating's first order",
 }
 
 # Grey levels in rising order, and the value at each.
@@ -69,7 +71,8 @@ def import_curves(paths: Sequence[Path], options: TableOptions) -> ImportedCurve
         names = options.columns[at].split(",") if options.columns and options.columns[at] else None
         columns += read_columns(path, names, options.sheets[at] or None if options.sheets else None)
     reader = _Reader(columns, options, " and ".join(map(str, dict.fromkeys(paths))))
-    amplitude, phase_rad = reader.amplitude(), reader.phase_rad()
+    amplitude = reader.amplitude()
+    phase_rad = reader.phase_rad(amplitude)
     response = Response(np.maximum(interpolated(*amplitude), 0), interpolated(*phase_rad))
     said = (list(dict.fromkeys(lines)) for lines in (reader.taken, reader.warnings))
     return ImportedCurves(response, amplitude, phase_rad, *said)
@@ -107,8 +110,13 @@ class _Reader:
         self._tell(first, first.quantity, curve[0])
         return curve
 
-    def phase_rad(self) -> Curve:
+    def phase_rad(self, amplitude: Curve) -> Curve:
         first, *others = self._offered(PHASES, "phase")
+        if first.quantity == FIRST_ORDER:
+            if others:
+                raise _which(first, others[0], "first order")
+            return self._phase_of_grating(first, amplitude)
+        others = [other for other in others if other.quantity != FIRST_ORDER]
         stated, given = first.quantity.partition("_")[2], self._options.phase_unit
         title, unit = first.grid.sheet.title, given or stated
         if not unit:
@@ -137,13 +145,25 @@ class _Reader:
         if np.ptp(phases_rad) > _MOST_SPAN_RAD:
             raise InputError(
                 f"{title}: the phase in {first.label} spans {np.ptp(phases_rad):.0f} rad, which no "
-                "panel reaches. If it is in degrees, name the column phase_deg."
+                "panel reaches. If it is in degrees, name the column phase_deg. If it is the "
+                "power that a grating diffracts, name it first_order."
             )
         self._tell(first, unit, greys)
         mended = _unwrapped((greys, phases_rad), self._options.wrapped, title)
         if not np.allclose(mended, phases_rad):
             self.taken.append("The phase was wrapped, and has been unwrapped.")
         return greys, mended - 2 * np.pi * np.ceil(mended[0] / (2 * np.pi) - 0.5)
+
+    def _phase_of_grating(self, column: Column, amplitude: Curve) -> Curve:
+        greys, powers = self._by_level(column, column.values())
+        amplitudes = np.interp(greys, GREYS, interpolated(*amplitude))
+        try:
+            phases_rad = phase_from_first_order(greys, powers, amplitudes)
+        except InputError as error:
+            raise InputError(f"{column.grid.sheet.title}, {column.label}: {error}") from error
+        self._tell(column, FIRST_ORDER, greys)
+        self.taken.append("A grating does not tell the phase's sign, so it is taken to rise.")
+        return greys, phases_rad
 
     def _offered(self, kind: Sequence[str], what: str, advice: str = "") -> list[Column]:
         found = [column for name in kind for column in self._columns if column.quantity == name]
@@ -225,6 +245,13 @@ class _Reader:
             f"{name}: {levels} {len(greys)} grey levels, from {greys[0]:g} to {greys[-1]:g}.",
             f"{name}: {column.label} is {_TAKEN_AS[what]}.",
         ]
+        if column.missed:
+            numbers = ", ".join(str(row.number) for row in column.missed[:8])
+            more = f" and {len(column.missed) - 8} more" if column.missed[8:] else ""
+            self.warnings.append(
+                f"{name}: {column.label} has no reading in {'line' if sheet.separator else 'row'} "
+                f"{numbers}{more}. The curve is interpolated there."
+            )
         if greys[-1] < 254.5:
             self.warnings.append(
                 f"{name} stops at grey level {greys[-1]:g}, short of 255. "

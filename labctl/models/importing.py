@@ -1,6 +1,8 @@
 """A model from masks that were made elsewhere."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,11 @@ from labctl.core import limits
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.core.options.fields import Propagator
+from labctl.core.planes import MOST_LAYERS
 from labctl.core.settings import Settings
 from labctl.core.text import now_text
-from labctl.data.mask_files import read_masks
+from labctl.data.arrays import kind_of_name
+from labctl.data.mask_files import TOO_MANY_LAYERS, read_masks
 from labctl.data.seen import Seen
 from labctl.models.calibration import Calibration, Sensor
 from labctl.models.classifier_base import sensor_view
@@ -27,6 +31,7 @@ from labctl.models.linear_readout import LinearReadout
 from labctl.models.mask_fitting import (
     Warn,
     as_levels,
+    check_not_blank,
     check_values,
     neurons_of,
     padded,
@@ -116,7 +121,13 @@ def import_masks(
 
     panels = dict(sorted({plane.slm: plane.panel_shape for plane in geometry.layers}.items()))
     if not (whole := [mask.shape for _, mask in named] == list(panels.values())):
-        _check_squares(named, geometry, layout)
+        # The layout's geometry counts only if nothing else brings one.
+        first = "" if bench is None else "leave --geometry out, and "
+        if measured:
+            first = f"give --curves a table in place of {curves[0]}, and {first}"
+        _check_count(named, geometry, f"{first}give {layout}")
+        _check_squares(named, geometry, f"{first}give {layout}")
+    check_not_blank(named, phase_unit)
     places = (
         [f"SLM{slm}'s whole picture" for slm in panels]
         if whole
@@ -164,30 +175,42 @@ def import_masks(
     return model
 
 
-def _check_squares(
-    named: Sequence[tuple[str, NDArray[Any]]], geometry: Geometry, layout: Path
+def _check_count(
+    named: Sequence[tuple[str, NDArray[Any]]], geometry: Geometry, give_layout: str
 ) -> None:
-    layers = geometry.layers
-    if len(named) != len(layers):
-        listed = ", ".join(f"{name} {mask.shape}" for name, mask in named[:12])
-        gaps = json.dumps([geometry.gaps_m[0]] * (len(named) + 1))
-        problem = (
-            f"This bench has {len(layers)} layers, but there are {len(named)} masks: {listed}."
+    if (count := len(named)) == (layers := len(geometry.layers)):
+        return
+    listed = ", ".join(f"{name} {mask.shape}" for name, mask in named[:12])
+    sentences = [f"This bench has {layers} layers, but there are {count} masks: {listed}."]
+    variables = [found[1] for name, _ in named if (found := re.search(r" \[(.+)\]$", name))]
+    kinds = Counter(map(kind_of_name, variables))
+    if choices := [kind.replace("#", "*") for kind in kinds if kinds[kind] == layers]:
+        options = " or ".join(f'--variables "{choice}"' for choice in choices)
+        sentences.append(f"If only some are masks, choose them with {options}.")
+    elif count > layers and "[" in listed:
+        sentences.append("If some are not masks, name the others with --variables.")
+    if count > MOST_LAYERS:
+        sentences.append(TOO_MANY_LAYERS)
+    else:
+        gaps = json.dumps([geometry.gaps_m[0]] * (count + 1))
+        sentences.append(
+            f"For {count} layers, {give_layout} the gap behind the input and behind each, as in "
+            f'"geometry": {{"gaps_m": {gaps}}}.'
         )
-        if "[" in listed:
-            problem += " If some are not masks, name the others with --variables."
-        raise InputError(
-            f"{problem} For {len(named)} layers, give {layout} the gap behind the input and behind "
-            f'each, as in "geometry": {{"gaps_m": {gaps}}}.'
-        )
-    for (name, mask), plane in zip(named, layers, strict=True):
+    raise InputError(" ".join(sentences))
+
+
+def _check_squares(
+    named: Sequence[tuple[str, NDArray[Any]]], geometry: Geometry, give_layout: str
+) -> None:
+    for (name, mask), plane in zip(named, geometry.layers, strict=True):
         if mask.shape[0] != mask.shape[1]:
             least = {
                 key: min(getattr(geometry, key), min(mask.shape) // 2 * 2)
                 for key in ("input_px", "window_px")
             }
             advice = json.dumps({"panel_shape": mask.shape} | least)
-            advice = f'If it is the picture of such a panel, give {layout} "geometry": {advice}.'
+            advice = f'If it is the picture of such a panel, {give_layout} "geometry": {advice}.'
             if mask.shape[::-1] == plane.panel_shape:
                 advice = "It has its rows and columns swapped: transpose it."
             raise InputError(
@@ -197,7 +220,7 @@ def _check_squares(
         if len(mask) > min(plane.shape):
             raise InputError(
                 f"{name} has {len(mask)} neurons a side, and {plane.name} has room for "
-                f'{min(plane.shape)}. Crop it, or give {layout} a larger "panel_shape".'
+                f'{min(plane.shape)}. Crop it, or {give_layout} a larger "panel_shape".'
             )
 
 

@@ -1,6 +1,6 @@
 """Bringing other people's masks to a bench's grey levels and windows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,24 @@ Warn = Callable[[str], None]
 _TOLERATED_RAD = 0.32
 # A phase in radians that was rounded, or a binary mask, has no higher values.
 _FEW_LEVELS = 7
+# Masks whose phases span less than this do nothing to the light.
+_LEAST_SPAN_RAD = 0.1
+
+
+def check_not_blank(named: Sequence[tuple[str, NDArray[Any]]], unit: str | None) -> None:
+    """Refuse values too small to be phases, as the heights of a printed network are in metres."""
+    if any(np.iscomplexobj(values) or not np.isfinite(values).all() for _, values in named):
+        return
+    spans = {name: float(values.max()) - float(values.min()) for name, values in named}
+    name = max(spans, key=spans.__getitem__)
+    if 0 < spans[name] * RAD_PER_UNIT[unit or "waves"] < _LEAST_SPAN_RAD:
+        other = " If they are phases, correct --phase-unit." if spans[name] > 0.1 else ""
+        raise InputError(
+            f"The values of {name} span only {spans[name]:.2g}, so every mask would be blank."
+            f"{other} If they are heights h in metres, save the phases 2π (n − 1) h / λ in their "
+            "place, with the refractive index n and the wavelength λ that they were made for. "
+            "Then import those in rad."
+        )
 
 
 def check_values(name: str, values: NDArray[Any], unit: str | None) -> None:
@@ -58,6 +76,8 @@ def as_levels(
         )
     wanted_rad = np.angle(values) if np.iscomplexobj(values) else values * RAD_PER_UNIT[unit]
     levels = response.levels_for(wanted_rad)
+    if np.ptp(wanted_rad) and not np.ptp(levels):
+        warn(f"The phases of {plane.name} differ so little that its mask is one grey level.")
     missed_rad = np.angle(np.exp(1j * (response.phase_rad[levels] - wanted_rad)))
     if (rms_rad := float(np.sqrt(np.mean(missed_rad**2)))) > _TOLERATED_RAD:
         warn(

@@ -38,6 +38,10 @@ def read(tmp_path, text):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").replace("0\t0.5", "0\t\t0.5"),
+        CLEAN.replace(",", "\t\t").replace("\t\t", "\t", 2),
+        CLEAN.replace(",", "\t").replace("\t", "\t\t\t", 1),
+        CLEAN + "50,,\n150,NaN,#N/A\n",
         CLEAN.replace(",", "   "),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n\n"),
@@ -97,7 +101,7 @@ def test_every_spelling_gives_the_same_curve(tmp_path, text):
         ("", "is empty"),
         (ROWS[0], "no rows"),
         ("\n".join(ROWS[1:]), "no header.*--columns"),
-        (CLEAN.replace("0.25", "nan"), "line 3: amplitude is 'nan'"),
+        (CLEAN.replace("0.25", "inf"), "line 3: amplitude is 'inf'"),
         (CLEAN.replace("1.5", "high"), "line 3: phase_rad is 'high'"),
         (CLEAN.replace(",1.5", ""), "line 3 has no phase_rad"),
         (CLEAN.replace("100", "#N/A"), "line 3: grey is '#N/A'"),
@@ -167,6 +171,27 @@ def test_the_table_tells_thousands_from_decimals(tmp_path, powers, last_phase, m
             book.active.append(row)
         book.save(path := tmp_path / "t.xlsx")
     assert imported(path).amplitude[1] ** 2 == pytest.approx(np.array(meant) / max(meant))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_each_curve_is_interpolated_over_its_own_missed_readings(tmp_path, separator):
+    text = "grey,amplitude,phase_rad\n0,1,0\n85,,1\n170,0.7,\n255,0.5,3\n"
+    (tmp_path / "t.csv").write_text(text.replace(",", separator))
+    found = imported(tmp_path / "t.csv")
+    assert found.amplitude[0].tolist() == [0, 170, 255] and found.amplitude[1][1] == 0.7
+    assert found.response.phase_rad == pytest.approx(GREYS / 85)
+    assert "'amplitude' has no reading in line 3" in found.warnings[0]
+    assert "'phase_rad' has no reading in line 4" in found.warnings[1]
+
+
+@pytest.mark.parametrize("tabs", [(2, 2, 1, 1), (2, 2, 2, 2), (3, 2, 2, 1)])
+def test_doubled_tabs_are_no_columns(tmp_path, tabs):
+    rows = zip((0, 85, 170, 255), tabs, (1, 0.9, 0.7, 0.5), strict=True)
+    text = "".join(f"{g}{count * chr(9)}{a}\t{g / 85}\n" for g, count, a in rows)
+    (tmp_path / "t.dat").write_text(text)
+    response = imported(tmp_path / "t.dat", columns=["grey,amplitude,phase_rad"]).response
+    assert response.amplitude[[85, 255]] == pytest.approx([0.9, 0.5])
+    assert response.phase_rad == pytest.approx(GREYS / 85)
 
 
 def test_a_true_step_of_over_pi_is_kept(tmp_path):

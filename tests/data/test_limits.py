@@ -35,8 +35,10 @@ def test_a_vast_image(tmp_path, side):
 
 
 def test_a_vast_idx_file(tmp_path):
-    for name in ("train-images-idx3-ubyte", "train-labels-idx1-ubyte"):
-        (tmp_path / name).write_bytes(b"\0\0\x08\x03" + struct.pack(">III", 10**7, 28, 28))
+    for name in ("train-images", "train-labels", "t10k-images", "t10k-labels"):
+        (tmp_path / f"{name}-idx3-ubyte").write_bytes(
+            b"\0\0\x08\x03" + struct.pack(">III", 10**7, 28, 28)
+        )
     assert "7.8 GB, and the limit is 4 GB" in refusal(lambda: load_dataset(tmp_path, [1, 2]))
 
 
@@ -61,3 +63,10 @@ def test_a_name_is_read_as_it_was_typed(tmp_path, name, encoding):
     text = f'format_version = 1\nname = "{name}"\n[camera]\ndriver = "sim"\n'
     (tmp_path / "bench.toml").write_bytes(text.encode(encoding))
     assert limits.read_text(tmp_path / "bench.toml", "The file") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["0,−1\n255,−2\n", "0,−1\n255,3.25\n", "−1", "0;1°\n9;−2°", "π"])
+def test_a_tiny_table_keeps_its_signs(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    assert limits.read_text(tmp_path / "t.csv", "The file") == text

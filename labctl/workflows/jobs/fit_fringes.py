@@ -1,7 +1,7 @@
 """`labctl calibrate fit-fringes`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,9 @@ from labctl.workflows.fields import Reads, Writes
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
 from labctl.workflows.result import Result
+
+if TYPE_CHECKING:
+    from calibration.fringe_folder import FringeFrame
 
 
 class FringesFitted(Result):
@@ -38,8 +41,8 @@ class FitFringes(Job):
         title="Frames",
         description="Frames with their grey level in their names, or one multi-page TIFF.",
     )
-    signal: Annotated[str, Unset("first:end rows")] = Field(
-        description="The rows whose fringes shift, as FIRST:END."
+    signal: Annotated[str | None, Unset("first:end rows")] = Field(
+        default=None, description="The rows whose fringes shift, as FIRST:END."
     )
     out: Annotated[Path, Writes(".csv")] = Field(
         description="The CSV table. Its plot goes beside it."
@@ -58,36 +61,25 @@ class FitFringes(Job):
         default=None,
         description="The frames' levels in order, as START:STOP:STEP, if no name gives them.",
     )
+    reference_names: str | None = Field(
+        default=None,
+        description="The files of the reference band, if it has its own, as in fixed_{level}.",
+    )
     first_level: int = Field(
         default=0, ge=0, le=1, description="The number that stands for grey level 0."
     )
 
     def run(self, lab: Lab) -> FringesFitted:
-        from calibration.fringe_folder import parse_span, read_frames, read_stack
-        from calibration.fringe_levels import PLOT_ENDING, levels_in
+        from calibration.fringe_levels import PLOT_ENDING
         from calibration.fringe_sweep import fit_sweep
         from labctl.reports.calibration_figures import fringe_curve
 
-        spans = {"--signal": self.signal, "--reference": self.reference}
-        rows = {name: parse_span(text, name) for name, text in spans.items() if text is not None}
-        if len(rows) == 2 and max(r.start for r in rows.values()) < min(
-            r.stop for r in rows.values()
-        ):
-            raise InputError("--signal and --reference overlap. Each needs rows of its own.")
-        across = None if self.columns is None else parse_span(self.columns, "--columns")
         destinations.check_output_file(plot := self.out.with_name(f"{self.out.stem}{PLOT_ENDING}"))
-
-        warn = lab.display.warn
-        if self.folder.is_file():
-            if self.names is not None:
-                raise InputError(f"--names is for a folder. Give --levels for {self.folder}.")
-            frames = read_stack(self.folder, self.levels, self.first_level, rows, across)
-        else:
-            named = levels_in(self.folder, self.names, self.levels, self.first_level, warn)
-            frames = read_frames(named, rows, across)
-        curve = fit_sweep(frames, [f"the {name[2:]} band, rows {spans[name]}" for name in rows])
+        warn, spans = lab.display.warn, self._spans()
+        bands = [f"the {name[2:]} band, rows {text or 'all'}" for name, text in spans.items()]
+        curve = fit_sweep(self._frames(lab), bands)
         flagged = np.array(curve.problems) != ""
-        if self.reference is None:
+        if len(bands) == 1:
             warn("There is no --reference band, so any drift of the fringes is part of the curve.")
         for doubt in curve.doubts:
             warn(doubt)
@@ -106,3 +98,47 @@ class FitFringes(Job):
             table=self.out,
             plot=plot,
         )
+
+    def _spans(self) -> dict[str, str | None]:
+        """The rows of each band, by its option. None is all the rows of a band's own file."""
+        if self.reference is None and self.reference_names is None:
+            return {"--signal": self.signal}
+        return {"--signal": self.signal, "--reference": self.reference}
+
+    def _frames(self, lab: Lab) -> list["FringeFrame"]:
+        from calibration.fringe_folder import parse_span, read_frames, read_stack, with_references
+        from calibration.fringe_levels import levels_in, reference_levels_in
+
+        rows = {
+            name: slice(None) if text is None else parse_span(text, name)
+            for name, text in self._spans().items()
+        }
+        across = None if self.columns is None else parse_span(self.columns, "--columns")
+        if self.folder.is_file():
+            if self.names is not None or self.reference_names is not None:
+                raise InputError(
+                    f"--names and --reference-names are for a folder. Give --levels for "
+                    f"{self.folder}."
+                )
+            self._check_rows(rows)
+            return read_stack(self.folder, self.levels, self.first_level, rows, across)
+        order = (self.levels, self.first_level)
+        if self.reference_names is None:
+            signals = levels_in(self.folder, self.names, *order, lab.display.warn)
+            self._check_rows(rows)
+            return read_frames(signals, rows, across)
+        references = reference_levels_in(self.folder, self.reference_names, *order)
+        taken = {path for _, path in references}
+        signals = levels_in(self.folder, self.names, *order, lab.display.warn, taken)
+        return with_references(
+            read_frames(signals, {"--signal": rows["--signal"]}, across),
+            read_frames(references, {"--reference": rows["--reference"]}, across),
+        )
+
+    def _check_rows(self, rows: dict[str, slice]) -> None:
+        """For frames that hold both bands."""
+        if self.signal is None:
+            raise InputError("Give the rows whose fringes shift, with --signal FIRST:END.")
+        spans = rows.values()
+        if len(rows) == 2 and max(one.start for one in spans) < min(one.stop for one in spans):
+            raise InputError("--signal and --reference overlap. Each needs rows of its own.")

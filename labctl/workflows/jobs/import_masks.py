@@ -31,7 +31,7 @@ class ImportMasks(Job):
     is_recorded = False
 
     masks: Annotated[tuple[Path, ...], Reads("masks")] = Field(
-        min_length=1, description="The layers' masks in turn, as pictures, CSV, .mat or .npy."
+        min_length=1, description="The layers' masks in turn, as pictures, CSV, .mat, .npy or .pt."
     )
     layout: Annotated[Path, Reads("detectors")] = Field(
         description="A JSON file with labels and detectors."
@@ -46,7 +46,8 @@ class ImportMasks(Job):
         description="rad, deg, pi or waves, if the masks are phases and not grey levels.",
     )
     variables: Annotated[str | None, Unset("all")] = Field(
-        default=None, description="The masks among a .mat file's variables, with commas between."
+        default=None,
+        description="The masks among a file's variables or tensors, with commas between.",
     )
     geometry: fields.Layout = Field(
         default=None, description="The bench file whose layout the masks are for."
