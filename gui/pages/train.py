@@ -19,6 +19,7 @@ from labctl.core.options.training import TrainingSettings
 from labctl.reports.experiment_figures import descent_accuracy, descent_loss
 from labctl.training import MasksUpdated, TrainingStep
 from labctl.workflows import Job, ShowInputs, Train
+from labctl.workflows.result import as_text
 
 _BASICS = (
     "effort",
@@ -125,7 +126,7 @@ class TrainPage(Page):
             self.session.troubled.emit(" ".join(result.warnings))
             return
         text = (
-            f"In the model: {result.validation_accuracy:.1%} in validation, and "
+            f"In the model: {validation} in validation, and "
             f"{result.test_accuracy:.1%} on {result.images} test images."
         )
         text += readout_words(result)

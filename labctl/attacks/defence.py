@@ -23,7 +23,7 @@ from labctl.models.scores import Scores
 from labctl.runs import Event, RunContext, emits
 from labctl.training.descent import Descent
 from labctl.training.losses import loss_for
-from labctl.training.routine import held_back_from
+from labctl.training.routine import held_back_from, validation_figures
 from labctl.training.stepper import Stepper
 from labctl.training.trainer import MasksUpdated
 
@@ -74,14 +74,11 @@ def defend(bench: None, params: Defence, run: RunContext) -> Model:
     defended = replace(model, levels=defender.masks.levels(), path=None)
     run.emit(MasksUpdated(settings.steps, defended.levels))
     scores = Scores(validation.classes, Predictor(defended).powers(model.inputs(validation)))
-    run.emit(Answered.of("validation", scores))
-    history = {
-        "defended": {"at": now_text(), **settings.model_dump()},
-        "validation_accuracy": scores.accuracy,
-        "validation_images": len(validation),
-    }
-    seen = model.seen_with(params.images).adding(images.hashes, validation.hashes)
-    return replace(defended, history=model.history | history, seen=seen)
+    seen = model.seen_with(params.images)
+    history = {key: one for key, one in model.history.items() if not key.startswith("validation")}
+    history["defended"] = {"at": now_text(), **settings.model_dump()}
+    history |= validation_figures(scores, validation, seen, run)
+    return replace(defended, history=history, seen=seen.adding(images.hashes, validation.hashes))
 
 
 class _Defender:

@@ -23,8 +23,8 @@ def fair_sample(classes: NDArray[np.int64], count: int) -> NDArray[np.int64]:
         slack = 1 + _CHANCE_SIGMAS * np.sqrt(count * shares * (1 - shares))
         missing = (found == 0) & ((1 - shares) ** count < _LEAST_CHANCE)
     else:
-        slack, missing = np.ones(len(sizes)), (found == 0) & (count * shares >= 1)
-    if (np.abs(found - count * shares) <= slack).all() and not missing.any():
+        slack, missing = np.ones(len(sizes)), np.False_
+    if (np.abs(found - count * shares) < slack).all() and not missing.any():
         return np.arange(count)
     return np.sort(np.argsort(turns(classes) / sizes[classes], kind="stable")[:count])
 

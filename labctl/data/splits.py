@@ -92,7 +92,8 @@ def split_for_validation(
 ) -> tuple[LabelledImages, LabelledImages]:
     """Those kept back, and those to train on, both shuffled.
 
-    An image that a model has `seen` stays on the side where it was, whatever the seed.
+    An image that a model has `seen` stays on the side where it was, whatever the seed. Only if it
+    has learned from them all are some of those kept back, and they then give no fair figure.
     """
     seen, order = seen or Seen(), shuffled_order(len(images), seed)
     hashes, images = images.hashes[order], images[order]
@@ -101,6 +102,8 @@ def split_for_validation(
         held[new] = _sets_own(images.for_validation, hashes)[new]
     else:
         held[new] = _held_back_with_copies(images.classes[new], hashes[new])
+    if not held.any():
+        held = _held_back_with_copies(images.classes, hashes)
     return _parted(images, held)
 
 
@@ -141,11 +144,8 @@ def _sets_own(marks: NDArray[np.bool_], hashes: Hashes) -> NDArray[np.bool_]:
 def _parted(
     images: LabelledImages, held: NDArray[np.bool_]
 ) -> tuple[LabelledImages, LabelledImages]:
-    if held.all():
-        raise InputError("None of these images is left to train on, beside those for validation.")
-    if not held.any():
+    if held.all() or not held.any():
         raise InputError(
-            "The model has learned from all of these images, so none is left for validation. "
-            "Add some that it has never seen."
+            "There are too few different images to train on some and validate on others."
         )
     return images[np.flatnonzero(held)], images[np.flatnonzero(~held)]

@@ -18,6 +18,7 @@ from labctl.core.options.training import TrainingSettings
 from labctl.core.text import now_text
 from labctl.data import LabelledImages
 from labctl.data.images import label_names
+from labctl.data.seen import Seen
 from labctl.measurement.batches import BatchReader
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import shares
@@ -107,7 +108,10 @@ class OpticalNetwork(nn.Module):
         return self._model.labels
 
     def inputs(self, images: LabelledImages) -> Tensor:
-        """The images as brightnesses (image, y, x) from 0 to 1, on the network's device."""
+        """The images as brightnesses (image, y, x) from 0 to 1, on the network's device.
+
+        Unless they are test images, its model counts them as learned, and no test uses them.
+        """
         if not isinstance(images, LabelledImages):
             raise InputError(
                 "inputs takes the training or the test images of a data set. "
@@ -118,6 +122,9 @@ class OpticalNetwork(nn.Module):
                 f"The network's labels are {', '.join(self.labels)}, but the images' are in the "
                 f"order {', '.join(images.labels)}."
             )
+        if images.split != "test":
+            self._seen = self._seen or self._model.seen_with(images)
+            self._learned.update(images.hashes.tolist())
         levels = torch.from_numpy(brightness(self._model.inputs(images)))
         return levels.to(self._like).div_(255)
 
@@ -201,6 +208,8 @@ class OpticalNetwork(nn.Module):
             readout = LinearReadout(weights * np.float32(len(start.detectors)))
         if is_same:
             return start
+        if self._seen is not None:
+            start = replace(start, seen=self._seen.adding(np.fromiter(self._learned, np.uint64)))
         return replace(
             start, levels=levels, readout=readout, history=self._history(), path=None, name=""
         )
@@ -227,6 +236,8 @@ class OpticalNetwork(nn.Module):
     ) -> None:
         if jitter_px is None:
             jitter_px = model.calibration.alignment.uncertainty_px
+        self._seen: Seen | None = None
+        self._learned: set[int] = set()
         self._model, self.paths = model, OpticalPaths(model, jitter_px, rng)
         pairs = enumerate(zip(usable_responses(model, grey_levels), phases_rad, strict=True))
         self.layers: Any = nn.ModuleList(PhaseLayer(model, index, *pair) for index, pair in pairs)

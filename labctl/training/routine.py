@@ -1,7 +1,9 @@
 """The training routine: descend, and let the validation images choose among the results."""
 
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import torch
 
 from labctl.core.text import now_text
@@ -45,15 +47,14 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
         ).item(),
     )
     scores = Scores(validation.classes, model.per_label(best_powers))
-    run.emit(Answered.of("validation", scores))
+    figures = validation_figures(scores, validation, seen, run)
     for warning in scores.chance_warnings("In validation"):
         run.warn(f"{warning} Check the images and their labels, the curves and the learning rate.")
     history = {
         "trained": now_text(),
         "data": params.images.summary() | {"looks": looks_of(params.images)},
         "settings": settings.model_dump() | params.plan._asdict(),
-        "validation_accuracy": scores.accuracy,
-        "validation_images": len(validation),
+        **figures,
     }
     if params.calibration.path is not None:
         history["calibration_file"] = str(params.calibration.path)
@@ -62,12 +63,24 @@ def train(bench: None, params: Training, run: RunContext) -> Model:
     if model.readout is not None:
         weights, accuracy = fit_behind_blank_masks(model, images, validation, run)
         model = replace(model, readout=replace(model.readout, untrained_weights=weights))
-        history["untrained_optics_validation_accuracy"] = accuracy
+        if figures:
+            history["untrained_optics_validation_accuracy"] = accuracy
     run.emit(MasksUpdated(trainer.descent.steps_done, model.levels))
     return replace(model, history=history, seen=seen.adding(images.hashes, validation.hashes))
 
 
+def validation_figures(
+    scores: Scores, validation: LabelledImages, seen: Seen, run: RunContext
+) -> dict[str, Any]:
+    """For a model's history. There are none if it had learned those images before."""
+    if np.isin(validation.hashes, seen.learned).any():
+        run.warn("The model has learned from all these images, so it gets no validation accuracy.")
+        return {}
+    run.emit(Answered.of("validation", scores))
+    return {"validation_accuracy": scores.accuracy, "validation_images": len(validation)}
+
+
 def held_back_from(model: Model, images: LabelledImages) -> tuple[LabelledImages, LabelledImages]:
-    """Validation images that the model has never learned from, and the others."""
+    """The validation images of the model's own training, and the others."""
     seed = model.history.get("settings", {}).get("seed", 0)
     return split_for_validation(images, seed, model.seen_with(images))

@@ -289,3 +289,39 @@ def test_a_queue_of_format_version_1_opens():
     )
     assert w.JobQueue().jobs[0].spec == w.Evaluate(model="m")
     assert w.JobQueue().add(w.WritePoolFile(out="pool.toml")) == [8]
+
+
+def test_a_seed_that_the_job_does_not_use_leaves_the_images_interval():
+    w.run(w.Train(out="m", **TRAIN))
+    base = {"job": "attack_model", "model": "m"}
+    found = w.run(w.RunSweep(base=base, vary=["seed=0:3"], out="s"))
+    with found["summary"].open(encoding="utf-8-sig") as file:
+        means = {row["figure"]: row for row in csv.DictReader(file)}
+    for name in ("clean", "attacked"):
+        ends = [float(means[f"{name}_accuracy"][end]) for end in ("low", "high")]
+        assert ends == pytest.approx(found["rows"][0][f"{name}_interval"])
+    assert means["mean_flips"]["interval"] == "none"
+
+
+def test_an_interval_covers_the_seeds_and_the_images_of_its_own_figure():
+    axes, kind = read_axes(w.Train, ("seed=0:3",)), w.Train.result_type()
+    counts = {"images": 10_000, "validation_images": 100}
+    rows = [{"test_accuracy": x, "validation_accuracy": x} | counts for x in (0.49, 0.5, 0.51)]
+    seeds = stats.t.ppf(0.975, 2) * 0.01 / 3**0.5
+    for figure, images in (("test_accuracy", 10_000), ("validation_accuracy", 100)):
+        (mean,) = results.summarise(rows, axes, figure, kind)
+        sampling = stats.binomtest(images // 2, images).proportion_ci(method="wilson").high - 0.5
+        assert mean["high"] - 0.5 == pytest.approx(np.hypot(seeds, sampling))
+
+
+def test_a_sweep_gives_no_point_a_fit_or_a_twin_that_another_lacks():
+    known = random_model().calibration
+    known = replace(known, provenance=known.provenance.replace(bench="lab", nature="real"))
+    known.with_steps("phase", "align", "fit").save("measured")
+
+    def curves(vary):
+        sweep = w.RunSweep(base={"job": "train", "curves": "measured"}, vary=[vary], out="s")
+        return {point.spec.curves.suffix for point in Plan(sweep).points()}
+
+    assert curves("window_px=104,120") == {".csv"}
+    assert curves("window_px=80,104") == {""}

@@ -20,7 +20,7 @@ class Defended(Tested):
     headline = "test_accuracy"
     test_accuracy: Share
     undefended_test_accuracy: Share
-    validation_accuracy: Share
+    validation_accuracy: Share | None
     images: int
     validation_images: int
     model: Path
@@ -65,9 +65,9 @@ class Defend(DefenceSettings, Job):
         return Defended(
             test_accuracy=after.accuracy,
             undefended_test_accuracy=before.accuracy,
-            validation_accuracy=defended.history["validation_accuracy"],
+            validation_accuracy=defended.history.get("validation_accuracy"),
             images=len(dataset.test),
-            validation_images=defended.history["validation_images"],
+            validation_images=defended.history.get("validation_images", 0),
             **left_out_field(dataset.test),
             model=self.out,
         )

@@ -22,7 +22,7 @@ class Trained(WithReadout):
 
     headline = "test_accuracy"
     test_accuracy: Share
-    validation_accuracy: Share
+    validation_accuracy: Share | None
     images: int
     validation_images: int
     seconds: float
@@ -86,9 +86,9 @@ class Train(TrainingOptions, Job):
         tested = lab.runner.run(evaluate, None, Evaluation(model, dataset.test))
         return Trained(
             test_accuracy=tested.accuracy,
-            validation_accuracy=model.history["validation_accuracy"],
+            validation_accuracy=model.history.get("validation_accuracy"),
             images=len(dataset.test),
-            validation_images=model.history["validation_images"],
+            validation_images=model.history.get("validation_images", 0),
             **readout_fields(model, dataset.test),
             seconds=time.perf_counter() - started_s,
             model=self.out,

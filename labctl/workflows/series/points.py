@@ -4,13 +4,15 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_origin
+from typing import TYPE_CHECKING, Any, get_origin
 
 from labctl.bench import BenchConfig, simulated_config
 from labctl.core.errors import InputError
+from labctl.core.geometry import SIZES
 from labctl.runs.work import Part, digest_of
 from labctl.workflows import paths
 from labctl.workflows.bench_use import config_of
@@ -19,6 +21,9 @@ from labctl.workflows.job import Job, job_named
 from labctl.workflows.jobs.sweep import RunSweep
 from labctl.workflows.series.axes import Axis, bench_field, read_axes
 from labctl.workflows.series.bench_variants import is_simulated, varied_bench
+
+if TYPE_CHECKING:
+    from labctl.models.calibration import Calibration
 
 _MOST_POINTS = 10_000
 
@@ -113,8 +118,12 @@ class Plan:
             return Point(point.values, error=str(error))
 
     def _on_fitting_curves(self, points: list[Point]) -> list[Point]:
-        """A measured alignment belongs to one layout. Across several, all take the curves alone."""
-        if not self.kind.fields_reading("layout") or not any(a.is_of_the_bench for a in self.axes):
+        """A measured alignment and a twin belong to one layout.
+
+        Unless they hold for every point, all points take the curves alone.
+        """
+        of_the_layout = (axis.is_of_the_bench or axis.key in SIZES for axis in self.axes)
+        if not self.kind.fields_reading("layout") or not any(of_the_layout):
             return points
         from labctl.models.calibration import Calibration
         from labctl.models.curve_tables import write_curves
@@ -124,10 +133,7 @@ class Plan:
         for curves in dict.fromkeys(filter(None, map(_curves_of, specs))):
             if not curves.is_file() or (known := Calibration.load(curves)).provenance.bench is None:
                 continue
-            try:
-                for spec in specs:
-                    known.check_fits(getattr(spec, bench_field(self.kind)).geometry)
-            except InputError:
+            if not _holds_for_all(known, specs):
                 tables[curves] = self._sweep.out / f"curves-{known.identity}.csv"
                 write_curves(known.responses[1], tables[curves])
                 self.remarks.append(
@@ -169,6 +175,25 @@ def _curves_of(spec: Job) -> Path | None:
     """The job's calibration or table, if it takes exactly one."""
     given = list(spec.inputs("calibration"))
     return given[0] if len(given) == 1 else None
+
+
+def _holds_for_all(known: "Calibration", specs: list[Job]) -> bool:
+    """Whether it fits each point's layout, and all points keep the same steps of it."""
+    from labctl.training.sizes import sized
+
+    steps = set()
+    for spec in specs:
+        source = getattr(spec, bench_field(type(spec)))
+        geometry = known.geometry if source is None else config_of(source).geometry
+        try:
+            known.check_fits(geometry)
+        except InputError:
+            return False
+        input_px, window_px = getattr(spec, "input_px", None), getattr(spec, "window_px", None)
+        with suppress(InputError):  # That point alone fails, when it is run.
+            geometry = sized(geometry, 0, input_px, window_px, known.geometry)
+            steps.add(frozenset(known.for_geometry(geometry).provenance.steps))
+    return len(steps) <= 1
 
 
 def _starting_bench(spec: Job, field: str) -> BenchConfig:
