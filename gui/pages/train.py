@@ -125,6 +125,7 @@ class TrainPage(Page):
         if isinstance(spec, ShowInputs):
             self.session.troubled.emit(" ".join(result.warnings))
             return
+        validation = as_text(result.validation_accuracy, is_share=True) or "no figure"
         text = (
             f"In the model: {validation} in validation, and "
             f"{result.test_accuracy:.1%} on {result.images} test images."

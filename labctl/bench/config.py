@@ -56,7 +56,7 @@ class BenchConfig(Settings):
     """A bench file's contents: its name, its geometry, and a table for each device."""
 
     format_version: Literal[1] = 1
-    # Calibrations carry this name, so that one from another bench is noticed.
+    # Calibrations carry this name, so that one from another bench is refused.
     name: str = Field(default="bench", min_length=1)
     geometry: Geometry = Geometry()
     simulation: dict[str, Any] = Field(default_factory=dict)

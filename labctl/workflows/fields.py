@@ -156,7 +156,11 @@ WindowSide = Annotated[
 Limit = Annotated[
     int | None,
     Unset("all"),
-    Field(ge=1, title="Test images", description="Use only the first so many test images."),
+    Field(
+        ge=1,
+        title="Test images",
+        description="Use only a fair sample of so many test images, as a rule the first.",
+    ),
 ]
 
 Folder = Annotated[Path, Writes("")]

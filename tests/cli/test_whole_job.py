@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 from calibration import steps
+from labctl.bench import save_bench_config
 from labctl.devices.operator import MeterBehind, RestoreBeamPath
 from labctl.measurement.monitor.causes import DeadPanel
 from labctl.models.calibration import Calibration
 from labctl.runs import Record
 from sim_backends.world import World
 from tests.cli.helpers import as_json, write_bench
+from tests.support import tiny_config
 
 CURVE = "grey,amplitude,phase_rad\n0,0.6,0\n128,0.5,2.5\n255,1,5\n"
 
@@ -35,6 +37,9 @@ def test_the_demo_with_every_correction(labctl):
         labctl("calibrate", "check", found["calibration"], "--bench", bench, "--json")
     )
     assert checked["steady"]
+    save_bench_config(tiny_config("ideal", 1), "other.toml")
+    refused = labctl("evaluate", found["model"], "--bench", "other.toml")
+    assert refused.code and "`labctl prepare`" in " ".join(refused.err.split())
 
 
 def test_calibrate_train_evaluate_attack_and_export(labctl):

@@ -114,3 +114,26 @@ def test_a_knocked_panel_is_followed_into_a_new_model(day):
     assert day.spec.out.read_bytes() == stored
     with pytest.raises(InputError, match="own curves and labels"):
         w.run(spec.replace(labels="0,1"), w.Lab(Runner(day.folder / "runs")))
+
+
+def test_its_accuracy_is_of_images_that_chose_nothing(day):
+    tested, model = Record(day.runner.written[-1]), Model.load(day.spec.out)
+    unseen = model.dataset().test.first(45)
+    assert tested.header["parameters"]["images"]["identity"] == unseen.summary()["identity"]
+    assert tested.detail["bench"]["accuracy"] == day.figures["bench_accuracy"]
+
+
+def test_a_defended_model_is_still_defended_after_a_retouch(day):
+    lab, budget = w.Lab(Runner(day.folder / "runs")), 30
+    defended, again = day.folder / "defended.model", day.folder / "again.model"
+    w.run(w.Defend(model=day.spec.out, out=defended, budget=budget, steps=30, batch=96), lab)
+    w.run(w.Prepare(bench=BENCH, start=defended, out=again, validation_images=6), lab)
+    plain, before, after = (
+        w.run(w.AttackModel(model=one, method="greedy", budget=budget, limit=90), lab)[
+            "attacked_accuracy"
+        ]
+        for one in (day.spec.out, defended, again)
+    )
+    print("FIGS", plain, before, after)
+    assert after > before - 0.1 > plain
+    assert Model.load(again).history["defended"]["budget"] == budget
