@@ -92,4 +92,4 @@ class Prepare(TrainingOptions, Job):
         from calibration.steps import IN_PLACE_STEPS, steps_for
 
         order = [*(steps_for(config) if self.rearrange else IN_PLACE_STEPS), "twin"]
-        return order if self.input_mode == "binary" else [*order, "input-curve"]
+        return order if self.input_mode in (None, "binary") else [*order, "input-curve"]

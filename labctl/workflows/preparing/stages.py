@@ -160,7 +160,7 @@ class _Stages:
 
         def taken(names: list[str]) -> Calibration:
             inputs = CalibrationInputs(
-                known, seed=self._spec.seed, input_mode=self._spec.input_mode
+                known, seed=self._spec.seed, input_mode=self._settings.input_mode
             )
             keep = self._progress.keep_calibration
             return steps.calibrate(bench, inputs, self._lab.runner, names, keep)
