@@ -15,6 +15,7 @@ from labctl.devices.operator import (
     FarCamera,
     FitFilter,
     MeterBehind,
+    MovePart,
     Optic,
     Request,
     RestoreBeamPath,
@@ -29,6 +30,7 @@ from sim_backends.movements import after_a_night, after_bumps
 from sim_backends.panel import Panel
 from sim_backends.presets import Simulation
 from sim_backends.sampling import Patch
+from sim_backends.screws import after_move
 from sim_backends.sensors import ImageSensor, PowerSensor
 from sim_backends.truth import FRAME_RATE_HZ, STARTING_ANGLES_DEG, Truth, draw_truth
 
@@ -131,6 +133,9 @@ class World:
                 self.optical_density = request.optical_density
             case TurnOptic():
                 self.angles_rad[request.optic] = request.angle_rad
+            case MovePart():
+                self.truth = after_move(self.truth, self.geometry, request)
+                self._assemble()
             case _:
                 raise ValueError(f"the simulated bench cannot do this: {request.instruction}")
 

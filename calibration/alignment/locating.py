@@ -85,12 +85,18 @@ def curvature_at_camera_per_m(sightings: Sequence[Sighting]) -> float:
     return float(distances_m @ shrinkages / (distances_m @ distances_m))
 
 
-def locate(view: BeamView, holograms: Holograms, guess: Sighting, geometry: Geometry) -> Sighting:
+def locate(
+    view: BeamView,
+    holograms: Holograms,
+    guess: Sighting,
+    geometry: Geometry,
+    good_match: float = _GOOD_MATCH,
+) -> Sighting:
     """The guess needs no flips and no origin. Raises MeasurementError if nothing is found."""
     matcher = _Matcher(view, holograms, geometry.wavelength_m)
     near = matcher.search([guess], _NEAR * view.radius_m)
     found = [matcher.refine(near)] if near else []
-    if not found or found[0].match < _GOOD_MATCH:
+    if not found or found[0].match < good_match:
         far = matcher.search(list(_other_guesses(guess, holograms, geometry)), math.inf)
         found += [matcher.refine(far)] if far else []
     if not found:

@@ -28,6 +28,7 @@ from labctl.devices import (
 from labctl.devices.operator import (
     BlockBeam,
     FitFilter,
+    MovePart,
     Operator,
     Optic,
     Request,
@@ -202,6 +203,11 @@ class Bench:
             with self._hands_near_beam():
                 self._request(TurnOptic(optic, angle_rad))
                 self._angles_rad[optic] = angle_rad
+
+    def move(self, move: MovePart) -> None:
+        """Have a part moved on its screws, as on a simulated bench that is used for practice."""
+        with self._hands_near_beam():
+            self._request(move)
 
     def __enter__(self) -> Self:
         self.open()

@@ -139,6 +139,31 @@ class TurnOptic(Request):
         return f"Turn the {part} SLM{slm} to {math.degrees(self.angle_rad) % 360:.1f}°."
 
 
+@dataclass(frozen=True)
+class MovePart(Request):
+    """A turn of one part's screws, as someone sees it who looks along the beam from the laser.
+
+    `plane` is None for the camera. A panel that is passed again moves with its first pass, and the
+    mirror's aim moves a later pass and those behind it. A part turns about its own middle.
+    """
+
+    plane: int | None
+    up_m: float = 0.0
+    right_m: float = 0.0
+    clockwise_rad: float = 0.0
+    # Away from the laser, together with all that is behind it.
+    along_m: float = 0.0
+
+    @property
+    def instruction(self) -> str:
+        part = "the camera" if self.plane is None else f"plane {self.plane}"
+        return (
+            f"Move {part} {self.up_m * 1e3:.2f} mm up, {self.right_m * 1e3:.2f} mm to the right "
+            f"and {self.along_m * 1e3:.1f} mm along the beam, and turn it "
+            f"{math.degrees(self.clockwise_rad):.1f}° clockwise."
+        )
+
+
 class Operator(Device):
     """Stands in for the person on a bench that can rearrange itself, such as a simulated one."""
 

@@ -14,6 +14,7 @@ from .jobs.export import ExportModel as ExportModel, ExportRecord as ExportRecor
 from .jobs.fit_fringes import FitFringes as FitFringes
 from .jobs.import_curves import ImportCurves as ImportCurves
 from .jobs.import_masks import ImportMasks as ImportMasks
+from .jobs.offsets import MeasureOffsets as MeasureOffsets
 from .jobs.pool import TrainPool as TrainPool, WritePoolFile as WritePoolFile
 from .jobs.prepare import Prepare as Prepare
 from .jobs.prune_ensemble import PruneEnsemble as PruneEnsemble

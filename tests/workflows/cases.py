@@ -17,6 +17,7 @@ LINES = {
     w.RunDoctor: "doctor --bench {bench}",
     w.Calibrate: "calibrate all --bench {bench} --from {curves} --out {out} --no-angles",
     w.CheckDrift: "calibrate check {curves} --bench {bench}",
+    w.MeasureOffsets: "calibrate offsets --bench {bench}",
     w.FitFringes: "calibrate fit-fringes frames --signal 0:20 --out {out}",
     w.ImportCurves: "calibrate import a.csv b.csv --columns grey,amplitude --unwrapped --out {out}",
     w.ShowInputs: "inputs --geometry {bench} --out {out}",

@@ -1,0 +1,154 @@
+"""Every part's offset from the beam, its roll, and the gap before it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calibration.alignment.beam import BeamView, Point
+from calibration.alignment.holograms import TO_FIND
+from calibration.alignment.layouts import check_layout
+from calibration.alignment.locating import Sighting
+from calibration.offsets.landing import fit_beam, profile_points_m
+from calibration.offsets.parts import PartOffset, unmeasured
+from calibration.offsets.surveyor import Surveyor, Unseen
+from labctl.bench import Bench
+from labctl.core.geometry import Geometry
+from labctl.devices import CameraSpec
+from labctl.runs import Event, RunContext, emits
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """The planes in the beam's order, and then the camera."""
+
+    parts: tuple[PartOffset, ...]
+    # Where the beam lands, (y, x) from the sensor's middle, and its diameter there.
+    beam_m: tuple[float, float] | None = None
+    beam_diameter_m: float | None = None
+
+
+@dataclass(frozen=True)
+class PartMeasured(Event):
+    """A `PartOffset`. What was not seen is NaN."""
+
+    name: str
+    verdict: str
+    offset_y_m: float
+    offset_x_m: float
+    roll_rad: float
+    gap_before_m: float
+    advice: str
+
+
+@emits(PartMeasured)
+def measure_offsets(bench: Bench, params: None, run: RunContext) -> Offsets:
+    """It needs no calibration, and leaves the shutter closed."""
+    check_layout(bench.geometry, bench.camera.spec)
+    try:
+        offsets, _ = survey(Surveyor(bench, run), bench, run)
+    finally:
+        bench.make_safe()
+    for part in offsets.parts:
+        values = *(part.offset_m or (None, None)), part.roll_rad, part.gap_m
+        numbers = (math.nan if value is None else value for value in values)
+        run.emit(PartMeasured(part.name, part.verdict, *numbers, part.advice()))
+    return offsets
+
+
+def survey(
+    surveyor: Surveyor, bench: Bench, run: RunContext
+) -> tuple[Offsets, dict[int, Sighting]]:
+    """Look at every plane. The sightings are of those that were found."""
+    geometry, camera = bench.geometry, bench.camera.spec
+    sightings: dict[int, Sighting] = {}
+    problems: dict[int, str] = {}
+    try:
+        view = surveyor.look_at_beam()
+        for plane in run.steps(geometry.beam_path[::-1], "Finding each plane"):
+            try:
+                found = surveyor.sight(view, plane, TO_FIND)
+            except Unseen as unseen:
+                problems[plane.index] = str(unseen)
+                continue
+            if not sightings:
+                surveyor.require_true_beam(view, plane, found)
+            sightings[plane.index] = found
+    except Unseen as unseen:
+        return without_beam(str(unseen), geometry, camera), {}
+    return offsets_from(view, sightings, problems, geometry, camera), sightings
+
+
+def without_beam(problem: str, geometry: Geometry, camera: CameraSpec) -> Offsets:
+    """No part can be measured. The camera's advice is the `problem`."""
+    waiting = "It cannot be seen until the beam falls on the camera."
+    planes = [
+        replace(unmeasured(one, geometry, camera), problem=waiting) for one in geometry.beam_path
+    ]
+    return Offsets((*planes, replace(unmeasured(None, geometry, camera), problem=problem)))
+
+
+def offsets_from(
+    view: BeamView,
+    sightings: Mapping[int, Sighting],
+    problems: Mapping[int, str],
+    geometry: Geometry,
+    camera: CameraSpec,
+) -> Offsets:
+    """From the planes that were found in that view, and the `problems` of the others."""
+    beam = _unshaded(view, sightings, geometry)
+    # The input says which way is up, as it does in the alignment.
+    upright_rad = roll_on_sensor_rad(sightings[0]) if 0 in sightings else None
+    distances_m = {index: one.distance_m for index, one in sightings.items()}
+    distances_m[len(geometry.beam_path)] = 0.0
+
+    def gap_before_m(place: int) -> float | None:
+        before_m, own_m = distances_m.get(place - 1), distances_m.get(place)
+        return None if before_m is None or own_m is None else before_m - own_m
+
+    parts = []
+    for plane in geometry.beam_path:
+        part = unmeasured(plane, geometry, camera)
+        if (one := sightings.get(plane.index)) is None:
+            parts.append(replace(part, problem=problems.get(plane.index, "")))
+            continue
+        y_m, x_m = -_on_plane_m(beam.centre_m, view, one)
+        part = replace(part, offset_m=(y_m, x_m), gap_m=gap_before_m(plane.index))
+        if upright_rad is not None:
+            turn_rad = roll_on_sensor_rad(one) - upright_rad
+            part = replace(part, roll_rad=turn_rad * float(np.sign(np.linalg.det(one.matrix))))
+        parts.append(part)
+    y_m, x_m = beam.centre_m.tolist()
+    last = replace(
+        unmeasured(None, geometry, camera),
+        offset_m=(-y_m, -x_m),
+        roll_rad=None if upright_rad is None else -upright_rad,
+        gap_m=gap_before_m(len(geometry.beam_path)),
+    )
+    return Offsets((*parts, last), (y_m, x_m), 2 * beam.radius_m)
+
+
+def roll_on_sensor_rad(sighting: Sighting) -> float:
+    """Of the plane, clockwise in the camera's picture."""
+    upright = sighting.matrix * np.where(np.diag(sighting.matrix) < 0, -1, 1)
+    return math.atan2(upright[0, 1] - upright[1, 0], np.trace(upright))
+
+
+def _on_plane_m(sensor_m: Point, view: BeamView, sighting: Sighting) -> Point:
+    return sighting.origin_m + (sensor_m - view.centre_m) @ np.linalg.inv(sighting.matrix).T
+
+
+def _unshaded(view: BeamView, sightings: Mapping[int, Sighting], geometry: Geometry) -> BeamView:
+    """A panel's edge cuts the beam and shifts its middle, so fit the light that clears them all."""
+    points_m = profile_points_m(view)
+    clear = np.ones(points_m.shape[:2], bool)
+    for index, one in sightings.items():
+        plane = geometry.beam_path[index]
+        pixel_m = np.divide(plane.pitch_m, plane.neuron_px)
+        middle_px = [(pixels.start + pixels.stop) / 2 for pixels in plane.pixels]
+        on_panel_px = _on_plane_m(points_m, view, one) / pixel_m + middle_px
+        zone_px = math.sqrt(geometry.wavelength_m * one.distance_m) / pixel_m
+        inside = (zone_px < on_panel_px) & (on_panel_px < plane.panel_shape - zone_px)
+        clear &= inside.all(axis=-1)
+    return view if clear.all() else fit_beam(view, geometry.beam_diameter_m, clear) or view

@@ -1,0 +1,154 @@
+"""Finding the beam and each plane with the camera, while nothing is known of the panels' curves.
+
+The holograms are those of the alignment. Their two grey levels are found by trial.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.alignment.beam import BeamView, in_bins, view_beam
+from calibration.alignment.holograms import MOST_PATTERNS, Holograms, choose_cells
+from calibration.alignment.locating import Sighting, locate
+from calibration.offsets.landing import fit_beam, lopsidedness
+from labctl.bench import Bench
+from labctl.core.errors import MeasurementError
+from labctl.core.planes import Plane
+from labctl.devices.operator import RestoreBeamPath
+from labctl.measurement.diagnosis.lighting import let_light_through
+from labctl.measurement.photometer import Frame, NoLight, Photometer
+from labctl.runs import RunContext
+
+# Whatever a panel's range, one of these differs from its flat level by well under half a wave.
+_TRIAL_GREYS = (0, 85, 170, 255)
+# Half-way between the beam's own lopsidedness and that of an order of the pixel grid.
+_LOPSIDED = 0.5
+_SEARCH = "Follow the beam with a card from the laser, and put the camera's sensor in its middle."
+
+
+class Unseen(MeasurementError):
+    """The beam or a plane was not found. The message is the advice."""
+
+
+class Surveyor:
+    """Making one lets the light in. Whoever made it closes the shutter afterwards."""
+
+    def __init__(self, bench: Bench, run: RunContext) -> None:
+        self._bench, self._run, self._geometry = bench, run, bench.geometry
+        bench.arrange(RestoreBeamPath())
+        self._photometer = Photometer(bench)
+        # For each plane: a grey level that passes much light, and one that contrasts with it.
+        self._flats: dict[int, int] = {}
+        self._others: dict[int, int] = {}
+        self._patterned: int | None = None
+        self._last: dict[int, Sighting] = {}
+
+    def look_at_beam(self) -> BeamView:
+        """Through flat planes. Raises Unseen if its middle is not on the sensor."""
+        spec, nominal_m = self._bench.camera.spec, self._geometry.beam_diameter_m
+        try:
+            self._flats = self._flats or let_light_through(self._bench, self._photometer, self._run)
+            flat = self._shoot()
+        except NoLight:
+            self._flats = {}
+            raise Unseen(
+                "No light reaches the camera. The beam misses the camera, or it misses a panel and "
+                f"meets that panel's frame, or the laser is off. {_SEARCH}"
+            ) from None
+        view = view_beam(flat, np.multiply(spec.shape, spec.pixel_m), self._geometry)
+        if (found := fit_beam(view, nominal_m)) is None:
+            raise Unseen(
+                "The camera sees only stray light, or the edge of the beam. The beam misses the "
+                f"camera, or it misses a panel and meets that panel's frame. {_SEARCH}"
+            )
+        return found
+
+    def require_true_beam(self, view: BeamView, plane: Plane, sighting: Sighting) -> None:
+        """Raise Unseen if the camera is looking at an order of that plane's pixel grid."""
+        spread_m2 = self._geometry.wavelength_m * sighting.distance_m
+        wanted_m = min(view.radius_m / 2, view.sensor_m.min() / 5)
+        for axis, pitch_m in enumerate(plane.pitch_m):
+            width_px = max(round(spread_m2 / wanted_m / pitch_m / 2), 2)
+            stripes = np.indices(plane.shape)[axis] // width_px % 2 == 0
+            step_m = sighting.matrix[:, axis] * spread_m2 / (2 * width_px * pitch_m)
+            if lopsidedness(view, self._shoot(plane, stripes), step_m) > _LOPSIDED:
+                raise Unseen(
+                    "The beam misses the camera, which sees one of the faint copies that a panel's "
+                    "pixels make of it. Find the brightest spot with a card, and put the sensor "
+                    "there."
+                )
+
+    def sight(self, view: BeamView, plane: Plane, wanted_cells: int) -> Sighting:
+        """Where the plane is. Raises Unseen if its patterns do not show."""
+        cell_px, seen = choose_cells(plane, self._geometry, self._bench.camera.spec)
+        count = min(math.ceil(wanted_cells / seen), MOST_PATTERNS)
+        shape = [2 * math.ceil(side / cell_px / 2) for side in plane.shape]
+        cells = 2 * np.random.default_rng(plane.index).integers(2, size=(count, *shape)) - 1
+        patterns = [_in_neurons(one > 0, cell_px, plane) for one in cells]
+        blur_m = cell_px * plane.pitch_m[0] / 4
+
+        def size(change: Frame) -> float:
+            return float(view.blurred(change, blur_m).std())
+
+        changes = []
+        if plane.index not in self._others:
+            flat = self._flats[plane.index]
+            trials = {}
+            for grey in sorted(_TRIAL_GREYS, key=lambda grey: abs(grey - flat))[1:]:
+                self._others[plane.index] = grey
+                trials[grey] = self._change(plane, patterns[0])
+            best = self._others[plane.index] = max(trials, key=lambda grey: size(trials[grey]))
+            changes = [trials[best]]
+        changes += [self._change(plane, one) for one in patterns[len(changes) :]]
+        # The search itself tells a pattern from noise.
+        holograms = Holograms(plane, cell_px, cells.astype(np.int8), changes, 0, math.inf)
+        return self._locate(view, holograms)
+
+    def _locate(self, view: BeamView, holograms: Holograms) -> Sighting:
+        plane = holograms.plane
+        nominal = Sighting(np.eye(2), np.zeros(2), sum(self._geometry.gaps_m[plane.index :]))
+        # A plane that was found before is looked for widely only if it now matches much worse.
+        last = self._last.pop(plane.index, None)
+        known = {"good_match": 0.8 * last.match} if last else {}
+        try:
+            guess = replace(last, match=0.0) if last else nominal
+            self._last[plane.index] = locate(view, holograms, guess, self._geometry, **known)
+        except MeasurementError:
+            del self._others[plane.index]
+            raise Unseen(
+                f"{plane.name} misses the beam, or shows nothing: its patterns do not reach the "
+                "camera. Check with a card that the beam meets the middle of its glass. If it "
+                "does, check the panel's power, its cable and its screen in the bench file."
+            ) from None
+        return self._last[plane.index]
+
+    def _change(self, plane: Plane, pattern: NDArray[np.bool_]) -> Frame:
+        return _difference(self._shoot(plane, pattern), self._shoot(plane, ~pattern))
+
+    def _shoot(self, plane: Plane | None = None, pattern: NDArray[np.bool_] | None = None) -> Frame:
+        """With that plane in two grey levels, and all the others flat."""
+        self._run.check_cancelled()
+        frames: dict[int, NDArray[np.uint8] | int] = {}
+        if self._patterned is not None:
+            frames[self._patterned] = self._flats[self._patterned]
+        self._patterned = None if plane is None else plane.index
+        if plane is not None and pattern is not None:
+            greys = self._flats[plane.index], self._others[plane.index]
+            frames[plane.index] = np.where(pattern, *greys).astype(np.uint8)
+        if frames:
+            self._bench.show(frames)
+        bin_m = min(min(one.pitch_m) for one in self._geometry.beam_path) / 2
+        rate = self._photometer.shoot(faint=plane is not None).rate
+        return in_bins(rate, self._bench.camera.spec.pixel_m, bin_m)
+
+
+def _difference(first: Frame, second: Frame) -> Frame:
+    return first - second * np.float32(first.sum() / max(second.sum(), 1e-30))
+
+
+def _in_neurons(cells: NDArray[np.bool_], cell_px: int, plane: Plane) -> NDArray[np.bool_]:
+    neurons = cells.repeat(cell_px, 0).repeat(cell_px, 1)
+    top, left = np.subtract(neurons.shape, plane.shape) // 2
+    return neurons[top : top + plane.shape[0], left : left + plane.shape[1]]
