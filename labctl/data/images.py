@@ -50,7 +50,10 @@ class LabelledImages:
     def __getitem__(self, chosen: slice | NDArray[np.int64]) -> Self:
         names = ("pixels", "classes", "file_hashes", "for_validation")
         arrays = {name: getattr(self, name) for name in names}
-        return replace(self, **{k: one[chosen] for k, one in arrays.items() if one is not None})
+        some = replace(self, **{k: one[chosen] for k, one in arrays.items() if one is not None})
+        if "hashes" in vars(self):  # They have been worked out, and need not be again.
+            vars(some)["hashes"] = self.hashes[chosen]
+        return some
 
     @cached_property
     def hashes(self) -> Hashes:

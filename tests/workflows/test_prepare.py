@@ -134,6 +134,5 @@ def test_a_defended_model_is_still_defended_after_a_retouch(day):
         ]
         for one in (day.spec.out, defended, again)
     )
-    print("FIGS", plain, before, after)
     assert after > before - 0.1 > plain
     assert Model.load(again).history["defended"]["budget"] == budget
