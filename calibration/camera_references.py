@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from calibration.sweeps import brightest_levels
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault
+from labctl.core.geometry import Geometry
 from labctl.core.planes import Plane
 from labctl.devices.operator import FarCamera
+from labctl.measurement.monitor.baseline import Allowance
 from labctl.measurement.monitor.causes import laser_changed, room_light_changed
 from labctl.measurement.monitor.references import References
-from labctl.measurement.photometer import Frame, FrozenCamera, NoLight
+from labctl.measurement.photometer import Frame, FrozenCamera, NoLight, expose_for, steady_frames
+from labctl.measurement.registration import shift_between, shifted
 from labctl.models.calibration import Calibration
 
 Levels = NDArray[np.uint8]
@@ -35,7 +38,7 @@ _LOWEST, _AIM, _HIGHEST, _LIGHT_ABOVE = 0.25, 0.55, 0.95, 0.02
 # The least contrast that stands well above a sensor's noise, likewise.
 _FAINT = 0.02
 _LONGEST_EXPOSURE_S = 1.0
-_EXPOSURE_TRIES, _DENSEST_FILTER = 12, 4
+_EXPOSURE_TRIES, _DENSEST_FILTER, _MOST_PERIODS = 12, 4, 6
 # Crosstalk between neighbours leaves the middle of so wide a cell alone.
 _LEAST_GRAIN_PX = 3
 
@@ -53,10 +56,6 @@ class _CellFrame:
     optical_density: float
     # Whether it is the frame before it again, bit for bit, and not merely all dark or saturated.
     repeated: bool
-
-    def distance(self, other: "_CellFrame") -> float:
-        """0 for the same pattern at any brightness, and 1.4 for an unrelated one."""
-        return float(np.sqrt(np.mean((self.pattern - other.pattern) ** 2)))
 
 
 class CameraReferences(References[_CellFrame]):
@@ -84,23 +83,19 @@ class CameraReferences(References[_CellFrame]):
             ]
             cell_m = zone_m / 16
         else:
-            # A grain of this size, for each metre, scatters the light by about the beam's width.
-            spread = wavelength_m / geometry.beam_diameter_m
 
             def layers(coarseness: int) -> dict[int, Levels]:
                 return {
-                    one.index: _grains(
-                        one, spread * sum(geometry.gaps_m[one.index :]), coarseness, rng
-                    )
+                    one.index: grains(one, speckle_grain_m(one, geometry), coarseness, rng)
                     for one in planes[1:]
                 }
 
             period_m = geometry.beam_diameter_m / 4
             self._sparse = [(_dots(planes[0], period_m, half), layers(1)) for half in (0, 1)]
             # For a bench that passes little light: half of the input, and less scattering.
-            half_lit = _grains(planes[0], period_m / 4, 2, rng) > 127
+            half_lit = grains(planes[0], period_m / 4, 2, rng) > 127
             self._dense = [(half_lit, layers(2)), (~half_lit, layers(2))]
-            cell_m = spread * geometry.gaps_m[-1] / 2
+            cell_m = speckle_grain_m(planes[-1], geometry) / 2
         spec = bench.camera.spec
         self._brightest = brightest_levels(calibration)
         self._fine_cell_px = int(
@@ -108,6 +103,8 @@ class CameraReferences(References[_CellFrame]):
         )
         self._exposure_s, self._density, self._checksum = bench.camera.exposure_s, 0.0, 0
         self.least_difference = 0.3 if self._knows_greys and self._dense else 0.1
+        self.allowance = Allowance(most=(*[Allowance().most] * 3, self._most_shift))
+        self._period_s = bench.temper.period_s if bench.temper else None
 
     def begin(self) -> tuple[list[_CellFrame], dict[int, float]]:
         spec, self._patterns = self._bench.camera.spec, self._sparse
@@ -122,7 +119,8 @@ class CameraReferences(References[_CellFrame]):
                 self._greys = self._greys[::-1]
                 self._bench.show(self._frames(0))
         is_faint = first.peak < 2 * first.floor or first.contrast < _FAINT * spec.full_scale
-        if self._dense and is_faint:
+        # Behind the filter that whole periods need, sparse light is lost in the room's.
+        if self._dense and (is_faint or self._period_s):
             first = self._brightened(self._dense)
         if first.peak < _LIGHT_ABOVE * spec.full_scale:
             raise NoLight("camera")
@@ -148,19 +146,20 @@ class CameraReferences(References[_CellFrame]):
         return self._grab()
 
     def change(self, new: _CellFrame, old: _CellFrame) -> NDArray[np.float64]:
-        pattern = new.distance(old) / self.tolerance
+        distance, shift_m = self._beside_shift(new, old)
+        pattern, shift = distance / self.tolerance, shift_m / self._shift_tolerance_m
         if new.optical_density != old.optical_density:  # No filter is quite what its label says.
-            return np.array([pattern, 0, 0])
+            return np.array([pattern, 0, 0, shift])
         power = np.log(new.contrast / old.contrast) / POWER_TOLERANCE
         # A sensor's black level wanders by a count or so.
         room = (new.floor - old.floor) / max(_ROOM_TOLERANCE * old.contrast, 1.5)
-        return np.array([pattern, power, room])
+        return np.array([pattern, power, room, shift])
 
     def light(self, reading: _CellFrame) -> float:
         return reading.contrast
 
     def cause(self, new: _CellFrame, old: _CellFrame) -> BenchFault:
-        pattern, power, room = self.change(new, old)
+        pattern, power, room, shift = self.change(new, old)
         share = new.contrast / old.contrast
         if new.repeated and self._is_frozen():
             return FrozenCamera()
@@ -169,8 +168,10 @@ class CameraReferences(References[_CellFrame]):
         if share < 0.1:
             return BenchFault("The light went out: the laser, or the input's panel, is off.")
         shift_cells, likeness = cv2.phaseCorrelate(old.pattern, new.pattern)
-        if likeness > 0.3 and math.hypot(*shift_cells) > 0.5:
-            moved_m = math.hypot(*shift_cells) * self._cell_px * self._bench.camera.spec.pixel_m
+        moved_m = math.hypot(*shift_cells) * self._cell_m if likeness > 0.3 else 0
+        if shift > 1 and pattern < 1:
+            moved_m = shift * self._shift_tolerance_m
+        if moved_m > self._shift_tolerance_m:
             return BenchFault(
                 f"The picture moved by {moved_m * 1e3:.2f} mm: the camera was bumped. "
                 "Fix it in place, and align again."
@@ -183,6 +184,19 @@ class CameraReferences(References[_CellFrame]):
             "A reference pattern changed: a panel was bumped or lost its frame, or the camera "
             "moved. Check the mounts and the cables, and align again."
         )
+
+    @property
+    def _cell_m(self) -> float:
+        return self._cell_px * self._bench.camera.spec.pixel_m
+
+    def _beside_shift(self, new: _CellFrame, old: _CellFrame) -> tuple[float, float]:
+        """The distance once a small shift is undone, and that shift in metres.
+
+        The distance is 0 for the same pattern at any brightness, and 1.4 for an unrelated one.
+        """
+        shift = shift_between(old.pattern, new.pattern, self._reach_m / self._cell_m)
+        left = (shifted(new.pattern, -shift) - old.pattern)[1:-1, 1:-1]
+        return float(np.sqrt(np.mean(left**2))), math.hypot(*shift) * self._cell_m
 
     def _brightened(self, patterns: list[_Patterns]) -> _CellFrame:
         """Change to these patterns, with most of each layer at a level that passes much light."""
@@ -206,7 +220,7 @@ class CameraReferences(References[_CellFrame]):
             view = self._grab()
             if view.repeated and self._is_frozen():
                 raise FrozenCamera
-            last, differences[index] = view, view.distance(last)
+            last, differences[index] = view, self._beside_shift(view, last)[0]
         return last, differences
 
     def _frames(self, reference: int) -> dict[int, Levels]:
@@ -224,6 +238,8 @@ class CameraReferences(References[_CellFrame]):
     def _well_exposed(self) -> _CellFrame:
         bench, spec = self._bench, self._bench.camera.spec
         longest_s = min(_LONGEST_EXPOSURE_S, spec.max_exposure_s)
+        if self._period_s:
+            self._exposure_s, longest_s = self._period_s, _MOST_PERIODS * self._period_s
         for _ in range(_EXPOSURE_TRIES):
             self._density = bench.optical_density
             view = self._grab()
@@ -237,7 +253,7 @@ class CameraReferences(References[_CellFrame]):
                 continue
             if view.repeated and self._is_frozen():
                 raise FrozenCamera
-            if factor > 1 and bench.optical_density and not bench.unattended:
+            if factor > 1 and bench.optical_density and not (bench.unattended or self._period_s):
                 bench.fit_filter(max(bench.optical_density - 1, 0))
             elif factor > 1 or view.floor < spec.full_scale / 4:
                 break
@@ -254,15 +270,16 @@ class CameraReferences(References[_CellFrame]):
         camera, density = self._bench.camera, self._bench.optical_density
         spec, before_s = camera.spec, camera.exposure_s
         exposure_s = factor * self._exposure_s * 10 ** (density - self._density)
-        longest_s = min(2 * _LONGEST_EXPOSURE_S, spec.max_exposure_s)
-        camera.set_exposure_s(float(np.clip(exposure_s, spec.min_exposure_s, longest_s)))
-        counts = np.ascontiguousarray(camera.grab())
+        expose_for(self._bench, min(exposure_s, 2 * _LONGEST_EXPOSURE_S))
+        frames = steady_frames(self._bench, camera.grab)
+        counts = np.ascontiguousarray(frames[-1])
         camera.set_exposure_s(float(np.clip(before_s, spec.min_exposure_s, spec.max_exposure_s)))
         last, self._checksum = self._checksum, zlib.crc32(counts.data)
         rows, columns = (count // self._cell_px for count in counts.shape)
         # The median takes the hot pixels out.
-        whole = cv2.medianBlur(counts, 3)[: rows * self._cell_px, : columns * self._cell_px]
-        cells = cv2.resize(whole.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+        mended = np.mean([cv2.medianBlur(one, 3) for one in frames], axis=0, dtype=np.float32)
+        whole = mended[: rows * self._cell_px, : columns * self._cell_px]
+        cells = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
         pattern = cells - cv2.blur(cells, (columns // 3 + 1, rows // 3 + 1))
         contrast = max(float(pattern.std()), 1e-3)
         floor, top = np.percentile(cells[::2, ::2], [10, 99.9]).tolist()
@@ -290,7 +307,13 @@ def _dots(plane: Plane, period_m: float, half: int) -> NDArray[np.bool_]:
     return np.outer(rows, columns)
 
 
-def _grains(plane: Plane, grain_m: float, coarseness: int, rng: np.random.Generator) -> Levels:
+def speckle_grain_m(plane: Plane, geometry: Geometry) -> float:
+    """Grains of this size on that plane scatter the light by about the beam's width."""
+    return geometry.wavelength_m * sum(geometry.gaps_m[plane.index :]) / geometry.beam_diameter_m
+
+
+def grains(plane: Plane, grain_m: float, coarseness: int, rng: np.random.Generator) -> Levels:
+    """Squares of random grey levels across the whole plane."""
     side_px = coarseness * max(round(grain_m / plane.pitch_m[0]), _LEAST_GRAIN_PX)
     rows, columns = (np.arange(count) // side_px for count in plane.shape)
     return rng.integers(0, 256, (rows[-1] + 1, columns[-1] + 1), np.uint8)[rows][:, columns]

@@ -14,8 +14,7 @@ from calibration.fitting.unknowns import values_of
 from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.runs import Event, RunContext, emits
@@ -44,8 +43,7 @@ def check_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Dri
     require_step(calibration, "align", "The drift check")
     calibration.check_fits(bench.geometry)
     calibration.check_camera(bench.camera.spec)
-    restore_angles(bench, calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, calibration)
     photometer, planes = Photometer(bench), calibration.geometry.beam_path
     moves_px, errors_px = measure_moves(bench, photometer, calibration, run)
     moved_px = np.linalg.norm(moves_px, axis=1)
@@ -92,8 +90,7 @@ def check_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Dri
 def check_drift_monitored(bench: Bench, params: CalibrationInputs, run: RunContext) -> DriftChecked:
     """For a check that stands alone. Before a run, the run's own monitor follows it at once."""
     require_step(params.calibration, "align", "The drift check")
-    restore_angles(bench, params.calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, params.calibration)
     references = CameraReferences(bench, params.calibration)
     return monitored(bench, references, run, partial(check_drift, bench, params))
 

@@ -24,10 +24,10 @@ from calibration.smoothing import between_references, smooth_curve
 from calibration.sweeps import CalibrationInputs, CurveFound, with_curves
 from labctl.bench import Bench
 from labctl.core.planes import Plane
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Frame, Photometer
+from labctl.measurement.registration import without_shaking
 from labctl.models.calibration import Calibration
 from labctl.optics.response import GREYS
 from labctl.runs import Event, RunContext, emits
@@ -76,8 +76,7 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
     """Measure each plane's amplitude and each layer's phase, with the camera alone."""
     before, planes = params.calibration, bench.geometry.beam_path
     check_layout(bench.geometry, bench.camera.spec)
-    restore_angles(bench, before)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, before)
     levels = max(params.sampling.levels // _THINNING + 1, 13)
     greys = np.rint(np.linspace(0, 255, levels)).astype(int)
 
@@ -115,16 +114,16 @@ class _Sweeper:
 
     def amplitude(self, plane: Plane) -> CurveFound:
         """It leaves the plane at its brightest."""
-        slm, panel = plane.index, self._bench.slms[plane.index]
+        slm, send = plane.index, self._bench.send
 
         def sample(grey: int, reference: bool) -> float:
-            panel.fill(grey)
+            send({slm: grey})
             mean_rate = float(self._photometer.shoot(faint=True).rate.mean(dtype=float))
             self._run.emit(FlatSample(slm, grey, reference, mean_rate))
             return mean_rate
 
         reference = max((0, 255), key=lambda grey: sample(grey, True))
-        panel.fill(reference)
+        send({slm: reference})
         self._photometer.shoot()  # This one insists on light.
         greys = [255 - reference] * 4 if plane.kind == "dmd" else self._greys
         references, swept = [sample(reference, True)], []
@@ -138,7 +137,7 @@ class _Sweeper:
             curve = _switch_curve(plane, reference, ratios, errors)
         else:
             curve = amplitude_curve(slm, np.array(greys, float), ratios, errors, reference)
-        panel.fill(int(curve.values.argmax()))
+        send({slm: int(curve.values.argmax())})
         return curve
 
     def phase(self, plane: Plane, amplitude: CurveFound) -> CurveFound:
@@ -148,7 +147,7 @@ class _Sweeper:
         across_first = self._contrasts(plane, first)
         second = _best_near(np.abs(across_first), first)
         across_second = self._contrasts(plane, second)
-        self._bench.slms[plane.index].fill(int(amplitude.values.argmax()))
+        self._bench.send({plane.index: int(amplitude.values.argmax())})
 
         found = solve_projections(lengths, (first, second), (across_first, across_second))
         phases_rad = np.unwrap(np.angle(found / found[0]))
@@ -163,7 +162,7 @@ class _Sweeper:
 
     def _contrasts(self, plane: Plane, own: int) -> Vector:
         """Of each level's stripes against the level numbered `own`, up to a common sign."""
-        panel, reference = self._bench.slms[plane.index], self._greys[own]
+        reference = self._greys[own]
         width_px = round(stripe_width_m(plane, self._bench.geometry) / plane.pitch_m[1])
         width_m, camera = width_px * plane.pitch_m[1], self._bench.camera.spec
         odd = np.broadcast_to(np.arange(plane.shape[1]) // width_px % 2 == 1, plane.shape)
@@ -172,7 +171,7 @@ class _Sweeper:
         def shoot(greys: list[int], stripes: NDArray[np.bool_]) -> list[Frame]:
             frames = []
             for grey in self._run.steps(greys, f"{plane.name}: phase in place"):
-                panel.show(np.where(stripes, grey, reference).astype(np.uint8))
+                self._bench.send({plane.index: np.where(stripes, grey, reference).astype(np.uint8)})
                 frames.append(in_bins(self._photometer.shoot().rate, camera.pixel_m, width_m / 4))
             return frames
 
@@ -218,7 +217,8 @@ def _stripe_strengths(frames: list[Frame], plain: int, periods: Vector) -> Vecto
     """
     images = np.array(frames, float)
     # Dust, ripple and the sensor's own fringes are in every frame, in proportion to its light.
-    images -= images[plain] * (images.mean(axis=(1, 2)) / images[plain].mean())[:, None, None]
+    lit = images[plain] * (images.mean(axis=(1, 2)) / images[plain].mean())[:, None, None]
+    images = without_shaking(images - lit, of=images[plain])
     down, across = (np.hanning(count + 2)[1:-1] ** 0.5 for count in images.shape[1:])
     spectra = fft.fft2(images * np.outer(down, across), norm="forward")
     rows, columns = (fft.fftfreq(n) * n / p for n, p in zip(images.shape[1:], periods, strict=True))

@@ -22,8 +22,7 @@ from calibration.sweeps import CalibrationInputs, CurveFound, require_step, with
 from calibration.twin.frames import cells_seen
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Photometer
 from labctl.measurement.readout import Readout
 from labctl.models.calibration import Calibration
@@ -44,8 +43,7 @@ def calibrate_input_curve(bench: Bench, params: CalibrationInputs, run: RunConte
     """Measure SLM0's phase at each grey level, and its amplitude too if that was only assumed."""
     calibration, greys = params.calibration, np.array(params.sampling.greys)
     require_step(calibration, "twin", "SLM0's curve")
-    restore_angles(bench, calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, calibration)
     flat = Model(np.zeros(levels_shape(calibration.geometry), np.uint8), (), (), calibration)
     flat = replace(flat, levels=flat.blank_levels())
     cells = _random_cells(bench, calibration, np.random.default_rng([params.seed, 4]))
@@ -95,7 +93,7 @@ def _take_frames(
     for index in run.steps(range(len(greys)), "SLM0: curve in place"):
         for frame, at in zip(frames[index], cells, strict=True):
             levels = np.where(at, greys[index], encoding.bright_grey).astype(np.uint8)
-            bench.slms[0].show(pose.place(levels, encoding.dark_grey, shape))
+            bench.send({0: pose.place(levels, encoding.dark_grey, shape)})
             frame[:] = readout.pattern(photometer.shoot(summed=True).rate)
     return np.where(on_sensor, frames, np.nan)
 

@@ -45,7 +45,7 @@ def monitored(
 
     result = monitor.protect(work)
     if shown:  # The last check left a reference on the panels.
-        bench.show(shown)
+        bench.send(shown)
     return result
 
 
@@ -93,7 +93,7 @@ def _checking_between_readings(
         if not is_dark:
             is_checking = True
             if monitor.check_if_due() and shown:
-                bench.show(shown)
+                bench.send(shown)
             is_checking = False
 
     def observe_request(request: Request) -> None:

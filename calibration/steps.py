@@ -13,6 +13,7 @@ from calibration.input_curve import calibrate_input_curve
 from calibration.input_phase import calibrate_input_phase
 from calibration.phase import calibrate_phase
 from calibration.sweeps import CalibrationInputs
+from calibration.temper import learn_temper
 from calibration.twin import learn_twin
 from labctl.bench import Bench, BenchConfig
 from labctl.core.errors import InputError
@@ -39,6 +40,8 @@ ALIGNED_STEPS = ("amplitude", "slm0-phase", "phase")
 REARRANGED_STEPS = (*ALIGNED_STEPS, "cross-check", "align", "fit")
 # A full calibration with nothing rearranged, and no meter. Every bench allows these.
 IN_PLACE_STEPS = ("in-place", "align", "fit")
+# The steps that leave the bench as it is, and measure as its temper says.
+HANDS_OFF_STEPS = ("in-place", "cross-check", "align", "fit", "twin", "input-curve")
 # The steps that take holograms or speckle, which not every layout could give.
 _THROUGH_THE_NETWORK = {"phase", "cross-check", "twin", *IN_PLACE_STEPS}
 
@@ -124,6 +127,10 @@ def calibrate(
         if known.twin is not None and name not in KEEPING_THE_TWIN:
             RunContext(runner.sinks).warn(f"`{name}` outdates the twin, so learn that again.")
             known = replace(known, twin=None)
+        if name not in HANDS_OFF_STEPS:
+            known = replace(known, temper=None)  # The light may change, and with it the filter.
+        elif known.temper is None:
+            known = runner.run(learn_temper, bench, replace(params, calibration=known))
         known = runner.run(STEPS[name], bench, replace(params, calibration=known))
         keep(known)
     return known

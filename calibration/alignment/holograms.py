@@ -22,6 +22,7 @@ from labctl.core.planes import Plane
 from labctl.devices import CameraSpec
 from labctl.measurement.monitor.causes import DeadPanel
 from labctl.measurement.photometer import Frame, Photometer
+from labctl.measurement.registration import without_shaking
 from labctl.models.calibration import Calibration
 from labctl.runs import RunContext
 
@@ -87,8 +88,8 @@ def take_holograms(
         return in_bins(photometer.shoot().rate, camera.pixel_m, bin_m)
 
     def change(first: Frame, second: Frame) -> Frame:
-        """What the laser's drift does not explain."""
-        return first - second * np.float32(first.sum() / second.sum())
+        """What the laser's drift and the picture's shaking do not explain."""
+        return without_shaking(first - second * np.float32(first.sum() / second.sum()), of=flat)
 
     flat = shoot({})
     noise = change(flat, shoot({})) if wanted_cells else 0 * flat

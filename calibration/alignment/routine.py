@@ -28,8 +28,7 @@ from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
 from labctl.core.geometry import Geometry
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.optics.alignment import Alignment, Beam, CameraPose, PanelPose
@@ -68,8 +67,7 @@ def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
     calibration = params.calibration.with_steps(
         geometry=geometry, alignment=Alignment.nominal(geometry)
     )
-    restore_angles(bench, calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, calibration)
 
     def measure(run: RunContext) -> tuple[BeamView, list[Holograms]]:
         planes = geometry.beam_path

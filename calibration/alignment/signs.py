@@ -10,8 +10,7 @@ from calibration.camera_references import CameraReferences
 from calibration.monitored import monitored
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.runs import Event, RunContext, emits
@@ -42,8 +41,7 @@ def settle_signs(bench: Bench, calibration: Calibration, run: RunContext) -> lis
     """For each layer, the sign by which its phase curve has to be multiplied."""
     geometry = bench.geometry
     check_layout(geometry, bench.camera.spec)
-    restore_angles(bench, calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, calibration)
 
     def measure(run: RunContext) -> tuple[BeamView, list[Holograms]]:
         return take_holograms(bench, Photometer(bench), calibration, geometry.layers, TO_FIND, run)

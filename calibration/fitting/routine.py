@@ -21,8 +21,7 @@ from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.errors import BenchFault
 from labctl.devices import CameraSpec
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.optics.alignment import Alignment
@@ -79,8 +78,7 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
     """Refine the alignment, and find the wavefronts, from the speckle of random patterns."""
     calibration, grain_px = params.calibration, fine_grain_px(params.calibration.geometry)
     require_step(calibration, "align", "The model fit")
-    restore_angles(bench, calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, calibration)
 
     def measure(run: RunContext) -> list[Probe]:
         photometer, rng = Photometer(bench), np.random.default_rng(params.seed)

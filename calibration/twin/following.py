@@ -9,8 +9,7 @@ from calibration.fitting import fit_model
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Photometer
 from labctl.models.calibration import Calibration
 from labctl.optics.alignment import Alignment
@@ -26,8 +25,7 @@ def follow_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Ca
     """Holograms find any large move, and then the model is fitted again with its twin in place."""
     before, planes = params.calibration, params.calibration.geometry.beam_path
     require_step(before, "align", "Following a drift")
-    restore_angles(bench, before)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, before)
     # These need no monitor: they only give the fit its start, and the fit's frames have one.
     moves_px, _ = measure_moves(bench, Photometer(bench), before, run)
     if lost := [plane.name for plane in planes if np.isnan(moves_px[plane.index, 0])]:

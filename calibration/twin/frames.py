@@ -78,8 +78,8 @@ def take_frames(
     for index in run.steps(range(len(scenes)), "Taking frames for the twin"):
         masks = scenes[index].masks
         if not index or masks is not scenes[index - 1].masks:
-            bench.show(masks.frames())
+            bench.send(masks.frames())
         for frame, image in zip(frames[index], scenes[index].inputs, strict=True):
-            bench.slms[0].show(masks.input_frame(image))
+            bench.send({0: masks.input_frame(image)})
             frame[:] = readout.pattern(photometer.shoot(summed=True).rate)
     return np.where(on_sensor, frames, np.nan)

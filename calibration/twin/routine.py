@@ -20,8 +20,7 @@ from calibration.twin.learning import Learned, Seen, is_random, learn
 from calibration.twin.terms import TwinModel
 from labctl.bench import Bench
 from labctl.data import LabelledImages
-from labctl.devices.operator import RestoreBeamPath
-from labctl.measurement.deployment import restore_angles
+from labctl.measurement.deployment import set_up_network
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.runs import Event, RunContext, emits
@@ -80,8 +79,7 @@ def learn_twin(bench: Bench, params: CalibrationInputs, run: RunContext) -> Cali
     job = params if isinstance(params, TwinInputs) else TwinInputs(**vars(params))
     calibration, rng = job.calibration, np.random.default_rng([job.seed, 3])
     require_step(calibration, "fit", "The twin")
-    restore_angles(bench, calibration)
-    bench.arrange(RestoreBeamPath())
+    set_up_network(bench, calibration)
     scenes = list(random_scenes(calibration, job.random_frames, rng))
     if job.model is not None and job.images is not None:
         trained = replace(job.model, calibration=calibration)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from labctl.bench.claims import Claims
 from labctl.bench.config import BenchConfig
 from labctl.bench.regions import slm_for_each_plane
+from labctl.bench.temper import Temper
 from labctl.core.errors import InputError, LabctlError
 from labctl.core.hang_ups import hang_ups_as_ctrl_c
 from labctl.devices import (
@@ -79,6 +80,10 @@ class Bench:
         # While this is a list, the first dark frames go into it with their exposures, and stand
         # for all later ones.
         self.kept_darks: list[tuple[float, NDArray[np.float32]]] | None = None
+        # If it is known, waits and exposures follow it, and not the bench file.
+        self.temper: Temper | None = None
+        # When each plane that has been sent a frame will have settled, by its own clock.
+        self._settled_s: dict[int, float] = {}
         self._blocked_by_hand = False
         self._angles_rad = {o: math.radians(deg) for o, deg in config.angles_deg.items()}
         # Told of each request once it has been carried out.
@@ -88,8 +93,8 @@ class Bench:
         self._while_open = ExitStack()
         # A mask is sent once and then trusted for hours, so each measurement checks on it.
         for device in self.devices.values():
-            device.was_disturbed = self.restore_slms
             device.bench_devices = self.devices.values()
+            device.was_disturbed, device.wait_for_light = self.restore_slms, self.settle
 
     @property
     def meter(self) -> PowerMeter:
@@ -156,13 +161,26 @@ class Bench:
 
     def show(self, frames: Mapping[int, NDArray[np.uint8] | int]) -> None:
         """Put a frame, or one grey level, on each numbered plane, and wait once for them all."""
+        self.send(frames)
+        self.settle()
+
+    def send(self, frames: Mapping[int, NDArray[np.uint8] | int]) -> None:
+        """As `show`, but it returns at once. The next measurement waits for what time is left."""
         for index, frame in frames.items():
+            slm = self.slms[index]
             if isinstance(frame, np.ndarray):
-                self.slms[index].show(frame, settle=False)
+                slm.show(frame, settle=False)
             else:
-                self.slms[index].fill(frame, settle=False)
-        slowest = max((self.slms[index] for index in frames), key=lambda slm: slm.spec.settle_s)
-        slowest.clock.sleep(slowest.spec.settle_s)
+                slm.fill(frame, settle=False)
+            wait_s = slm.spec.settle_s if self.temper is None else self.temper.settle_s[index]
+            self._settled_s[index] = slm.clock.now_s() + wait_s
+
+    def settle(self) -> None:
+        """Return once every frame that was sent has settled."""
+        while self._settled_s:
+            index, settled_s = self._settled_s.popitem()
+            if (left_s := settled_s - self.slms[index].clock.now_s()) > 0:
+                self.slms[index].clock.sleep(left_s)
 
     def arrange(self, setup: Setup) -> None:
         """Have the bench rearranged if it has to be, and let the light in."""
@@ -220,7 +238,7 @@ class Bench:
         if setup != self.setup:
             with self._hands_near_beam():
                 self._request(setup)
-                self.setup = setup
+                self.setup, self.temper = setup, None
 
     @contextmanager
     def _hands_near_beam(self) -> Iterator[None]:

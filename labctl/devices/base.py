@@ -30,6 +30,8 @@ class Device(ABC):
         self.was_disturbed: Callable[[], bool] | None = None
         # The devices of its bench. No two of them may be one instrument.
         self.bench_devices: Collection[Device] = ()
+        # Called before each measurement. It returns once the light is ready.
+        self.wait_for_light: Callable[[], None] | None = None
         self._owner: int | None = None
 
     @property
@@ -107,6 +109,8 @@ class Device(ABC):
         return set()
 
     def _undisturbed(self, measure: Callable[[], _T]) -> _T:
+        if self.wait_for_light is not None:
+            self.wait_for_light()
         for _ in range(_MEASURING_ATTEMPTS):
             value = measure()
             if self.was_disturbed is None or not self.was_disturbed():

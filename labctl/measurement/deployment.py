@@ -1,13 +1,13 @@
 """A model on the SLMs."""
 
 import math
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.bench import Bench
+from labctl.bench import Bench, OperatorNeeded
 from labctl.core.errors import InputError
 from labctl.devices.operator import RestoreBeamPath, optics_of
 from labctl.measurement.photometer import Frame, Photometer, Shot
@@ -45,6 +45,19 @@ def restore_angles(bench: Bench, calibration: Calibration) -> None:
             bench.turn(optic, math.radians(calibration.angles_deg[optic]))
 
 
+def set_up_network(bench: Bench, calibration: Calibration) -> None:
+    """The plain network with the calibration's angles, and its temper if that is this bench's."""
+    restore_angles(bench, calibration)
+    bench.arrange(RestoreBeamPath())
+    made = calibration.provenance
+    is_ours = (made.bench, made.nature) == (bench.config.name, bench.nature)
+    bench.temper = temper = calibration.temper if is_ours else None
+    if temper is not None and temper.optical_density and not bench.optical_density:
+        # Without the filter, pairs of short exposures stand in for whole periods.
+        with suppress(OperatorNeeded):
+            bench.fit_filter(temper.optical_density)
+
+
 @emits(Deployed)
 class Deployment:
     """Making one shows the masks. After that, `read` shows an image and reads the detectors."""
@@ -72,8 +85,7 @@ class Deployment:
 
     def set_up(self) -> None:
         """Turn the optics, let the light in and show the masks, whatever the bench did last."""
-        restore_angles(self._bench, self._model.calibration)
-        self._bench.arrange(RestoreBeamPath())
+        set_up_network(self._bench, self._model.calibration)
         self.forget_masks()
         self._show_masks_of(self._members[0])
         for member in self._members:
@@ -125,7 +137,7 @@ class Deployment:
         if member.model is not self._on_slms:
             # If a panel fails half way, no member is up.
             self._on_slms = None
-            self._bench.show(member.model.frames())
+            self._bench.send(member.model.frames())
             self._on_slms = member.model
 
     def _read(self, member: WindowedModel, image: Inputs) -> tuple[Frame, Shot]:
@@ -141,7 +153,7 @@ class Deployment:
     def _show_input(self, member: WindowedModel, image: Inputs) -> Photometer:
         self._show_masks_of(member)
         photometer = self._photometer or self.take_dark_frames()
-        self._bench.slms[0].show(self._model.input_frame(image * member.window))
+        self._bench.send({0: self._model.input_frame(image * member.window)})
         return photometer
 
 
@@ -149,7 +161,7 @@ class Deployment:
 def show_masks(bench: Bench, model: Classifier, run: RunContext) -> None:
     """Show the masks, with a dark input."""
     Deployment(bench, model, run)
-    bench.slms[0].fill(model.calibration.encoding.dark_grey)
+    bench.show({0: model.calibration.encoding.dark_grey})
     run.say(f"The masks are on the {bench.nature} bench.")
 
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,6 +16,8 @@ from labctl.core.errors import BenchFault, MeasurementError
 from labctl.devices import DeviceError
 
 Frame = NDArray[np.float32]
+T = TypeVar("T")
+_Count = TypeVar("_Count", np.uint16, np.float32)
 
 _DARK_EXPOSURE_S = 0.01
 _LONGEST_EXPOSURE_S = 1.0
@@ -22,6 +25,8 @@ _LONGEST_EXPOSURE_S = 1.0
 _AIM, _KEEP_ABOVE, _LIGHT_ABOVE = 0.5, 0.12, 0.03
 # A peak of this many counts is enough for a sum over a detector, in which noise averages out.
 _SUMMED_COUNTS = 40
+# Each period of the flicker costs the bench's time, so those exposures aim lower, and are few.
+_AIM_IN_PERIODS, _KEEP_PERIODS_ABOVE, _LONGEST_PERIODS_S = 0.25, 0.06, 0.1
 _HOT_ABOVE = 0.025
 _DENSEST_FILTER = 4
 _ATTEMPTS = 16
@@ -55,6 +60,30 @@ class Shot:
     counts: NDArray[np.uint16]
 
 
+def expose_for(bench: Bench, exposure_s: float) -> float:
+    """Set the nearest exposure that the camera and the bench's flicker allow, and return it."""
+    spec, temper = bench.camera.spec, bench.temper
+    exposure_s = exposure_s if temper is None else temper.whole_periods_s(exposure_s)
+    return bench.camera.set_exposure_s(
+        min(max(exposure_s, spec.min_exposure_s), spec.max_exposure_s)
+    )
+
+
+def steady_frames(bench: Bench, grab: Callable[[], T]) -> list[T]:
+    """What `grab` gives, as often as it takes to average the bench's flicker out.
+
+    One exposure of whole periods does. A shorter one is taken again, half a period out of step.
+    """
+    camera, temper = bench.camera, bench.temper
+    bench.settle()
+    began_s, frames = camera.clock.now_s(), [grab()]
+    if temper is not None and temper.period_s and not temper.periods_in(camera.exposure_s):
+        bench.settle()
+        camera.clock.sleep((began_s + temper.period_s / 2 - camera.clock.now_s()) % temper.period_s)
+        frames.append(grab())
+    return frames
+
+
 class Photometer:
     """Making one blocks the beam, once, to learn the dark frame at every exposure.
 
@@ -68,11 +97,11 @@ class Photometer:
         darks = bench.kept_darks or self._dark_frames()
         if bench.kept_darks is not None:
             bench.kept_darks = darks
-        (short_s, short), (long_s, long) = darks
+        short, long = darks[0][1], darks[1][1]
         # What a longer exposure adds to a dark frame is smooth, but for the noise.
         self._noisy = np.mean(np.diff((long - short)[::8]) != 0) > _NOISY_SHARE
         self._seen: deque[int] = deque(maxlen=_REMEMBERED_FRAMES if self._noisy else 1)
-        self._seen.extend(_checksum(dark.astype(np.uint16)) for dark in (short, long))
+        self._seen.extend(_checksum(dark.astype(np.uint16)) for _, dark in darks)
         # A frame with a pattern in it that has not changed since before the beam came on.
         self._never_changed = bool(long.min() < long.max()) and np.array_equal(short, long)
         smooth_short, smooth_long = cv2.medianBlur(short, 3), cv2.medianBlur(long, 3)
@@ -82,15 +111,13 @@ class Photometer:
             np.clip(where[:, None] + steps.ravel(), 0, size - 1)
             for where, steps, size in zip(self._hot, np.mgrid[-1:2, -1:2], hot.shape, strict=True)
         )
-        # Medians only stand in for the hot pixels: of whole counts, they are too coarse.
-        short, long = np.where(hot, smooth_short, short), np.where(hot, smooth_long, long)
+        mended = [self._mended(dark) for _, dark in darks]
         # Room light is smooth, and noise in its rate would be multiplied by a long exposure.
-        self._dark_rate = cv2.blur(long - short, (31, 31)) / (long_s - short_s)
-        self._dark_offset = short - self._dark_rate * short_s
+        self._darks = [mended[0] + cv2.blur(dark - mended[0], (31, 31)) for dark in mended]
+        self._dark_exposures_s = [exposure_s for exposure_s, _ in darks]
         self._dark_at: tuple[float, Frame] | None = None
-        room_s = 0.25 * self._full_scale / max(float(np.percentile(self._dark_rate, 99)), 1e-9)
-        self._longest_s = min(_LONGEST_EXPOSURE_S, room_s, self._camera.spec.max_exposure_s)
-        self._set_exposure(start_s)
+        self.longest_s = self._half_full_s(darks[0], darks[-1])
+        self.start_at(self._period_s or start_s)
 
     @property
     def exposure_s(self) -> float:
@@ -110,7 +137,10 @@ class Photometer:
         the operator is asked for a filter. With `faint`, darkness is a result and not an error.
         Pixels that are `summed` can be dimmer, which spares many frames as the light varies.
         """
-        keep_above = _KEEP_ABOVE
+        period_s = self._period_s
+        aim, keep_above = (
+            (_AIM_IN_PERIODS, _KEEP_PERIODS_ABOVE) if period_s else (_AIM, _KEEP_ABOVE)
+        )
         if summed:
             keep_above = float(np.clip(_SUMMED_COUNTS / self._full_scale, _LIGHT_ABOVE, keep_above))
         for _ in range(_ATTEMPTS):
@@ -120,14 +150,17 @@ class Photometer:
             )
             peak = rate.max() * shot.exposure_s / self._filter_factor / self._full_scale
             if counts.max() >= self._full_scale:
-                if self._expose_longer(1 / 5):
+                is_several_periods = period_s and shot.exposure_s > 1.5 * period_s
+                if self._expose_longer(period_s / shot.exposure_s if is_several_periods else 1 / 5):
                     continue
                 if not (dim and dim()):
                     self._add_filter()
             elif peak >= keep_above:
+                if counts.max() / self._full_scale * period_s < shot.exposure_s < period_s:
+                    self.start_at(period_s)  # The light has room for a whole period again.
                 return shot
-            elif not self._expose_longer(_AIM / max(peak, 0.01)):
-                if faint or (self._bench.unattended and peak >= _LIGHT_ABOVE):
+            elif not self._expose_longer(aim / max(peak, 0.01)):
+                if faint or ((self._bench.unattended or period_s) and peak >= _LIGHT_ABOVE):
                     return shot
                 if self._bench.optical_density:
                     self._bench.fit_filter(max(self._bench.optical_density - 1, 0))
@@ -138,25 +171,34 @@ class Photometer:
         raise MeasurementError("The light changes too quickly for any exposure to suit it.")
 
     def shoot_as_set(self) -> Shot:
-        """One frame at the present exposure, however it turns out."""
+        """The light at the present exposure, however it turns out."""
         exposure_s = self.exposure_s
-        counts = self._mended(self._fresh_frame(exposure_s))
-        rate = counts.astype(np.float32)
+        frames = steady_frames(self._bench, lambda: self._mended(self._fresh_frame(exposure_s)))
+        counts, rate = frames[0], frames[0].astype(np.float32)
+        if len(frames) > 1:
+            counts, rate = max(frames, key=np.max), np.mean(frames, axis=0, dtype=np.float32)
         rate -= self._dark_counts(exposure_s)
         rate *= np.float32(self._filter_factor / exposure_s)
         return Shot(rate, exposure_s, counts)
+
+    def start_at(self, exposure_s: float) -> float:
+        """Set the exposure that is nearest to this one and suits the bench, and return it."""
+        limit_s = min(self.longest_s / 2, _LONGEST_EXPOSURE_S)
+        if period_s := self._period_s:
+            limit_s = min(self.longest_s, max(_LONGEST_PERIODS_S, period_s))
+        return expose_for(self._bench, min(exposure_s, limit_s))
 
     @contextmanager
     def exposure_set_to(self, exposure_s: float) -> Iterator[None]:
         """Shots in the block start from this exposure, and those after it keep their own."""
         before_s = self.exposure_s
-        self._set_exposure(exposure_s)
+        self.start_at(exposure_s)
         try:
             yield
         finally:
             # If the camera has failed, its first error is the one that the user needs.
             with suppress(DeviceError):
-                self._set_exposure(before_s)
+                self.start_at(before_s)
 
     def _fresh_frame(self, exposure_s: float) -> NDArray[np.uint16]:
         counts = self._camera.grab()
@@ -189,18 +231,30 @@ class Photometer:
         return True
 
     @property
+    def _period_s(self) -> float:
+        """Of the flicker, or 0 if exposures need not follow one."""
+        return (self._bench.temper and self._bench.temper.period_s) or 0.0
+
+    @property
     def _filter_factor(self) -> float:
         return 10**self._bench.optical_density
 
     def _dark_counts(self, exposure_s: float) -> Frame:
         """The dark frame at that exposure, which seldom changes."""
         if self._dark_at is None or self._dark_at[0] != exposure_s:
-            dark = self._dark_offset + self._dark_rate * exposure_s
+            times_s = self._dark_exposures_s
+            after = int(np.clip(np.searchsorted(times_s, exposure_s), 1, len(times_s) - 1))
+            share = (exposure_s - times_s[after - 1]) / (times_s[after] - times_s[after - 1])
+            dark = (1 - share) * self._darks[after - 1] + share * self._darks[after]
             self._dark_at = exposure_s, dark.astype(np.float32, copy=False)
         return self._dark_at[1]
 
     def _dark_frames(self) -> list[tuple[float, Frame]]:
-        """At the shortest exposure, and at a long one that room light does not fill."""
+        """At the shortest exposure, and at longer ones that room light does not fill.
+
+        A quiet sensor rounds all the pixels of a short dark frame alike, so the longest exposures
+        need one of their own.
+        """
         with self._bench.beam_blocked():
             short_s, short = self._dark_frame(self._camera.spec.min_exposure_s)
             long_s, long = self._dark_frame(max(_DARK_EXPOSURE_S, 4 * short_s))
@@ -212,26 +266,31 @@ class Photometer:
                         "The camera is bright with the beam blocked. Shield it from room light."
                     )
                 long_s, long = self._dark_frame(long_s / 4)
-        return [(short_s, short), (long_s, long)]
+            darks = [(short_s, short), (long_s, long)]
+            if (longest_s := min(self._half_full_s(*darks), _LONGEST_PERIODS_S)) > 2 * long_s:
+                darks.append(self._dark_frame(longest_s))
+        return darks
+
+    def _half_full_s(self, short: tuple[float, Frame], long: tuple[float, Frame]) -> float:
+        """The exposure in which room light fills half of the scale, by these dark frames."""
+        added = cv2.medianBlur(np.ascontiguousarray((long[1] - short[1])[::8, ::8]), 3)
+        rate = max(float(np.percentile(added, 99)), 1e-9) / (long[0] - short[0])
+        return min(0.5 * self._full_scale / rate, self._camera.spec.max_exposure_s)
 
     def _dark_frame(self, exposure_s: float) -> tuple[float, Frame]:
         exposure_s = self._camera.set_exposure_s(exposure_s)
         return exposure_s, self._camera.grab().astype(np.float32)
 
-    def _mended(self, counts: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    def _mended(self, counts: NDArray[_Count]) -> NDArray[_Count]:
         """Each hot pixel takes the median of the nine around it."""
         mended = counts.copy()  # A live view may still be drawing the original.
         mended[self._hot] = np.sort(counts[self._around_hot], axis=1)[:, 4]
         return mended
 
-    def _set_exposure(self, exposure_s: float) -> float:
-        shortest_s = self._camera.spec.min_exposure_s
-        return self._camera.set_exposure_s(max(min(exposure_s, self._longest_s), shortest_s))
-
     def _expose_longer(self, factor: float) -> bool:
         """False if the exposure is already at its limit in that direction."""
         before_s = self.exposure_s
-        return self._set_exposure(before_s * factor) != before_s
+        return self.start_at(before_s * factor) != before_s
 
     def _add_filter(self) -> None:
         if self._bench.optical_density >= _DENSEST_FILTER:

@@ -16,6 +16,7 @@ from pydantic import Field
 
 from labctl.bench import Bench
 from labctl.bench.config import simulated_name
+from labctl.bench.temper import Temper
 from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
@@ -96,6 +97,8 @@ class Calibration:
     # What the step `twin` learned. It corrects one fit with one set of curves, so it goes when
     # any of those is measured again or outdated.
     twin: Twin | None = field(default=None, kw_only=True, repr=False)
+    # How the bench behaved in time. It says how to measure, and is no part of the identity.
+    temper: Temper | None = field(default=None, kw_only=True, repr=False)
     # The pair that this was made with. A copy inherits it, and so can tell what was changed.
     _copied: tuple[Geometry, Alignment] | None = field(default=None, kw_only=True, repr=False)
 
@@ -228,6 +231,7 @@ class Calibration:
         return dataclasses.replace(
             self,
             sensor=sensor,
+            temper=None,
             alignment=self.alignment.replace(camera=CameraPose(), mismatch=None),
             provenance=self._provenance_without({"align", "fit"}),
         )
@@ -281,8 +285,9 @@ class Calibration:
         """Store the calibration in an open HDF5 group."""
         for name in ("geometry", "alignment", "encoding", "provenance"):
             group.attrs[name] = getattr(self, name).model_dump_json()
-        if self.sensor is not None:
-            group.attrs["sensor"] = self.sensor.model_dump_json()
+        for name in ("sensor", "temper"):
+            if (known := getattr(self, name)) is not None:
+                group.attrs[name] = known.model_dump_json()
         group.attrs["name"] = self.name
         group.attrs["open_sizes"] = " ".join(sorted(self.geometry.open_sizes))
         group.create_group("angles_deg").attrs.update(self.angles_deg)
@@ -296,7 +301,7 @@ class Calibration:
     def read_from(cls, group: h5py.Group) -> Self:
         """The calibration that `write_to` stored in `group`."""
         curves = [curve.name for curve in dataclasses.fields(Response)]
-        sensor = group.attrs.get("sensor")
+        sensor, temper = group.attrs.get("sensor"), group.attrs.get("temper")
         geometry = Geometry.model_validate_json(group.attrs["geometry"])
         geometry.model_fields_set.difference_update(group.attrs.get("open_sizes", "").split())
         learned = {name: values[()] for name, values in group.get("twin", {}).items()}
@@ -304,6 +309,7 @@ class Calibration:
             twin=Twin(**learned) if learned else None,
             name=group.attrs.get("name", ""),
             sensor=None if sensor is None else Sensor.model_validate_json(sensor),
+            temper=None if temper is None else Temper.model_validate_json(temper),
             geometry=geometry,
             responses=tuple(
                 Response(*(group[f"slm{index}/{curve}"][()] for curve in curves))

@@ -51,6 +51,18 @@ def alignment(record: Record) -> Tables:
     return {"AlignmentFound": [rows[-1] | dict(cells(found))], "AlignedPlanes": each}
 
 
+def temper(record: Record) -> Tables:
+    """The bench's temper, with a row for each plane, and the steps that timed the planes."""
+    found = [json.loads(row["temper"]) for row in record.rows("TemperFound")[-1:]]
+    planes = [
+        {"slm": slm, **one, "settle_s": wait_s}
+        for one in found
+        for slm, wait_s in enumerate(one["settle_s"])
+    ]
+    steps = unrolled(record.rows("StepResponse"), wait_s="waits_s", share_left="shares_left")
+    return {"TemperFound": planes, "StepResponse": steps}
+
+
 def angles(record: Record) -> Tables:
     """The angles that were chosen, and the merit of every pair."""
     rows, merits = record.rows("AnglesChosen"), []

@@ -92,6 +92,7 @@ def _put_back(lab: Lab, bench: Bench) -> Iterator[None]:
         may_ask = "operator" in bench.devices  # Whoever cancels a job wants no further question.
         raise
     finally:
+        bench.temper = None
         if (bench.setup, bench.optical_density) != as_found:
             try:
                 if may_ask:

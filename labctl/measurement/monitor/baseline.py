@@ -20,8 +20,8 @@ _DISTINCT, _FAULTY = 2.5, 5.0
 class Allowance:
     """How far a healthy bench's references may go. Sizes are in tolerances."""
 
-    # However noisy the bench or long the wait, no greater change passes.
-    most: float = 2.0
+    # However great the noise or the wait, no greater change passes. Each kind may have its own.
+    most: float | tuple[float, ...] = 2.0
     # Slow drift may add up to this many times what is allowed between two looks.
     drift: float = math.inf
     # Beyond this time between two looks, the limit widens as a random walk does.
@@ -71,7 +71,7 @@ class Baseline(Generic[ReadingT]):
     @property
     def distinct(self) -> float:
         """A change of the first kind is no noise if it exceeds this."""
-        return _DISTINCT * float(self._scatter[0])
+        return _DISTINCT * float(self.scatter[0])
 
     @property
     def repeats_closely(self) -> bool:
@@ -81,7 +81,7 @@ class Baseline(Generic[ReadingT]):
     def limits(self, elapsed_s: float = 0.0) -> Changes:
         """The most that a healthy bench changes by in that time."""
         harmless = math.sqrt(max(elapsed_s / self._allowance.steady_s, 1))
-        return np.minimum(np.maximum(harmless, _FAULTY * self._scatter), self._allowance.most)
+        return np.minimum(np.maximum(harmless, _FAULTY * self.scatter), self._allowance.most)
 
     def compare(self, new: Look[ReadingT], old: Look[ReadingT]) -> Comparison[ReadingT]:
         """Judge `new` by the earlier look `old` at the same reference, and by the first."""
@@ -92,7 +92,7 @@ class Baseline(Generic[ReadingT]):
         limits = self.limits(new.time_s - old.time_s)
         worst = int(np.argmax(changes / limits))
         # A few looks give the scatter only roughly.
-        with_noise = np.minimum(limits + _FAULTY * self._scatter, self._allowance.most)
+        with_noise = limits + _FAULTY * self.scatter
         is_narrow_miss = bool(np.any(changes > limits) and np.all(changes <= with_noise))
         return Comparison(new, old, float(changes[worst]), float(limits[worst]), is_narrow_miss)
 
@@ -110,7 +110,7 @@ class Baseline(Generic[ReadingT]):
         self.latest[good.new.reference] = good.new
 
     @property
-    def _scatter(self) -> Changes:
+    def scatter(self) -> Changes:
         """The usual change between two looks. It is a median, which a fault cannot inflate."""
         return np.asarray(np.median(self._repeats, axis=0))
 

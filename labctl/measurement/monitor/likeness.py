@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labctl.measurement.photometer import Frame
+from labctl.measurement.registration import shift_between, shifted
 from labctl.optics.alignment import Region
 
 
@@ -41,6 +42,11 @@ class DetectorArea:
         """The relative change of the pattern or of the detectors' powers, whichever is larger."""
         pairs = (self.cut(before), self.cut(now)), (self.powers(before), self.powers(now))
         return max(float(distance(one.ravel(), other.ravel())) for one, other in pairs)
+
+    def beside_shift(self, before: Frame, now: Frame, reach_px: float) -> tuple[float, float]:
+        """The change that is left once a shift within reach is undone, and that shift in cells."""
+        shift_px = shift_between(self.cut(before), self.cut(now), reach_px)
+        return self.change(before, shifted(now, -shift_px)), float(np.hypot(*shift_px))
 
     def beside_background(self, before: Frame, now: Frame) -> float:
         """The change that is left once a smooth background has been taken from `now`."""

@@ -17,6 +17,7 @@ from labctl.measurement.monitor.likeness import DetectorArea
 from labctl.measurement.monitor.movement import CAMERA, BenchMoved, MovementSearch, PlaneProbe
 from labctl.measurement.monitor.references import References
 from labctl.measurement.photometer import Frame
+from labctl.measurement.registration import shifted
 from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
 from labctl.models.model import Model, WindowedModel
@@ -30,8 +31,11 @@ _MOST_DRIFT = 2.5
 _UNRECOGNISABLE = 0.5
 # Less than this does a camera no harm, and a panel that was never fitted can seem so far out.
 _MOVED_PX = 2
+# A picture stands still if its usual shift is less than this share of a harmless one.
+_STILL = 0.15
 _POOR_MISMATCH = 0.5
 _POWER_FACTOR = 1.3
+_SECOND_LOOKS = 4
 _BLOCKS, _LIT_SHARE = 8, 1 / 3
 # A probe's blocks are few, so that it still overlaps itself after a large movement.
 _PROBE_BLOCKS = 5
@@ -61,6 +65,7 @@ class ModelReferences(References[Frame]):
         self._deployment, self._model, self._run = deployment, model, run
         self._area = DetectorArea(model.view, model.detectors)
         self.all_in_each_check = masks_change or len(model.members) > 1
+        self._cell_m = min(model.geometry.cell_m)
         side_px = model.geometry.input_px
         own = WindowedModel(model.members[0].model, np.ones((side_px, side_px), bool))
         every_layer = range(1, len(model.geometry.beam_path))
@@ -79,7 +84,7 @@ class ModelReferences(References[Frame]):
             raise room_light_changed()
         # However noisy the bench, one reference must never pass for the other.
         most = max(self._area.change(first, second) / 2 / self.tolerance, 1)
-        self.allowance = Allowance(most, _MOST_DRIFT, steady_s=math.inf)
+        self.allowance = Allowance((most, self._most_shift), _MOST_DRIFT, steady_s=math.inf)
         return [first, second], self._differences(first, self._first_probes)
 
     def read(self, reference: int) -> Frame:
@@ -89,7 +94,19 @@ class ModelReferences(References[Frame]):
         return pattern
 
     def change(self, new: Frame, old: Frame) -> Changes:
-        return np.array([self._area.change(old, new) / self.tolerance])
+        change, shift_px = self._area.beside_shift(old, new, self._reach_m / self._cell_m)
+        return np.array(
+            [change / self.tolerance, shift_px * self._cell_m / self._shift_tolerance_m]
+        )
+
+    def reading_tolerance(self) -> float:
+        """How far two readings of one image may lie apart. They are noisier than a reference's."""
+        change, shift = self.baseline.limits()
+        steps_px = np.eye(2) * shift * self._shift_tolerance_m / self._cell_m
+        first = self._first_pattern
+        shaken = max(self._area.change(first, shifted(first, step)) for step in steps_px)
+        is_shaking = self.baseline.scatter[1] > _STILL
+        return max(2 * self.tolerance * float(change), shaken if is_shaking else 0)
 
     def light(self, reading: Frame) -> float:
         return self._area.level(reading)
@@ -165,7 +182,8 @@ class ModelReferences(References[Frame]):
         return probes
 
     def _differences(self, pattern: Frame, probes: list[PlaneProbe]) -> dict[int, float]:
-        return dict(enumerate(self._area.change(pattern, probe.pattern) for probe in probes))
+        changes = (self.change(probe.pattern, pattern)[0] * self.tolerance for probe in probes)
+        return dict(enumerate(changes))
 
     def _is_darkness_stale(self, pattern: Frame) -> bool:
         """Room light that came on after the dark frames would be part of both references."""
@@ -196,7 +214,12 @@ class ModelReferences(References[Frame]):
         calibration, mismatch = self._model.calibration, self._search.mismatch(self._first_pattern)
         fitted = calibration.alignment.mismatch
         if "align" in calibration.provenance.steps:
-            if movement := self._search.since_alignment(self._first_pattern, self._first_probes):
+            movement = self._search.since_alignment(self._first_pattern, self._first_probes)
+            if movement is not None:
+                # One frame of a shaking picture can look like a movement, but a mean does not.
+                mean = np.mean([self.read(0) for _ in range(_SECOND_LOOKS)], axis=0)
+                movement = self._search.since_alignment(mean, self._first_probes)
+            if movement is not None:
                 fault = movement.fault(" since the alignment")
                 if movement.size_px >= _MOVED_PX or (
                     fitted is not None and movement.part != CAMERA

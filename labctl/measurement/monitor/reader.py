@@ -140,8 +140,7 @@ class CheckedReader:
             one.distance_from_model = self._distance(one.detector_powers, powers)
         distances = [one.distance_from_model for one in self._held]
         usual, furthest = self._usual_distances or [min(distances)], max(distances)
-        # A single image is noisier than a reference, so it is allowed twice as much.
-        allowed = 2 * self._references.tolerance * float(self._references.baseline.limits()[0])
+        allowed = self._references.reading_tolerance()
         if furthest <= max(4 * float(np.median(usual)), 1.5 * max(usual), allowed):
             return
         outlier = self._held[distances.index(furthest)]

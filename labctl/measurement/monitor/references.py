@@ -18,6 +18,10 @@ from labctl.measurement.monitor.causes import DeadPanel, only_room_light
 
 # The looks that give the first scatter: the least, and the most, which a noisy bench needs.
 _FEWEST_REPEATS, _MOST_REPEATS = 2, 6
+# In cells: a shift of the whole picture that turns no clear answer, and one that no shaking gives.
+_HARMLESS_SHIFT_PX, _LARGEST_SHAKE_PX = 0.4, 3.0
+# Two frames of a shaking picture are seldom further apart than this many times its rms.
+_SHAKES_APART = 5
 
 
 class References(ABC, Generic[ReadingT]):
@@ -37,6 +41,12 @@ class References(ABC, Generic[ReadingT]):
 
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
+        # A shift of the picture is a kind of change of its own, so that shaking hides no other.
+        cell_m, shake_m = min(bench.geometry.cell_m), bench.temper.shake_m if bench.temper else 0
+        self._shift_tolerance_m = max(_HARMLESS_SHIFT_PX * cell_m, _SHAKES_APART * shake_m)
+        self._reach_m = max(_LARGEST_SHAKE_PX * cell_m, 2 * self._shift_tolerance_m)
+        # A shift beyond the reach is not undone, and so changes the pattern.
+        self._most_shift = self._reach_m / self._shift_tolerance_m
 
     @abstractmethod
     def begin(self) -> tuple[list[ReadingT], dict[int, float]]:

@@ -18,7 +18,7 @@ from labctl.workflows.fields import Writes
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
 from labctl.workflows.paths import made_from
-from labctl.workflows.records.calibration_runs import STEP_RUNS
+from labctl.workflows.records.calibration_runs import STEP_RUNS, TEMPER_RUN
 from labctl.workflows.records.old_specs import values_from_parameters
 from labctl.workflows.result import Result
 
@@ -104,7 +104,7 @@ class Calibrate(GreyLevelSampling, Job):
             "seed",
         ),
     )
-    runs = tuple(STEP_RUNS.values())
+    runs = (*STEP_RUNS.values(), TEMPER_RUN)
 
     bench: fields.BenchFile
     out: Annotated[Path, Writes(".calibration", overwrite=False)] = Field(

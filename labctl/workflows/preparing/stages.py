@@ -11,6 +11,7 @@ import numpy as np
 from calibration import CalibrationInputs, blank_calibration, steps
 from calibration.drift import check_drift
 from calibration.handwork import left_alone, settle_handwork
+from calibration.temper import learn_temper
 from calibration.twin import follow_drift
 from calibration.twin.routine import RANDOM_FRAMES
 from labctl.bench import Bench, BenchConfig
@@ -39,8 +40,6 @@ _VALIDATION_IMAGES, _VALIDATION_IMAGES_AFTER_DRIFT = 300, 80
 _DRIFT_FRAMES = 32, 32
 # A panel that has moved by part of a pixel needs new masks, so this retouch is a longer one.
 _DRIFT_RETOUCH_SHARE = 0.5
-# The steps that leave the bench as it is. Any others come before them.
-_HANDS_OFF = ("in-place", "cross-check", "align", "fit", "twin", "input-curve")
 # For the estimate: a step's frames for each plane, or else this many; what the monitor
 # and changes of exposure add to a run of frames; and a real bench's pace.
 _FRAMES_PER_PLANE, _OTHER_STEP_FRAMES = {"align": 25, "fit": 12}, 145
@@ -137,8 +136,9 @@ class _Stages:
         Training(self._images, self._start.calibration if self._start else planned, self._settings)
         loop = Loop(lab, bench, self._images, self._settings, self._validation_images)
         if self._start:
-            self._ask_for_handwork(bench, self._start.calibration)
-            return loop.tested(self._after_drift(loop, self._start), self._test)
+            known = self._left_to_itself(bench, self._start.calibration)
+            mended = self._after_drift(loop, replace(self._start, calibration=known))
+            return loop.tested(mended, self._test)
         if (model := self._trained) is None:
             calibration = self._calibrated(bench)
             checkpoint = progress.checkpoint
@@ -147,7 +147,7 @@ class _Stages:
             progress.keep_model(model, 0)
         else:
             lab.display.say(f"Going on from the trained model in {progress.folder}.")
-            self._ask_for_handwork(bench, model.calibration)
+            model = replace(model, calibration=self._left_to_itself(bench, model.calibration))
             if not self._is_steady(bench, model.calibration):
                 model = self._after_drift(loop, model)
         if rounds := range(progress.next_round, self._spec.rounds):
@@ -168,11 +168,11 @@ class _Stages:
         names = self._steps_left(known)
         if skipped := [name for name in self._order if name not in names]:
             display.say(f"Finished already, and not measured again: {', '.join(skipped)}.")
-        known = taken([name for name in names if name not in _HANDS_OFF])
-        self._ask_for_handwork(bench, known)
+        known = taken([name for name in names if name not in steps.HANDS_OFF_STEPS])
+        known = self._left_to_itself(bench, known)
         if "align" not in names and not self._is_steady(bench, known):
             names = self._order[self._order.index("align") :]
-        return taken([name for name in names if name in _HANDS_OFF])
+        return taken([name for name in names if name in steps.HANDS_OFF_STEPS])
 
     def _steps_left(self, known: Calibration | None) -> list[str]:
         done = set(known.provenance.steps) if known else set()
@@ -186,8 +186,12 @@ class _Stages:
         moved = self._lab.runner.run(follow_drift, loop.bench, inputs)
         return loop.retouched(model, moved, _DRIFT_FRAMES, self._spec.rounds, _DRIFT_RETOUCH_SHARE)
 
-    def _ask_for_handwork(self, bench: Bench, calibration: Calibration) -> None:
+    def _left_to_itself(self, bench: Bench, calibration: Calibration) -> Calibration:
+        """Have all the handwork done. That needs the bench's temper, which the result has."""
+        if calibration.temper is None:
+            calibration = self._lab.runner.run(learn_temper, bench, CalibrationInputs(calibration))
         self._lab.runner.run(settle_handwork, bench, CalibrationInputs(calibration))
+        return calibration
 
     def _is_steady(self, bench: Bench, calibration: Calibration) -> bool:
         return self._lab.runner.run(check_drift, bench, CalibrationInputs(calibration)).steady

@@ -58,6 +58,12 @@ def _step(routine: str, title: str, headline: Callable[[Record], Headline], *tid
     return RunKind(routine, title, headline, tidy, is_whole_job=True)
 
 
+def _settling(record: Record) -> Headline:
+    found = json.loads(record.rows("TemperFound")[-1]["temper"])
+    return Headline("Longest settling time", max(found["settle_s"]), "s")
+
+
+TEMPER_RUN = RunKind("learn_temper", "The bench's temper", _settling, (tables.temper,))
 _INPUT_PHASE = last_value("InputPhaseFound", "phase_rad", "Input phase", "rad")
 _IN_PLACE = (tables.curves, tables.stripes)
 # By the name of the step.
