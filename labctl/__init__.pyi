@@ -17,6 +17,7 @@ from .core.planes import PlaneOptions as PlaneOptions
 from .core.settings import Settings as Settings
 from .data import Dataset as Dataset, LabelledImages as LabelledImages, load_dataset as load_dataset
 from .measurement.classification import Evaluation as Evaluation, evaluate as evaluate
+from .measurement.snapshot import grab_frame as grab_frame
 from .models.calibration import Calibration as Calibration
 from .models.loading import load_classifier as load_classifier
 from .models.model import Model as Model

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+_MOST_NAMES = 10
+
 
 def now_text() -> str:
     """The time in UTC, to the second, as ISO 8601 writes it."""
@@ -19,3 +21,9 @@ def change_to(names: Sequence[str]) -> str:
     """For settings and inputs, by their names: "a change to the seed and the basis steps"."""
     *others, last = (f"the {name.replace('_', ' ')}" for name in names)
     return f"a change to {', '.join(others)} and {last}" if others else f"a change to {last}"
+
+
+def in_short(names: Sequence[str]) -> str:
+    """The first few, with commas between, and how many more there are."""
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

@@ -1,5 +1,7 @@
 """Labelled images, and their encoding for SLM0."""
 
+import io
+import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -11,20 +13,24 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.core import integrity
+from labctl.core import files, integrity
 from labctl.core.errors import InputError
+from labctl.core.notebooks import DrawsItself
+from labctl.core.text import in_short
+from labctl.data.brightness import read_image
 from labctl.data.hashes import Hashes, for_test_by_content, hashes_of
+from labctl.data.in_memory import IN_MEMORY, Arrays, as_array, as_images, parts_of
 from labctl.data.named import data_name, fetch
 from labctl.data.sampling import fair_sample, turns
 from labctl.data.seen import Seen
-from labctl.data.sources import Parts, Split, read_splits
+from labctl.data.sources import Parts, Split, checked_parts, read_splits, resized
 
 SAMPLE = Path(__file__).with_name("mnist_sample.npz")
 _THE_SAMPLE = "the MNIST sample"
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledImages:
+class LabelledImages(DrawsItself):
     """Images (image, y, x) of brightness 0 to 255, with their classes. It can be sliced."""
 
     pixels: NDArray[np.uint8]
@@ -43,6 +49,11 @@ class LabelledImages:
     for_validation: NDArray[np.bool_] | None = None
     # How many more test images there were, which the model had been trained with.
     left_out: int = 0
+
+    def __repr__(self) -> str:
+        height, width = self.pixels.shape[1:]
+        kind = f"{self.split} images".strip()
+        return f"<{len(self)} {kind} of {width} × {height} px; labels {in_short(self.labels)}>"
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -93,8 +104,8 @@ class LabelledImages:
     def grey(self, size_px: int) -> NDArray[np.uint8]:
         """Resized bilinearly."""
         result = np.empty((len(self), size_px, size_px), np.uint8)
-        for resized, image in zip(result, self.pixels, strict=True):
-            resized[:] = cv2.resize(image, (size_px, size_px))
+        for scaled, image in zip(result, self.pixels, strict=True):
+            scaled[:] = cv2.resize(image, (size_px, size_px))
         return result if self.window is None else result * self.window
 
     def summary(self) -> dict[str, Any]:
@@ -109,11 +120,26 @@ class LabelledImages:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(DrawsItself):
     """The training images and the test images of one data set, with the same labels."""
 
     training: LabelledImages
     test: LabelledImages
+
+    def __repr__(self) -> str:
+        return (
+            f"<Dataset of {len(self.training)} training and {len(self.test)} test images; labels "
+            f"{in_short(self.training.labels)}; from {self.training.source or _THE_SAMPLE}>"
+        )
+
+    def save(self, path: Path | str) -> None:
+        """Write an .npz file with this split, which every command's `--data` takes."""
+        parts = [
+            (one.pixels, np.take(one.labels, one.classes)) for one in (self.training, self.test)
+        ]
+        arrays: dict[str, Any] = dict(zip((*parts[0], *parts[1]), strict=True))
+        np.savez_compressed(content := io.BytesIO(), **arrays)
+        files.write_export(Path(path), content.getvalue())
 
     def apart(self) -> Self:
         """For training: with no image on both sides. Such an image is left out of the test.
@@ -131,14 +157,32 @@ class Dataset:
 
 
 def load_dataset(
-    path: Path | str | None, labels: Sequence[str | int], size_px: int = 100
+    path: Path | str | Arrays | None, labels: Sequence[str | int], size_px: int = 100
 ) -> Dataset:
     """The images with these labels, from a path or a name such as "mnist"; or from the sample.
 
     Image files, whose sizes may differ, are brought to `size_px` as they are read. If the set has
     no split of its own, each image's side follows from its content.
+
+    In the place of a path, it takes arrays or tensors: `(images, labels)`, or
+    `((x_train, y_train), (x_test, y_test))`, or a dictionary with those four names.
     """
     return ImageSource.read(path, labels, size_px).dataset()
+
+
+def one_image(image: Any, size_px: int) -> LabelledImages:
+    """From a file, an array or a tensor, read as a data set's images are. It has no label."""
+    is_file = isinstance(image, str | os.PathLike)
+    values = read_image(Path(image)) if is_file else as_array(image)
+    if values.ndim not in (2, 3):
+        raise InputError(f"One image is (y, x), perhaps with colours, and not {values.shape}.")
+    if (values := as_images(values[None])).ndim == 4 and values.shape[-1] > 4:
+        raise InputError(f"Give one image, and not a batch of shape {values.shape[1:]}.")
+    pixels = checked_parts(
+        {str(image) if is_file else "The image": (values, np.zeros(1))}
+    ).training.pixels
+    pixels = resized(pixels[0], size_px)[None] if is_file else pixels
+    return LabelledImages(pixels, np.zeros(1, np.int64), ("",))
 
 
 def label_names(labels: Sequence[str | int]) -> tuple[str, ...]:
@@ -162,11 +206,22 @@ class ImageSource:
     origin: str | None
 
     @classmethod
-    def read(cls, path: Path | str | None, labels: Sequence[str | int], size_px: int) -> Self:
+    def read(
+        cls, path: Path | str | Arrays | None, labels: Sequence[str | int], size_px: int
+    ) -> Self:
         """It takes what `load_dataset` takes."""
         wanted = label_names(labels)
-        named = data_name(path) if path else None
-        parts = read_splits(fetch(named) if named else Path(path or SAMPLE), size_px)
+        if isinstance(path, str | Path) and str(path) == IN_MEMORY:
+            raise InputError(
+                "The model was trained on arrays in memory, so no file has its images. Write them "
+                "with `dataset.save('images.npz')`, and give that file as the data."
+            )
+        if path is None or isinstance(path, str | os.PathLike):
+            named = data_name(path) if path else None
+            parts = read_splits(fetch(named) if named else Path(path or SAMPLE), size_px)
+            origin = None if path is None else named or str(Path(path).absolute())
+        else:
+            parts, path, origin = parts_of(path), IN_MEMORY, IN_MEMORY
         found = {label for part in parts if part for label in part.labels.tolist()}
         known = sorted(found, key=lambda name: (len(name), name))
         if unknown := [label for label in wanted if label not in known]:
@@ -175,7 +230,6 @@ class ImageSource:
                 f"There is no label '{unknown[0]}' in {path or _THE_SAMPLE}. "
                 f"Its labels are {listed}."
             )
-        origin = None if path is None else named or str(Path(path).absolute())
         return cls(parts, wanted, size_px, origin)
 
     @property

@@ -72,7 +72,7 @@ def read_splits(path: Path, size_px: int) -> Parts:
     if not any(map(list_pictures, folders.values())):
         if tables := row_files(path):
             splits = [tables[name] for name in ("train", "test", "val") if name in tables]
-            return _parts_of({str(table): read_rows(table) for table in splits})
+            return checked_parts({str(table): read_rows(table) for table in splits})
         _check_known_layouts(path, folders)
     return Parts(*_read_classes([path], size_px))
 
@@ -81,7 +81,7 @@ def _read_file(path: Path) -> Parts:
     if is_idx(path):
         return _read_idx_set(path)
     if path.suffix.lower() == ".csv":
-        return _parts_of({str(path): read_rows(path)})
+        return checked_parts({str(path): read_rows(path)})
     return _read_cifar(path) if path.name.endswith(".tar.gz") else _read_npz(path)
 
 
@@ -98,7 +98,7 @@ def _check_known_layouts(path: Path, folders: dict[str, Path]) -> None:
         )
 
 
-def _parts_of(arrays: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> Parts:
+def checked_parts(arrays: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> Parts:
     """From each split's images and labels, under its name for messages. One white serves all."""
     white = max(white_of(images, where) for where, (images, _) in arrays.items())
     return Parts(*(_checked(*pair, where, white) for where, pair in arrays.items()))
@@ -155,7 +155,7 @@ def _read_npz(path: Path) -> Parts:
             "with numpy.savez, as x_train, y_train, x_test and y_test."
         )
     arrays = read_arrays(path, [key for pair in pairs for key in pair])
-    return _parts_of({f"{path}, {x} and {y}": (arrays[x], arrays[y]) for x, y in pairs})
+    return checked_parts({f"{path}, {x} and {y}": (arrays[x], arrays[y]) for x, y in pairs})
 
 
 def _read_cifar(path: Path) -> Parts:
@@ -208,8 +208,7 @@ def _read_classes(folders: Sequence[Path], size_px: int) -> list[Split]:
         raw = read_image(paths[at])
         hashes[at] = hashes_of([raw])[0]
         white = white_of(raw, str(paths[at]), least_white if raw.dtype != np.uint8 else 1)
-        method = cv2.INTER_AREA if min(raw.shape) > size_px else cv2.INTER_LINEAR
-        images[at] = cv2.resize(as_bytes(raw, white), (size_px, size_px), interpolation=method)
+        images[at] = resized(as_bytes(raw, white), size_px)
         return white if raw.dtype != np.uint8 else 0
 
     # One white serves the whole set, so that a dim image stays dim.
@@ -222,6 +221,12 @@ def _read_classes(folders: Sequence[Path], size_px: int) -> list[Split]:
     ends = np.cumsum([len(found) for found in listed])[:-1]
     labels = (np.array([unicodedata.normalize("NFC", name) for _, name in one]) for one in listed)
     return list(map(Split, np.split(images, ends), labels, np.split(hashes, ends)))
+
+
+def resized(image: NDArray[np.uint8], size_px: int) -> NDArray[Any]:
+    """As an image file is brought to the input's size."""
+    method = cv2.INTER_AREA if min(image.shape) > size_px else cv2.INTER_LINEAR
+    return cv2.resize(image, (size_px, size_px), interpolation=method)
 
 
 def _checked(

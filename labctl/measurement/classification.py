@@ -104,7 +104,7 @@ class Evaluator:
             image = images[index]
             emit(Example(condition, index, levels(image), self.predictor.pattern(image)))
         if self.reader is None:
-            return Comparison(predicted, None)
+            return Comparison(predicted, None, self.predictor.model.labels)
 
         powers = {}
         for (its_set, index), row in self._run.earlier(Measured).items():
@@ -130,7 +130,7 @@ class Evaluator:
         task = f"Classifying {condition} images"
         self.reader.read_each(images, task, keep, accept, done=powers)
         in_order = np.array([powers[index] for index in range(len(images))])
-        return Comparison(predicted, Scores(classes, in_order))
+        return Comparison(predicted, Scores(classes, in_order), self.predictor.model.labels)
 
 
 @emits(Evaluator)

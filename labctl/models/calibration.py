@@ -20,6 +20,7 @@ from labctl.bench.temper import Temper
 from labctl.core import destinations, stamped
 from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
+from labctl.core.notebooks import DrawsItself
 from labctl.core.settings import Settings
 from labctl.core.text import now_text
 from labctl.devices import CameraSpec, DeviceKind
@@ -72,7 +73,7 @@ class Sensor(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(DrawsItself):
     """All that is known about one bench: its geometry, its panels' curves and its alignment.
 
     `geometry` is what the bench file says, and `alignment` is what the light is propagated with.
@@ -119,6 +120,17 @@ class Calibration:
             object.__setattr__(self, "twin", None)
             object.__setattr__(self, "provenance", self._provenance_without({"twin"}))
         object.__setattr__(self, "_copied", (self.geometry, self.alignment))
+
+    def __repr__(self) -> str:
+        made = self.provenance
+        facts = [
+            f"the {made.nature} bench {made.bench!r}" if made.bench else "curves from a table",
+            f"{len(self.geometry.layers)} layers at {self.geometry.wavelength_m * 1e9:.4g} nm",
+            *([f"steps {', '.join(made.steps)}"] if made.steps else []),
+        ]
+        return (
+            f"<Calibration {repr(self.name) if self.name else self.identity}: {'; '.join(facts)}>"
+        )
 
     @classmethod
     def from_response(cls, response: Response, geometry: Geometry | None = None) -> Self:

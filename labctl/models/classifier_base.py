@@ -3,15 +3,18 @@
 from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.core.geometry import Geometry
+from labctl.core.notebooks import DrawsItself
 from labctl.core.options.fields import InputMode, Propagator
+from labctl.core.text import in_short
 from labctl.data import LabelledImages
+from labctl.data.images import one_image
 from labctl.devices import CameraSpec
 from labctl.models.calibration import Calibration
 from labctl.models.input_modes import IDEAL_PHASE, Inputs, InputTable, brightness, input_table
@@ -22,7 +25,7 @@ from labctl.optics.alignment import Region
 PowersT = TypeVar("PowersT", bound=Any)
 
 
-class ClassifierBase(KnowsItsImages):
+class ClassifierBase(DrawsItself, KnowsItsImages):
     """What can be predicted, deployed and attacked: a `Model`, or an ensemble for the bench.
 
     Each image is shown to each member in turn, and the camera reads `detectors` each time.
@@ -94,6 +97,29 @@ class ClassifierBase(KnowsItsImages):
         """The images as (image, input_px, input_px): bool for binary inputs, or else uint8."""
         size_px = self.geometry.input_px
         return images.binary(size_px) if self.input_mode == "binary" else images.grey(size_px)
+
+    def input_for(self, image: Any) -> Inputs:
+        """One input (input_px, input_px), from an image file, an array or a tensor of any size."""
+        return self.inputs(one_image(image, self.geometry.input_px))[0]
+
+    def predict(self, image: Any) -> str:
+        """The label that the model gives one image: a file, an array or a tensor of any size."""
+        from labctl.models.prediction import Predictor  # That module imports this one.
+
+        powers = Predictor(cast(Any, self)).powers(self.input_for(image)[None])
+        return self.labels[int(powers.argmax())]
+
+    def __repr__(self) -> str:
+        geometry, accuracy = self.geometry, self.history.get("validation_accuracy")
+        facts = [
+            f"labels {in_short(self.labels)}",
+            f"{self.input_mode} input of {geometry.input_px} px",
+            f"{len(geometry.layers)} layers of {geometry.largest_window_px} px",
+            f"{len(self.detectors)} detectors" + (" and a read-out" if self.has_readout else ""),
+            *([] if accuracy is None else [f"{accuracy:.1%} in validation"]),
+        ]
+        name = getattr(self, "name", "") or (self.path and self.path.name)
+        return f"<{type(self).__name__}{f' {name!r}' if name else ''}: {'; '.join(facts)}>"
 
     @cached_property
     def input_table(self) -> InputTable:

@@ -39,7 +39,7 @@ class WindowedModel:
     window: NDArray[np.bool_]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model(ClassifierBase):
     """A trained network: its layers' grey levels, its detectors, and its calibration.
 

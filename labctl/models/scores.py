@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from labctl.core.notebooks import DrawsItself
+
 # A result that guessing would reach more often than this is not told from it.
 _LUCK = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Scores(DrawsItself):
     """How a set of images was classified. Slicing it gives the scores of those images.
 
     `classes` (image,) holds each image's true index into the labels. `powers` (image, label) is as
@@ -76,17 +78,28 @@ class Scores:
     def __getitem__(self, chosen: slice | NDArray[np.int64]) -> "Scores":
         return Scores(self.classes[chosen], self.powers[chosen])
 
+    def __repr__(self) -> str:
+        return f"<Scores: {self.right.sum()} of {len(self.classes)} images right>"
+
     def summary(self) -> dict[str, Any]:
         """What a run's record keeps: the accuracy, the number of images and the confusion."""
         return {"accuracy": self.accuracy, "images": len(self.classes), "confusion": self.confusion}
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(DrawsItself):
     """One set of images, in the model and on the bench."""
 
     model: Scores
     bench: Scores | None
+    labels: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        on_bench = f", and {self.bench.accuracy:.1%} on the bench" if self.bench else ""
+        return (
+            f"<Comparison of {len(self.model.classes)} images: "
+            f"{self.model.accuracy:.1%} right in the model{on_bench}>"
+        )
 
     @property
     def measured(self) -> Scores:
@@ -106,4 +119,4 @@ class Comparison:
         return [f"{one} Check the bench's calibration and its alignment." for one in warnings]
 
     def __getitem__(self, chosen: slice | NDArray[np.int64]) -> "Comparison":
-        return Comparison(self.model[chosen], self.bench and self.bench[chosen])
+        return Comparison(self.model[chosen], self.bench and self.bench[chosen], self.labels)

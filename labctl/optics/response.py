@@ -50,6 +50,12 @@ class Response:
         if self.amplitude.min() < 0 or self.amplitude.max() == 0:
             raise InputError("Amplitudes cannot be negative, nor all zero.")
 
+    def __repr__(self) -> str:
+        return (
+            f"<Response: amplitude from {self.amplitude.min():.2g} to {self.amplitude.max():.2g}; "
+            f"phase range {np.ptp(self.phase_rad):.2f} rad>"
+        )
+
     @property
     def transmission(self) -> NDArray[np.complex128]:
         """Scaled so that the brightest level passes everything."""

@@ -59,11 +59,15 @@ class Drawing(ABC):
         """A picture for a screen."""
         return bytes(_canvas().render(self, "png", dpi, most_width_px=most_width_px))
 
-    def save(self, path: Path, sources: str = "") -> Path:
+    def _repr_png_(self) -> bytes:
+        return self.png()
+
+    def save(self, path: Path | str, sources: str = "") -> Path:
         """Write a PNG, PDF or SVG file, by the suffix, and return where it is.
 
         Its properties hold the caption, and the `sources` of its data.
         """
+        path = Path(path)
         return files.write_export(path, _canvas().render(self, path.suffix, 300, sources))
 
 

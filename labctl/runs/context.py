@@ -13,6 +13,12 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 
+def warn_aloud(update: object) -> None:
+    """A sink for a script, which shows only the warnings."""
+    if isinstance(update, Notice) and update.warning:
+        _log.warning("%s", update.text)
+
+
 class RunContext:
     """With no arguments it records and shows nothing, which suits a script or a test."""
 

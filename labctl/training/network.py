@@ -15,10 +15,8 @@ from labctl.bench import Bench
 from labctl.core.errors import InputError
 from labctl.core.options.fields import InputMode, Propagator
 from labctl.core.options.training import TrainingSettings
-from labctl.core.text import now_text
 from labctl.data import LabelledImages
 from labctl.data.images import label_names
-from labctl.data.seen import Seen
 from labctl.measurement.batches import BatchReader
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import shares
@@ -28,8 +26,10 @@ from labctl.models.linear_readout import LinearReadout, figures_of
 from labctl.models.model import Model
 from labctl.optics.bench_optics import power
 from labctl.runs import RunContext, Runner, emits
+from labctl.runs.context import warn_aloud
 from labctl.training.grey_levels import usable_responses
 from labctl.training.layers import PhaseLayer
+from labctl.training.lineage import Lineage
 from labctl.training.optical_path import OpticalPaths
 from labctl.training.start import check_trainable, first_phases, phases_showing, untrained_model
 
@@ -122,9 +122,7 @@ class OpticalNetwork(nn.Module):
                 f"The network's labels are {', '.join(self.labels)}, but the images' are in the "
                 f"order {', '.join(images.labels)}."
             )
-        if images.split != "test":
-            self._seen = self._seen or self._model.seen_with(images)
-            self._learned.update(images.hashes.tolist())
+        self._lineage.note(images)
         levels = torch.from_numpy(brightness(self._model.inputs(images)))
         return levels.to(self._like).div_(255)
 
@@ -184,10 +182,13 @@ class OpticalNetwork(nn.Module):
         with ExitStack() as stack:
             results: list[Any] = []
             if not isinstance(run, RunContext):
-                recording = (run or Runner("runs")).recording(light_in_the_loop, bench, model)
+                recording = (run or Runner("runs", [warn_aloud])).recording(
+                    light_in_the_loop, bench, model
+                )
                 run, results = stack.enter_context(recording)
             self._light = light = BatchReader(bench, model, run)
             stack.callback(setattr, self, "_light", None)
+            self._lineage.was_on_a_bench = True
             yield self
             results.append({"batches": light.batches})
 
@@ -206,13 +207,16 @@ class OpticalNetwork(nn.Module):
             is_same &= torch.equal(self.readout_weights.cpu().float(), _learned(start.readout))
             weights = self.readout_weights.detach().cpu().float().numpy()
             readout = LinearReadout(weights * np.float32(len(start.detectors)))
-        if is_same:
-            return start
-        if self._seen is not None:
-            start = replace(start, seen=self._seen.adding(np.fromiter(self._learned, np.uint64)))
-        return replace(
-            start, levels=levels, readout=readout, history=self._history(), path=None, name=""
-        )
+        return start if is_same else self._lineage.descendant(levels=levels, readout=readout)
+
+    def get_extra_state(self) -> Tensor:
+        """Its `state_dict` also holds the hashes of the images that it has learned from."""
+        return torch.from_numpy(self._lineage.learned.astype(np.int64))
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Take those hashes from a `state_dict`."""
+        loaded = state.cpu().numpy().astype(np.uint64)
+        self._lineage.learned = np.union1d(self._lineage.learned, loaded)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy, such as one that keeps the best step so far, is on no bench."""
@@ -236,23 +240,12 @@ class OpticalNetwork(nn.Module):
     ) -> None:
         if jitter_px is None:
             jitter_px = model.calibration.alignment.uncertainty_px
-        self._seen: Seen | None = None
-        self._learned: set[int] = set()
+        self._lineage = Lineage(model)
         self._model, self.paths = model, OpticalPaths(model, jitter_px, rng)
         pairs = enumerate(zip(usable_responses(model, grey_levels), phases_rad, strict=True))
         self.layers: Any = nn.ModuleList(PhaseLayer(model, index, *pair) for index, pair in pairs)
         self._light: BatchReader | None = None
         self.readout_weights = model.readout and nn.Parameter(_learned(model.readout))
-
-    def _history(self) -> dict[str, Any]:
-        """How well the first model did no longer holds, but what it learned from does."""
-        before = self._model.history
-        history = {key: before[key] for key in ("data", "settings") if key in before}
-        if "trained" in before:
-            history["started_from"] = before["trained"]
-        if (path := self._model.calibration.path) is not None:
-            history["calibration_file"] = str(path)
-        return {"trained": now_text(), "trained_by": "OpticalNetwork", **history}
 
     @property
     def _like(self) -> Tensor:

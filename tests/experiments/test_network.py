@@ -152,3 +152,16 @@ def test_mistakes_are_named(digits):
     network.layers[1].phase_rad.data[0, 0] = torch.nan
     with pytest.raises(InputError, match="diverged"):
         network.to_model()
+
+
+def test_its_model_knows_its_data_even_after_a_state_dict(digits, tmp_path):
+    replace(digits, training=digits.training[:30], test=digits.test[:9]).save(tmp_path / "a.npz")
+    own = labctl.load_dataset(tmp_path / "a.npz", LABELS)
+    network, later = (OpticalNetwork(calibration_of(), LABELS, seed=seed) for seed in (0, 1))
+    for images in (own.training, own.test):
+        network.inputs(images)
+    network.layers[0].phase_rad.data += 1
+    assert len(network.to_model().dataset().test) == 9
+    torch.save(network.state_dict(), tmp_path / "state.pt")
+    later.load_state_dict(torch.load(tmp_path / "state.pt"))
+    assert set(later.to_model().seen.learned) == set(own.training.hashes)

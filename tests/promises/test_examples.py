@@ -19,10 +19,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def run(name, *arguments):
-        monkeypatch.setattr(
-            sys, "argv", [name, write_bench(tiny=name == "whole_job.py"), *map(str, arguments)]
-        )
+    def run(name, *arguments, first=None):
+        first = first or write_bench(tiny=name == "whole_job.py")
+        monkeypatch.setattr(sys, "argv", [name, first, *map(str, arguments)])
         runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return capsys.readouterr().out
 
@@ -42,6 +41,21 @@ def test_a_custom_routine_resumes(example, monkeypatch):
     record = labctl.Record(example("custom_routine.py", 4, *Path("runs").iterdir()).strip())
     assert record.status == "completed"
     assert [row["frame"] for row in record.rows("Brightness")] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["own_loss.py", "image_on_the_layers.py"])
+def test_a_new_method_learns(example, small_model, name):
+    small_model.calibration.save("bench.calibration")
+    assert int(example(name, first="bench.calibration").partition("%")[0]) >= 85
+
+
+def test_the_light_in_the_loop_keeps_a_good_model_good(example, small_model):
+    small_model.save("digits.model")
+    before, after = example(
+        "light_in_the_loop.py", write_bench(), 120, first="digits.model"
+    ).splitlines()
+    assert int(after.partition("%")[0]) >= 80 and "before" in before
+    assert "with light" in labctl.Model.load("retrained.model").history["trained_by"]
 
 
 def test_a_custom_attack_runs(small_model, tmp_path):

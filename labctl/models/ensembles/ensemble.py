@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from labctl.core import places, stamped
 from labctl.core.errors import InputError
+from labctl.core.text import in_short
 from labctl.data.seen import Seen
 from labctl.data.splits import Splits
 from labctl.models.bench_ensemble import BenchEnsemble
@@ -39,6 +40,10 @@ class Ensemble(KnowsItsImages):
     path: Path | None = None
     # The images that it was trained with.
     seen: Seen | None = field(default=None, kw_only=True)
+
+    def __repr__(self) -> str:
+        kind = "for the bench" if self.is_for_the_bench else "of passive networks"
+        return f"<Ensemble {kind}: {len(self.members)} members; labels {in_short(self.labels)}>"
 
     @property
     def is_for_the_bench(self) -> bool:
