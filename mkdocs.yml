@@ -35,6 +35,7 @@ nav:
       - records.md
       - watchdog.md
       - python.md
+      - new-methods.md
   - Reference:
       - Commands: commands.md
       - Python names: api.md

@@ -19,7 +19,7 @@ from labctl.core.notebooks import DrawsItself
 from labctl.core.text import in_short
 from labctl.data.brightness import read_image
 from labctl.data.hashes import Hashes, for_test_by_content, hashes_of
-from labctl.data.in_memory import IN_MEMORY, Arrays, as_array, as_images, parts_of
+from labctl.data.in_memory import IN_MEMORY, NPZ_KEYS, Arrays, as_array, as_images, parts_of
 from labctl.data.named import data_name, fetch
 from labctl.data.sampling import fair_sample, turns
 from labctl.data.seen import Seen
@@ -137,7 +137,7 @@ class Dataset(DrawsItself):
         parts = [
             (one.pixels, np.take(one.labels, one.classes)) for one in (self.training, self.test)
         ]
-        arrays: dict[str, Any] = dict(zip((*parts[0], *parts[1]), strict=True))
+        arrays: dict[str, Any] = dict(zip(NPZ_KEYS, (*parts[0], *parts[1]), strict=True))
         np.savez_compressed(content := io.BytesIO(), **arrays)
         files.write_export(Path(path), content.getvalue())
 
