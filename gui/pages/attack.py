@@ -24,7 +24,7 @@ from labctl.attacks.certificates.routine import CertifiedPoint
 from labctl.attacks.curve import CurvePoint
 from labctl.attacks.preview import AttackPreview, Previewer
 from labctl.measurement.deployment import Reading
-from labctl.reports.attack_figures import robustness
+from labctl.reports.attack_figures import budget_unit, robustness
 from labctl.workflows import AttackModel, Certify, Defend, Deploy, Job, MeasureRobustness
 from labctl.workflows.attack_settings import Attacking
 from labctl.workflows.jobs.certify import Certified
@@ -33,6 +33,17 @@ _TITLES = ("Clean", "Attacked", "Random control")
 _CLEAN, _ATTACKED, _CONTROL = range(3)
 # The budget grows with the cube of the slider's place, since accuracy changes most at few flips.
 _SLIDER_STEPS, _SLIDER_POWER = 200, 3
+# The defence's options, each with the kind of input that it is for if it is not for all.
+_DEFENCE = {
+    "budget": "binary",
+    "grey_move": "grey",
+    "phase_rad": "phase",
+    "steps": "",
+    "batch": "",
+    "seed": "",
+    "erase": "binary",
+    "certified": "binary",
+}
 
 
 class AttackPage(ModelPage):
@@ -54,9 +65,7 @@ class AttackPage(ModelPage):
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=30)
         self.options = AttackOptions(self, self.look)
-        self.defence = self.form_for(
-            Defend, "budget", "steps", "batch", "seed", "erase", "certified"
-        )
+        self.defence = self.form_for(Defend, *_DEFENCE)
         self.defend = self.starter(Defend, "Defend the model", self._needs_to_defend)
         self.recording = self.form_for(
             AttackModel, "keep_patterns", also=[MeasureRobustness, Certify]
@@ -65,8 +74,8 @@ class AttackPage(ModelPage):
         self.proving = self.form_for(Certify, "time_limit_s", "margin_images")
         self._previewer: Previewer | None = None
         self.slider = QSlider(Qt.Orientation.Horizontal)
-        self.budget = Number("The most pixels that the attack may flip.", (0, 1), 0, "px")
-        explain_with(self.slider, "The most pixels that the attack may flip. Arrow keys step it.")
+        self.budget = Number("The most pixels that the attack may change.", (0, 1), 0, "px")
+        explain_with(self.slider, "The most pixels that the attack may change. Arrow keys step it.")
         self.slider.setRange(0, _SLIDER_STEPS)
         self.slider.setPageStep(_SLIDER_STEPS // 8)
         self.slider.valueChanged.connect(self._slid)
@@ -88,11 +97,14 @@ class AttackPage(ModelPage):
             place: [Text().emphasise() for _ in _TITLES] for place in ("Model", "Bench")
         }
         hint = "Run the curve to draw accuracy against the budget."
-        self.curve = EventPlot(robustness, hint, CurvePoint, CertifiedPoint)
+        self._unit = "flips"
+        self.curve = EventPlot(
+            lambda *rows: robustness(*rows, unit=self._unit), hint, CurvePoint, CertifiedPoint
+        )
         self._drawing_a_curve = False
         self.preview: AttackPreview | None = None
         self.bench_powers: dict[int, NDArray[Any]] = {}
-        batch = Group(
+        batch = self._batch = Group(
             "",
             *self.count.lines(),
             *(("Up to", self.most), ("Points", self.points)),
@@ -102,7 +114,7 @@ class AttackPage(ModelPage):
             *(row(self.main, self.once), self.certify),
         )
         self.tabs = QTabWidget(documentMode=True)
-        defence = Group("", *self.defence.lines(), self.defend)
+        defence = self._defence = Group("", *self.defence.lines(), self.defend)
         proofs = (
             Group("With the curve", *self.banding.lines()),
             Group("Certify this budget", *self.proving.lines()),
@@ -117,7 +129,7 @@ class AttackPage(ModelPage):
             )
         ]
         slider = row(
-            *(Text("Image", wrap=False), self.index, Text("  Flip budget", wrap=False)),
+            *(Text("Image", wrap=False), self.index, Text("  Budget", wrap=False)),
             *((self.slider, 1), self.budget, self.put),
         )
         views = row(*((case, 3) for case in cases), (self.curve, 5))
@@ -127,8 +139,8 @@ class AttackPage(ModelPage):
         if lack := self._needs_attack():
             return lack
         more = "" if self.session.deployed else " Put the model on the SLMs for the bench's answer."
-        if self.options.method == "phase":
-            return "Move the slider to change more pixels. Phase inputs run in the model only."
+        if self.options.input_mode != "binary":
+            return f"Move the slider to let more pixels move, each as far as you allow.{more}"
         return f"Move the slider. Flipped pixels are orange.{more}"
 
     def refresh(self) -> None:
@@ -145,13 +157,14 @@ class AttackPage(ModelPage):
             shares.display((), {})
         if (loaded := self.session.loaded) is not None:
             self.options.suit(loaded)
+            self._suit(loaded.model.input_mode)
             self._previewer = Previewer(loaded.predictor)
             # Only the pixels on one side of the gradient are ever worth flipping.
             most = loaded.model.geometry.input_px**2 // (1 + (loaded.model.input_mode == "binary"))
             with QSignalBlocker(self.budget):
                 self.budget.setRange(0, most)
                 self._place_slider()
-            explain_with(self.budget, f"The most pixels that the attack may flip, up to {most}.")
+            explain_with(self.budget, f"The most pixels that the attack may change, up to {most}.")
 
     def look(self) -> None:
         loaded = self.session.loaded
@@ -185,8 +198,14 @@ class AttackPage(ModelPage):
             return values
         if kind is Defend:
             del values["bench"]
-            return values | {"out": self.session.new_file("model")}
+            only_binary = {} if self.options.input_mode == "binary" else {"certified": False}
+            return values | only_binary | {"out": self.session.new_file("model")}
         values["mask"] = self.options.mask_used
+        if kind is MeasureRobustness and self.options.input_mode != "binary":
+            moves = np.linspace(0, self.options.move, self.points.whole)
+            return values | {
+                "moves": moves.round(3 if self.options.input_mode == "phase" else 0).tolist()
+            }
         if kind is MeasureRobustness:
             budgets = np.linspace(0, self.most.whole, self.points.whole).astype(int)
             return values | {"budgets": budgets.tolist()}
@@ -202,8 +221,10 @@ class AttackPage(ModelPage):
         if isinstance(spec, Attacking):
             self.options.use_mask(spec.mask)
         if isinstance(spec, MeasureRobustness):
-            self.most.set_si(max(spec.budgets))
-            self.points.set_si(len(spec.budgets))
+            if spec.budgets:
+                self.most.set_si(max(spec.budgets))
+            self.points.set_si(len(spec.budgets or spec.moves) or self.points.whole)
+            self._unit = budget_unit(self.options.input_mode, by_moves=not spec.budgets)
             self.curve.erase()
 
     def finish(self, spec: Any, result: Any) -> None:
@@ -214,7 +235,7 @@ class AttackPage(ModelPage):
                 f"Of {result.images} images in the {result.measured_in}, "
                 f"{result.clean_accuracy:.1%} were right when clean, "
                 f"{result.attacked_accuracy:.1%} when attacked, and "
-                f"{result.random_control_accuracy:.1%} with as many random flips."
+                f"{result.random_control_accuracy:.1%} with as many random changes."
             )
         elif isinstance(spec, Certify):
             self.session.say(_in_words(result))
@@ -224,15 +245,17 @@ class AttackPage(ModelPage):
         return (why_not_covered(loaded.model) if loaded else "") or self.needs_for_batch()
 
     def _needs_to_defend(self) -> str:
-        session = self.session
-        if session.loaded and session.loaded.model.input_mode != "binary":
-            return "The defence needs a model of binary inputs."
-        return session.needs_test_images() or session.needs_no_job()
+        return self.session.needs_test_images() or self.session.needs_no_job()
 
     def _needs_attack(self) -> str:
-        if self.session.loaded and not self.options.method:
-            return f"No attack takes this model's {self.session.loaded.model.input_mode} inputs."
         return self.session.needs_test_images() or self.options.kind.problem
+
+    def _suit(self, mode: str) -> None:
+        """Show only what applies to this kind of input."""
+        for name, only in _DEFENCE.items():
+            self._defence.form.setRowVisible(self.defence[name], only in ("", mode))
+        self._batch.form.setRowVisible(self.most, mode == "binary")
+        self.tabs.setTabEnabled(2, mode == "binary")
 
     def _slid(self, place: int) -> None:
         share = (place / _SLIDER_STEPS) ** _SLIDER_POWER

@@ -14,16 +14,18 @@ from labctl.attacks.job import check_mask, read_mask
 from labctl.attacks.methods import attack_names
 from labctl.workflows import AttackModel, Certify, MeasureRobustness
 
+_BY_METHOD = ("frames", "grey_move", "phase_rad")
+
 
 class AttackOptions(Group):
     def __init__(self, page: Page, changed: Callable[[], None]) -> None:
         super().__init__("Attack")
         self._page, self._changed = page, changed
         self.mask_used: Any = None
-        self._input_px = 0
+        self._input_px, self.input_mode = 0, "binary"
         chosen = ("method", "target")
         self.kind = page.form_for(
-            AttackModel, *chosen, "frames", "phase_rad", also=[MeasureRobustness], offered=chosen
+            AttackModel, *chosen, *_BY_METHOD, also=[MeasureRobustness], offered=chosen
         )
         self.kind.offer("method", attack_names("binary"))
         # A certificate covers every method and target, and is tested by the strongest attack.
@@ -31,18 +33,23 @@ class AttackOptions(Group):
         tip = AttackModel.model_fields["mask"].description or ""
         self.restrict = Button("Choose…", tip, self._choose_mask, page.session.needs_model)
         self.add(*self.kind.lines(*chosen), ("Mask", self.restrict))
-        self.add(*self.kind.lines("frames", "phase_rad"), *self.limits.lines())
+        self.add(*self.kind.lines(*_BY_METHOD), *self.limits.lines())
         for form in (self.kind, self.limits):
             form.on_edit(self._edited)
         self._show_what_applies()
 
     @property
-    def method(self) -> str | None:
-        """None if no attack takes the model's inputs."""
+    def method(self) -> str:
         return self.kind["method"].get()
+
+    @property
+    def move(self) -> float:
+        """The most that a pixel of a grey or a phase input may move."""
+        return self.kind["phase_rad" if self.input_mode == "phase" else "grey_move"].get()
 
     def suit(self, loaded: LoadedModel) -> None:
         model = loaded.model
+        self.input_mode = model.input_mode
         self.kind.offer("method", attack_names(model.input_mode))
         self.kind.offer("target", model.labels)
         if self._input_px != model.geometry.input_px:
@@ -83,5 +90,6 @@ class AttackOptions(Group):
         method = self.method
         self.restrict.setText("Choose…" if self.mask_used is None else "Remove")
         self.form.setRowVisible(self.kind["frames"], method == "black-box")
-        self.form.setRowVisible(self.kind["phase_rad"], method == "phase")
-        self.form.setRowVisible(self.limits["erase"], method != "phase")
+        self.form.setRowVisible(self.kind["grey_move"], self.input_mode == "grey")
+        self.form.setRowVisible(self.kind["phase_rad"], self.input_mode == "phase")
+        self.form.setRowVisible(self.limits["erase"], self.input_mode == "binary")

@@ -11,6 +11,7 @@ from gui.session import LoadedModel, Session
 from gui.widgets.fields import Choice, Number, explain_with
 from labctl.measurement.manual import ManualControl
 from labctl.models.classifier import Classifier
+from labctl.models.feasibility import why_not_on_a_bench
 from labctl.models.input_modes import Inputs
 from labctl.workflows import Deploy, Job
 from labctl.workflows.model_tests import OnTestImages
@@ -29,7 +30,7 @@ class ModelPage(Page):
         )
         self.place.currentIndexChanged.connect(session.changed)
         self.put = self.starter(
-            Deploy, "Put on the SLMs", lambda: session.needs_model() or session.needs_bench()
+            Deploy, "Put on the SLMs", lambda: session.needs_model() or self._needs_light()
         )
         self.check = self.drift_switch()
         self._loaded: LoadedModel | None = None
@@ -75,7 +76,7 @@ class ModelPage(Page):
 
     def needs_for_batch(self) -> str:
         session = self.session
-        free = session.needs_bench if self.place.key == "bench" else session.needs_no_job
+        free = self._needs_light if self.place.key == "bench" else session.needs_no_job
         return session.needs_test_images() or free()
 
     def supplied(self, kind: type[Job]) -> dict[str, Any]:
@@ -103,6 +104,10 @@ class ModelPage(Page):
             self.place.choose("bench" if job.on_bench else "model")
         if self.session.loaded is not None:
             job.around = partial(_leaving_up, self.session.loaded.model)
+
+    def _needs_light(self) -> str:
+        loaded = self.session.loaded
+        return (why_not_on_a_bench(loaded.model) if loaded else "") or self.session.needs_bench()
 
     def _ended(self) -> None:
         if self.job is not None and self.job.title != Deploy.title:

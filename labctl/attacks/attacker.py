@@ -12,6 +12,7 @@ from labctl.attacks.control import random_control
 from labctl.attacks.job import Attack
 from labctl.attacks.methods import method_named
 from labctl.attacks.problem import AttackProblem
+from labctl.attacks.reach import ends_within, move_in_words
 from labctl.core.errors import LabctlError
 from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.input_modes import Inputs, brightness
@@ -31,7 +32,8 @@ class Shown(Event):
     key = ("condition", "budget")
     # "clean", "attacked" or "random control".
     condition: str
-    budget: int
+    # In pixels or, on a curve over `moves`, in grey levels or radians.
+    budget: float
     # Each pixel's brightness, which the model's input table turns into a grey level.
     images: Masks
     classes: Vector
@@ -55,11 +57,22 @@ class Queried(Event):
     """What an attack showed while it worked on one image, and what it read."""
 
     key = ("budget", "index", "first_frame")
-    budget: int
+    budget: float
     index: int
     first_frame: int
     images: Masks
     powers: Image
+
+
+@dataclass(frozen=True, eq=False)
+class _Budget:
+    """The most pixels that may change, and how far. The record knows an attack by its `key`."""
+
+    key: float
+    pixels: int
+    move: float
+    # The lowest and the highest value of each pixel of each image.
+    ends: tuple[Inputs, Inputs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,33 +114,41 @@ class Attacker:
         hashes = job.images.hashes.astype("<u8").view(np.uint8).reshape(-1, 8)
         run.emit(Identified(job.images.split, hashes))
 
-    def attack(self, budget: int | None, task: str = "Attacking") -> Attacked:
-        clean, pixels = self.clean, self.clean[0].size
-        budget = pixels if budget is None else min(budget, pixels)
+    def attack(
+        self, pixels: int | None, task: str = "Attacking", move: float | None = None
+    ) -> Attacked:
+        """Change so many pixels at most, each by the job's own move or else by `move`."""
+        clean, mode = self.clean, self._job.model.input_mode
+        pixels = clean[0].size if pixels is None else min(pixels, clean[0].size)
+        key, move = (pixels, self._job.move) if move is None else (move, move)
+        budget = _Budget(key, pixels, move, ends_within(self._job.model, clean, move))
+        if mode != "binary":
+            which = "Each pixel" if pixels == clean[0].size else f"Each of {pixels} pixels"
+            self._run.say(f"{which} may move by {move_in_words(move, mode)}.")
         rng = np.random.default_rng(self._job.seed)
         images, frames = clean.copy(), np.zeros(len(clean), np.int64)
-        chosen = np.flatnonzero(self._allowed.any(axis=(1, 2)) & (budget > 0))
+        chosen = np.flatnonzero(self._allowed.any(axis=(1, 2)) & (key > 0))
         batches = [chosen[start : start + _BATCH] for start in range(0, len(chosen), _BATCH)]
         earlier = self._run.earlier(Shown)
-        if row := earlier.get(("attacked", budget)):
+        if row := earlier.get(("attacked", key)):
             images, frames = row["images"].astype(clean.dtype), row["frames"].astype(np.int64)
             batches = []
         for batch in self._run.steps(batches, task):
             images[batch] = self._attack_watched(batch, budget, frames, rng)
-        control = random_control(clean, images, self._allowed, rng)
-        if row := earlier.get(("random control", budget)):
+        control = random_control(clean, images, self._allowed, budget.ends, rng)
+        if row := earlier.get(("random control", key)):
             control = row["images"].astype(clean.dtype)
         flips = (images != clean).sum(axis=(1, 2))
         sets = (("attacked", images, frames), ("random control", control, 0 * frames))
         for condition, shown, used in sets:
             vectors = (values.astype(float) for values in (self.classes, flips, used))
-            self._run.emit(Shown(condition, budget, brightness(shown), *vectors))
+            self._run.emit(Shown(condition, key, brightness(shown), *vectors))
         return Attacked(images, control, flips, frames)
 
     def _attack_watched(
         self,
         batch: NDArray[np.intp],
-        budget: int,
+        budget: _Budget,
         frames: NDArray[np.int64],
         rng: np.random.Generator,
     ) -> Inputs:
@@ -152,7 +173,7 @@ class Attacker:
     def _attack_batch(
         self,
         batch: NDArray[np.intp],
-        budget: int,
+        budget: _Budget,
         frames: NDArray[np.int64],
         rng: np.random.Generator,
         queries: list[_Query],
@@ -168,7 +189,7 @@ class Attacker:
             if self._reader is None and queries and queries[-1][0] != index:
                 self._record(queries, budget)
             frame, frames[index] = int(frames[index]), frames[index] + 1
-            shown, powers = self._known.get((budget, index, frame), (None, None))
+            shown, powers = self._known.get((budget.key, index, frame), (None, None))
             if powers is None or not np.array_equal(shown, brightness(image)):
                 # At the record's precision, so that a resumed attack takes the same turns.
                 powers = self._read(image, index).astype(np.float32)
@@ -182,13 +203,15 @@ class Attacker:
                 images=self.clean[batch],
                 classes=self.classes[batch],
                 allowed=self._allowed[batch],
-                budget=budget,
+                budget=budget.pixels,
+                lowest=budget.ends[0][batch],
+                highest=budget.ends[1][batch],
                 target=job.target_class,
                 predictor=self._predictor,
                 rng=rng,
                 read=read,
                 frames=job.frames,
-                phase_rad=job.phase_rad,
+                phase_rad=budget.move if job.model.input_mode == "phase" else job.phase_rad,
                 training=job.training,
                 check_cancelled=self._run.check_cancelled,
                 allowed_in=job.allowed_in,
@@ -203,26 +226,29 @@ class Attacker:
             return self._predictor.powers(image[None])[0]
         return self._reader.read(image, index, "Attacking").powers
 
-    def _accept(self, queries: list[_Query], budget: int) -> None:
+    def _accept(self, queries: list[_Query], budget: _Budget) -> None:
         """A good check of the bench has followed these, so they need never be read again."""
         for index, frame, image, powers in queries:
-            self._known[budget, index, frame] = brightness(image), powers
+            self._known[budget.key, index, frame] = brightness(image), powers
         self._record(queries, budget)
 
-    def _record(self, queries: list[_Query], budget: int) -> None:
+    def _record(self, queries: list[_Query], budget: _Budget) -> None:
         waiting = queries.copy()
         queries.clear()
         for index, ones in groupby(waiting, lambda query: query[0]):
             _, numbers, images, powers = map(np.array, zip(*ones, strict=True))
-            self._run.emit(Queried(budget, index, numbers[0], brightness(images), powers))
+            self._run.emit(Queried(budget.key, index, numbers[0], brightness(images), powers))
 
-    def _check(self, images: Inputs, batch: NDArray[np.intp], budget: int) -> None:
+    def _check(self, images: Inputs, batch: NDArray[np.intp], budget: _Budget) -> None:
         clean, fault = self.clean[batch], ""
         if np.shape(images) != clean.shape or images.dtype != clean.dtype:
             fault = f"gave no {clean.dtype} images of shape {clean.shape}"
-        elif (most := (images != clean).sum(axis=(1, 2)).max()) > budget:
-            fault = f"changed {most} pixels, on a budget of {budget}"
+        elif (most := (images != clean).sum(axis=(1, 2)).max()) > budget.pixels:
+            fault = f"changed {most} pixels, on a budget of {budget.pixels}"
         elif ((images != clean) & ~self._allowed[batch]).any():
             fault = "changed pixels that it may not"
+        elif ((images < budget.ends[0][batch]) | (images > budget.ends[1][batch])).any():
+            limit = move_in_words(budget.move, self._job.model.input_mode)
+            fault = f"moved a pixel by more than {limit}"
         if fault:
             raise LabctlError(f"The {self._job.method} attack {fault}.")

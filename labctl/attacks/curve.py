@@ -1,4 +1,4 @@
-"""Accuracy against the budget of flips, beside the random control."""
+"""Accuracy against the attack's budget, beside the random control."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from labctl.attacks.certificates.claims import why_not_covered
 from labctl.attacks.certificates.prover import Prover
 from labctl.attacks.certificates.routine import CertifiedPoint, point_of, warn_if_out_of_time
 from labctl.attacks.job import Attack, check_not_negative
+from labctl.attacks.reach import check_move
 from labctl.bench import Bench
 from labctl.core.errors import InputError
 from labctl.measurement.classification import Evaluator
@@ -22,23 +23,30 @@ from labctl.runs.events import Image, Vector
 
 @dataclass(frozen=True, kw_only=True)
 class AttackCurve(Attack):
-    """An `Attack` for `attack_curve`, with several budgets of flipped pixels per image."""
+    """An `Attack` for `attack_curve`, with several `budgets` or several `moves`."""
 
-    # These take the place of `budget`.
-    budgets: tuple[int, ...]
+    # The most pixels that may change in an image. These take the place of `budget`.
+    budgets: tuple[int, ...] = ()
+    # How far every pixel may move. These take the place of `grey_move` or `phase_rad`.
+    moves: tuple[float, ...] = ()
     # The time limit of `certify` at each budget, or None for a curve without certificates.
     certify_s: float | None = None
 
     def _check_budget(self) -> None:
-        if not self.budgets or self.budget is not None:
-            raise InputError("A curve needs `budgets`, and no single `budget`.")
-        check_not_negative(min(self.budgets))
+        if bool(self.budgets) == bool(self.moves) or self.budget is not None:
+            raise InputError("A curve needs `budgets` or else `moves`, and no single `budget`.")
+        if self.moves and self.model.input_mode == "binary":
+            raise InputError("A binary pixel can only flip, so give budgets, and not moves.")
+        check_not_negative(min(self.budgets, default=0))
+        for move in self.moves:
+            check_move(move, self.model.input_mode)
 
 
 @dataclass(frozen=True)
 class CurvePoint(Event):
     key = ("budget", "condition", "place")
-    budget: int
+    # One of the curve's `budgets` or `moves`.
+    budget: float
     # "attacked" or "random control".
     condition: str
     # "model" or "bench".
@@ -55,7 +63,7 @@ class CurvePowers(Event):
     """The detectors' powers from which the `CurvePoint` of the same key was counted."""
 
     key = CurvePoint.key
-    budget: int
+    budget: float
     condition: str
     place: str
     classes: Vector
@@ -67,12 +75,12 @@ def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> l
     """Attack at each budget, and give the accuracies in the model and on any bench."""
     evaluator = Evaluator(bench, params.model, run)
     attacker = Attacker(params, evaluator.predictor, run, evaluator.reader)
-    classes, budgets, points = attacker.classes, sorted(set(params.budgets)), []
+    classes, budgets, points = attacker.classes, sorted({*params.budgets, *params.moves}), []
 
     earlier = run.earlier(CurvePowers)
     certify = _certifier(params, evaluator.predictor, attacker.clean, run)
 
-    def judged(images: Inputs, task: str, key: tuple[int, str]) -> Iterator[tuple[str, Scores]]:
+    def judged(images: Inputs, task: str, key: tuple[float, str]) -> Iterator[tuple[str, Scores]]:
         yield "model", Scores(classes, evaluator.predictor.powers(images))
         if row := earlier.get((*key, "bench")):
             yield "bench", Scores(classes, row["powers"])
@@ -82,7 +90,8 @@ def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> l
 
     for number, budget in enumerate(budgets, start=1):
         stage = f"Point {number} of {len(budgets)}"
-        made = attacker.attack(budget, f"{stage}: attacking")
+        pixels, move = (None, budget) if params.moves else (int(budget), None)
+        made = attacker.attack(pixels, f"{stage}: attacking", move)
         found: list[tuple[str, Scores]] = []
         for condition, images in (("attacked", made.images), ("random control", made.control)):
             # With nothing flipped the two sets are one, and are measured once.
@@ -94,7 +103,8 @@ def attack_curve(bench: Bench | None, params: AttackCurve, run: RunContext) -> l
                 counted = (classes.astype(float), scores.powers.astype(np.float32))
                 run.emit(CurvePowers(budget, condition, place, *counted))
                 run.emit(points[-1])
-        certify(budget, made.images)
+        if pixels is not None:
+            certify(pixels, made.images)
     return points
 
 

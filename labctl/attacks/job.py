@@ -1,6 +1,5 @@
 """The choices of an attack. Making one checks them."""
 
-import math
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labctl.attacks.methods import method_named
+from labctl.attacks.methods import attack_names, method_named
+from labctl.attacks.reach import check_move
 from labctl.core.errors import InputError
 from labctl.data import LabelledImages
 from labctl.data.pictures import read_picture
@@ -21,8 +21,9 @@ from labctl.models.input_modes import Inputs
 class Attack(Evaluation):
     """The classifier, images and choices for `attack`. Raises InputError if they do not fit."""
 
-    method: str = "cfgsm"
-    # The most pixels to flip in one image; None for no limit.
+    # With "auto", it is `cfgsm` for binary inputs, and otherwise `grey` or `phase`.
+    method: str = "auto"
+    # The most pixels to change in one image; None for no limit.
     budget: int | None = None
     # Seeds the attack and the random control.
     seed: int = 0
@@ -37,6 +38,8 @@ class Attack(Evaluation):
     frames: int = 300
     # The most that a pixel's phase may change, if the inputs are phases.
     phase_rad: float = 0.2
+    # The most that a pixel's brightness may change, out of 255, if the inputs are grey.
+    grey_move: int = 8
     # What the universal attack learns from.
     training: LabelledImages | None = None
     # Whether the record keeps the camera's pattern for every image, which makes it far larger.
@@ -44,11 +47,16 @@ class Attack(Evaluation):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        method, model = method_named(self.method), self.model
+        model = self.model
+        if self.method == "auto":
+            usual = "cfgsm" if model.input_mode == "binary" else model.input_mode
+            object.__setattr__(self, "method", usual)
+        method = method_named(self.method)
         if method.input_mode != model.input_mode:
             raise InputError(
                 f"The {self.method} attack is for models with {method.input_mode} inputs, and "
-                f"this one has {model.input_mode} inputs."
+                f"this one has {model.input_mode} inputs. Choose "
+                f"{' or '.join(attack_names(model.input_mode))}."
             )
         self._check_budget()
         if self.target is not None and self.target not in model.labels:
@@ -59,10 +67,15 @@ class Attack(Evaluation):
             check_mask(self.mask, model)
         if self.frames < 1:
             raise InputError(f"An attack needs at least 1 frame, not {self.frames}.")
-        if not 0 <= self.phase_rad <= math.pi:
-            raise InputError(f"A phase change must lie between 0 and π, not {self.phase_rad} rad.")
+        check_move(self.phase_rad, "phase")
+        check_move(self.grey_move, "grey")
         if self.training is not None and self.training.labels != model.labels:
             raise InputError("The training images must have the model's labels.")
+
+    @property
+    def move(self) -> float:
+        """The most that a pixel may change: `phase_rad` or `grey_move`, as the model needs."""
+        return self.phase_rad if self.model.input_mode == "phase" else self.grey_move
 
     @property
     def target_class(self) -> int | None:

@@ -13,7 +13,7 @@ from labctl.models.input_modes import InputMode, Inputs
 
 AttackT = TypeVar("AttackT", bound=Callable[[AttackProblem], Inputs])
 
-_BUILT_IN = ("cfgsm", "greedy", "robust", "universal", "black_box", "phase")
+_BUILT_IN = ("cfgsm", "greedy", "robust", "universal", "black_box", "moves")
 
 
 @dataclass(frozen=True)

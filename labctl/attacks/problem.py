@@ -28,6 +28,10 @@ class AttackProblem:
     allowed: NDArray[np.bool_]
     # The most pixels that may change in each image.
     budget: int
+    # Like `images`: the lowest and the highest value that each pixel may take. They hold a grey or
+    # a phase input to its limit in grey levels or in radians.
+    lowest: Inputs
+    highest: Inputs
     # The class that should be the answer; None if any wrong one will do.
     target: int | None
     predictor: Predictor

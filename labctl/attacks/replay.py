@@ -85,7 +85,7 @@ def replay(bench: Bench | None, params: Replay, run: RunContext) -> dict[str, Co
     for row in params.sets:
         name, images = row["condition"], row["images"][params.unseen]
         if len(params.sets) > 3 and name != "clean":
-            name += f" at {row['budget']}"
+            name += f" at {row['budget']:.10g}"
         images = images > 0 if params.model.input_mode == "binary" else images
         found[name] = evaluator.compare(images, row["classes"][params.unseen].astype(int), name)
     return found

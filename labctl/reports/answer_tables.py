@@ -64,6 +64,7 @@ def attacked(record: Record) -> Tables:
         "Shown": _shown(record),
         "Queried": _queried(record),
         "CurvePowers": _curve_answers(record),
+        "CurvePoint": (row | _budget(row) for row in record.rows("CurvePoint")),
     }
 
 
@@ -119,10 +120,15 @@ def _answers(record: Record) -> list[Row]:
     return list(rows.values())
 
 
+def _budget(row: Row) -> dict[str, float]:
+    """A record keeps it as a real number, for radians' sake. A count is written as a whole one."""
+    return {"budget": int(row["budget"]) if row["budget"] % 1 == 0 else row["budget"]}
+
+
 def _curve_answers(record: Record) -> Iterator[Row]:
     labels = labels_of(record)
     for point in record.rows("CurvePowers"):
-        shared = {key: point[key] for key in ("budget", "condition", "place")}
+        shared = _budget(point) | {key: point[key] for key in ("condition", "place")}
         headings = _power_headings(record, point["place"])
         for index, powers in enumerate(point["powers"]):
             row = _image(labels, point["classes"], index) | {"answer": labels[powers.argmax()]}
@@ -132,7 +138,7 @@ def _curve_answers(record: Record) -> Iterator[Row]:
 def _shown(record: Record) -> Iterator[Row]:
     labels = labels_of(record)
     for found in record.rows("Shown", ("condition", "budget", "classes", "flips", "frames")):
-        shared = {key: found[key] for key in ("condition", "budget")}
+        shared = {"condition": found["condition"]} | _budget(found)
         for index in range(len(found["classes"])):
             costs = {key: int(found[key][index]) for key in ("flips", "frames")}
             yield shared | _image(labels, found["classes"], index) | costs
@@ -141,7 +147,7 @@ def _shown(record: Record) -> Iterator[Row]:
 def _queried(record: Record) -> Iterator[Row]:
     headings = _power_headings(record, "bench" if "nature" in record.header else "model")
     for found in record.rows("Queried", ("time_s", "budget", "index", "first_frame", "powers")):
-        shared = {"time_s": found["time_s"], "budget": found["budget"], "image": found["index"]}
+        shared = {"time_s": found["time_s"], **_budget(found), "image": found["index"]}
         for frame, powers in enumerate(found["powers"].tolist(), found["first_frame"]):
             yield shared | {"frame": frame} | dict(zip(headings, powers, strict=True))
 

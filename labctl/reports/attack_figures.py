@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from labctl.core.options.fields import MOVE_UNITS
 from labctl.reports.charts import BLUE, GREEN, RED, Band, Chart, Rows, Series, accuracies, column
 from labctl.reports.experiment_figures import batch_of
 from labctl.runs import Record
@@ -12,7 +13,22 @@ from labctl.runs import Record
 _BUDGET, _ACCURACY, _PER_CENT = "Budget (pixels flipped)", "Accuracy (%)", (0, 105)
 
 
-def robustness(points: Rows, certified: Rows = (), bench: str = "bench") -> Chart:
+def budget_unit(input_mode: str, by_moves: bool) -> str:
+    """What the budgets of a curve count."""
+    if input_mode == "binary":
+        return "flips"
+    return MOVE_UNITS[input_mode] if by_moves else "pixels"
+
+
+def budget_unit_in(record: Record) -> str:
+    """What the budgets of a recorded curve count."""
+    given = record.header["parameters"]
+    return budget_unit(given["model"]["input_mode"], bool(given.get("moves")))
+
+
+def robustness(
+    points: Rows, certified: Rows = (), bench: str = "bench", unit: str = "flips"
+) -> Chart:
     """Accuracy against the budget, from rows of `CurvePoint` and of `CertifiedPoint`."""
     series, bands = [], []
     for condition, place in dict.fromkeys((row["condition"], row["place"]) for row in points):
@@ -38,7 +54,9 @@ def robustness(points: Rows, certified: Rows = (), bench: str = "bench") -> Char
             "hatched band, between what is certified and what the best attack leaves."
         )
     title = "Accuracy against budget"
-    return Chart(title, _BUDGET, _ACCURACY, series, bands, _PER_CENT, caption=caption)
+    counts = {"flips": _BUDGET, "pixels": "Budget (pixels changed)"}
+    x_label = counts.get(unit, f"Largest move of a pixel ({unit})")
+    return Chart(title, x_label, _ACCURACY, series, bands, _PER_CENT, caption=caption)
 
 
 def defence(record: Record) -> Iterator[Chart]:
@@ -58,7 +76,7 @@ def accuracy_curve(record: Record) -> Iterator[Chart]:
     """The robustness curve, with the attack that it is for."""
     if points := record.rows("CurvePoint"):
         given, bench = record.header["parameters"], f"{record.header.get('nature')} bench"
-        chart = robustness(points, record.rows("CertifiedPoint"), bench)
+        chart = robustness(points, record.rows("CertifiedPoint"), bench, budget_unit_in(record))
         subject = f"The {given['method']} attack on {given['images']['images']} test images."
         yield replace(chart, caption=f"{subject} {chart.caption}")
 

@@ -1,13 +1,12 @@
 """The settings that the attack jobs share."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from labctl.core.options.fields import Seed, Unset
+from labctl.core.options.fields import GreyMove, PhaseMove, Seed, Unset
 from labctl.workflows.fields import Reads
 from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import OnTestImages
@@ -19,7 +18,8 @@ if TYPE_CHECKING:
 Method = Annotated[
     str,
     Field(
-        description="cfgsm, cfgsm-literal, greedy, fewest, robust, universal, black-box or phase."
+        description="For binary inputs, cfgsm, cfgsm-literal, greedy, fewest, robust, universal or "
+        "black-box. For the others, grey or phase. With auto, it is the usual one for the model."
     ),
 ]
 TimeLimit = Annotated[
@@ -71,11 +71,10 @@ class AttackingFreely(Attacking):
     target: Annotated[str | None, Unset("any wrong one")] = Field(
         default=None, description="The label that should be the answer."
     )
-    phase_rad: float = Field(
-        default=0.2, ge=0, le=math.pi, description="The most that the phase attack moves a pixel."
-    )
+    grey_move: GreyMove = 8
+    phase_rad: PhaseMove = 0.2
 
     def choices(self, model: "Classifier", training: "LabelledImages | None") -> dict[str, Any]:
         """`Attack`'s arguments, less the images and the budget."""
-        own = {"target": self.target, "phase_rad": self.phase_rad}
+        own = self.model_dump(include={"target", "grey_move", "phase_rad"})
         return super().choices(model, training) | own

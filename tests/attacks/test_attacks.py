@@ -23,7 +23,6 @@ from labctl.core.errors import InputError, LabctlError
 from labctl.models.prediction import Predictor
 from labctl.models.scores import Scores
 from labctl.runs import RunContext
-from labctl.training import Training, TrainingSettings, train
 from tests.support import of_type, small_bench
 
 FLIPPING = attack_names("binary")
@@ -150,17 +149,6 @@ def test_the_robust_attack_carries_over_to_the_bench(attacked):
     with small_bench() as bench:
         found = attacked("robust", 100, count=18, bench=bench)[0]
     assert found.attacked.model.accuracy < 0.5 and found.carry_over_rate >= 0.8
-
-
-def test_the_phase_attack_keeps_within_its_angle_and_off_the_bench(attacked, small_model, digits):
-    settings = TrainingSettings(basis_steps=12, input_mode="phase")
-    model = train(None, Training(digits.training, small_model.calibration, settings), RunContext())
-    found, clean, images, control = attacked("phase", None, model=model, phase_rad=0.6)
-    for shown in (images, control):
-        assert 0.5 < np.abs(shown.astype(int) - clean).max() * np.pi / 255 <= 0.6
-    assert found.attacked.accuracy < 0.5 < 0.8 < found.random_control.accuracy
-    with small_bench() as bench, pytest.raises(InputError, match="runs on no bench"):
-        attacked("phase", None, model=model, bench=bench)
 
 
 def test_the_defence_withstands_fresh_attacks(attacked, small_model, digits, run):

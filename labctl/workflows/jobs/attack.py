@@ -35,7 +35,7 @@ class Attacked(WithReadout, Measured):
 
 
 class AttackModel(AttackingFreely):
-    """Attack the test images, beside a control with as many random flips."""
+    """Attack the test images, beside a control with as many random changes."""
 
     title = "Attack"
     commands = (Command("attack", "model"),)
@@ -49,8 +49,8 @@ class AttackModel(AttackingFreely):
         ),
     )
 
-    method: Method = "cfgsm"
-    budget: int | None = Field(default=None, description="The most pixels to flip in an image.")
+    method: Method = "auto"
+    budget: int | None = Field(default=None, description="The most pixels to change in an image.")
 
     def run(self, lab: Lab) -> Attacked:
         from labctl import attacks

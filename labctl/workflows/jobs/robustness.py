@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
 from labctl.reports import answer_tables
+from labctl.reports.attack_figures import budget_unit_in
 from labctl.runs import Record
 from labctl.workflows import fields
-from labctl.workflows.attack_settings import AttackingFreely, TimeLimit
+from labctl.workflows.attack_settings import AttackingFreely, Method, TimeLimit
 from labctl.workflows.job import Command
 from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import Measured, WithReadout, readout_fields
@@ -15,11 +16,17 @@ from labctl.workflows.records.headlines import Headline
 from labctl.workflows.records.kinds import RunKind
 from labctl.workflows.result import Interval, Result, Share
 
+_USUAL_POINTS: dict[str, dict[str, tuple[float, ...]]] = {
+    "binary": {"budgets": (0, 50, 100, 200, 400, 600, 800, 1000)},
+    "grey": {"moves": (0, 1, 2, 4, 8, 16, 32)},
+    "phase": {"moves": (0, 0.02, 0.05, 0.1, 0.2, 0.4)},
+}
+
 
 class BudgetPoint(Result):
     """The accuracy at one budget, for one condition and place."""
 
-    budget: int
+    budget: int | float
     condition: str
     place: str
     mean_flips: float
@@ -36,8 +43,9 @@ class BudgetBounds(Result):
 
 
 class RobustnessMeasured(WithReadout, Measured):
-    """The `points` of the curve, and what is `certified` at each budget."""
+    """The `points` of the curve, the unit of their budgets, and what is `certified` at each."""
 
+    budget_unit: str
     points: list[BudgetPoint]
     certified: list[BudgetBounds]
     images: int
@@ -46,11 +54,12 @@ class RobustnessMeasured(WithReadout, Measured):
 def _at_the_last_budget(record: Record) -> Headline:
     last = [point for point in record.detail if point["condition"] == "attacked"][-1]
     images = record.header["parameters"]["images"]["images"]
-    return Headline(f"Accuracy at {last['budget']} flips", last["accuracy"], images=images)
+    name = f"Accuracy at {last['budget']:.10g} {budget_unit_in(record)}"
+    return Headline(name, last["accuracy"], images=images)
 
 
 class MeasureRobustness(AttackingFreely):
-    """Measure accuracy against the budget of flips, with 95 % intervals."""
+    """Measure accuracy against the attack's budget, with 95 % intervals."""
 
     title = "Robustness"
     commands = (Command("robustness", "model"),)
@@ -64,10 +73,17 @@ class MeasureRobustness(AttackingFreely):
         ),
     )
 
+    method: Method = "auto"
     budgets: Annotated[tuple[int, ...], fields.COMMAS] = Field(
-        default=(0, 50, 100, 200, 400, 600, 800, 1000),
-        min_length=1,
-        description="Budgets of flips, with commas between.",
+        default=(),
+        description="The most pixels that may change, with commas between. For binary inputs, the "
+        "default is 0,50,100,200,400,600,800,1000.",
+    )
+    moves: Annotated[tuple[float, ...], fields.COMMAS] = Field(
+        default=(),
+        description="In place of budgets, how far every pixel may move, with commas between. The "
+        "default is 0,1,2,4,8,16,32 grey levels for grey inputs, and 0,0.02,0.05,0.1,0.2,0.4 "
+        "radians for phase inputs.",
     )
     certify: bool = Field(default=True, description="Also prove how low the accuracy cannot go.")
     time_limit_s: TimeLimit = 20
@@ -84,9 +100,16 @@ class MeasureRobustness(AttackingFreely):
         from labctl import attacks
 
         limit_s = self.time_limit_s if self.certify else None
-        params = attacks.AttackCurve(budgets=self.budgets, certify_s=limit_s, **self.arguments(lab))
+        given = self.arguments(lab) | {"budgets": self.budgets, "moves": self.moves}
+        mode = given["model"].input_mode
+        if not self.budgets and not self.moves:
+            given |= _USUAL_POINTS[mode]
+        if self.method == "auto" and mode == "binary":
+            given["method"] = "greedy"
+        params = attacks.AttackCurve(certify_s=limit_s, **given)
         found, where = self.measure(lab, attacks.attack_curve, params, params.model.calibration)
-        bounds = Record(where["record"]).rows("CertifiedPoint", list(BudgetBounds.model_fields))
+        record = Record(where["record"])
+        bounds = record.rows("CertifiedPoint", list(BudgetBounds.model_fields))
         points = [
             BudgetPoint(
                 budget=point.budget,
@@ -99,6 +122,7 @@ class MeasureRobustness(AttackingFreely):
             for point in found
         ]
         return RobustnessMeasured(
+            budget_unit=budget_unit_in(record),
             points=points,
             certified=[BudgetBounds(**row) for row in bounds],
             images=len(params.images),
