@@ -12,13 +12,13 @@ from labctl.attacks import (
     DefenceSettings,
     attack,
     attack_curve,
-    attack_names,
     defend,
     methods,
     register_attack,
 )
 from labctl.attacks.attacker import Queried, Shown
 from labctl.attacks.effects import DetectorEffects, fields_of, worth_of_flips
+from labctl.attacks.methods import attack_names
 from labctl.core.errors import InputError, LabctlError
 from labctl.models.prediction import Predictor
 from labctl.models.scores import Scores

@@ -80,12 +80,6 @@ def test_the_defence_withstands_fresh_moves(model, digits, run):
     settings = DefenceSettings(steps=20, batch=96, **half)
     defended = defend(None, Defence(model, digits.training, settings), run)
     before, after = (attacked(one, digits.test[:150], **half)[0] for one in (model, defended))
-    print(
-        before.attacked.accuracy,
-        after.attacked.accuracy,
-        before.clean.accuracy,
-        after.clean.accuracy,
-    )
     assert after.attacked.accuracy > before.attacked.accuracy + 0.05 and after.clean.accuracy > 0.8
     with pytest.raises(InputError, match="certificate counts flipped pixels"):
         Defence(model, digits.training, DefenceSettings(certified=True))

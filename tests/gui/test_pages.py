@@ -1,6 +1,7 @@
 """The Bench, Live and Records pages, and what holds for all of them."""
 
 import csv
+import dataclasses
 import json
 import os
 import subprocess
@@ -19,7 +20,7 @@ from labctl.attacks.methods import attack_names
 from labctl.bench import load_bench_config
 from labctl.bench.templates import TEMPLATES
 from labctl.runs.notes import read_note
-from tests.gui.desk import SIMULATED
+from tests.gui.desk import SIMULATED, series_of
 
 pytestmark = pytest.mark.gui
 
@@ -231,3 +232,27 @@ def test_the_defence_loads_the_model_that_it_made(with_model):
     desk.type(page.defence["steps"], 2)
     desk.click(page.defend)
     assert desk.session.loaded.model.history["defended"]["steps"] == 2
+
+
+def test_a_phase_model_is_attacked_and_defended_and_offered_nothing_else(
+    connected, small_model, tmp_path
+):
+    desk = connected
+    for name, is_ideal in (("ideal", True), ("phase", False)):
+        model = dataclasses.replace(small_model, input_mode="phase", ideal_input=is_ideal)
+        model.save(tmp_path / name)
+        desk.session.load_model(tmp_path / name)
+        page = desk.go(desk.window.attack)
+        desk.wait()
+        assert page.put.isEnabled() == page.main.isEnabled() == (not is_ideal)
+    assert page.options.method == "phase" and not page.certify.isEnabled()
+    desk.type(page.budget, 900)
+    desk.type(page.count["limit"], 3)
+    desk.type(page.points, 3)
+    desk.click(page.main)
+    assert list(series_of(page.curve)["Attacked, bench"].x) == [0, 0.1, 0.2]
+    assert "rad" in page.curve.chart.x_label and page.preview.flips == 900
+    desk.window.grab().save(str(tmp_path / "a.png"))
+    page.tabs.setCurrentIndex(1)
+    assert page.defence["phase_rad"].isVisible() and not page.defence["certified"].isVisible()
+    assert page.defend.isEnabled() and not desk.trouble
