@@ -21,6 +21,7 @@ from gui.widgets.layouts import Group, column, holder, row, scrolling
 from labctl.bench import BenchConfig, build_bench, save_bench_config
 from labctl.bench.opening import driver_names, find_backend
 from labctl.bench.templates import TEMPLATES
+from labctl.core import files
 from labctl.core.errors import InputError, LabctlError
 from labctl.core.geometry import Geometry
 from labctl.core.planes import MOST_LAYERS
@@ -255,7 +256,9 @@ class BenchEditor(QtWidgets.QDialog):
         def write() -> None:
             build_bench(config)  # This checks what no single field can, and touches nothing.
             if path.is_file():
-                shutil.copyfile(path, path.with_name(f"{path.name}.bak"))
+                # The first copy is the one with the comments, so a second save must not cost it.
+                files.set_aside(backup := path.with_name(f"{path.name}.bak"))
+                shutil.copyfile(path, backup)
             save_bench_config(config, path, overwrite=True)
 
         def done(_: None) -> None:

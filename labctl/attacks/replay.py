@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from numpy.typing import NDArray
 
 from labctl.attacks.attacker import Identified, Shown
 from labctl.bench import Bench
+from labctl.core import files
 from labctl.core.errors import InputError
 from labctl.core.fingerprints import fingerprint
 from labctl.measurement.classification import Evaluator
 from labctl.models.classifier import Classifier
+from labctl.models.loading import load_classifier
 from labctl.models.scores import Comparison
 from labctl.runs import Record, RunContext, emits
 from labctl.runs.runner import differences
@@ -64,11 +67,25 @@ def recorded_model(record: Record) -> dict[str, Any]:
     return model | {"path": model["path"] and record.move.found(model["path"])}
 
 
+def attacked_model(record: Record) -> Classifier:
+    """From its file or, if another model has taken that name, from the earlier files."""
+    then = recorded_model(record)
+    if not then["path"]:
+        raise InputError("That record does not say where its model is. Name it with --model.")
+    for path in files.versions_of(Path(then["path"])):
+        if _is_same_model(then, (model := load_classifier(path)).summary()):
+            return model
+    raise InputError(
+        f"The model that was attacked is no longer at {then['path']}. Name a model with --model."
+    )
+
+
 def _is_same_model(then: dict[str, Any], now: dict[str, Any]) -> bool:
-    """From their summaries. An older record does not say what the geometry was."""
+    """From their summaries. An older record has neither the geometry nor the masks."""
     known = then["calibration"].keys() & {"identity", "geometry"}
     return (
-        then.get("masks") == now.get("masks")
+        then.get("masks") in (None, now.get("masks"))
+        and then["history"].keys() == now["history"].keys()
         and not differences(then["history"], now["history"])
         and all(then["calibration"][key] == now["calibration"][key] for key in known)
     )

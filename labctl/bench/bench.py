@@ -109,14 +109,18 @@ class Bench:
         natures = {device.nature for device in self.devices.values()}
         return next(nature for nature in ("simulated", "emulated", "real") if nature in natures)
 
+    def claim(self) -> None:
+        """Keep other programs out, and catch hang-ups, until it is closed. `open` does this too."""
+        self.claims.take()
+        if self.shutter is not None:  # So that whoever opened the bench gets to close it.
+            self._while_open.enter_context(hang_ups_as_ctrl_c())
+
     def open(self) -> None:
         """Open every device or none, and report all failures together."""
-        self.claims.take()
+        self.claim()
         failures: list[DeviceError] = []
         with ExitStack() as opened:
             opened.callback(self.close)
-            if self.shutter is not None:  # So that a script's `with` block gets to close it.
-                self._while_open.enter_context(hang_ups_as_ctrl_c())
             for device in self.devices.values():
                 try:
                     device.open()

@@ -1,6 +1,7 @@
 """Writing a file so that it is whole or absent, and so that a job loses none that it replaces."""
 
 import filecmp
+import glob
 import itertools
 import logging
 import os
@@ -166,6 +167,13 @@ def set_aside(path: Path) -> None:
         with suppress(OSError):
             earlier.copy(path)
             retry_while_locked(path.unlink)
+
+
+def versions_of(path: Path) -> list[Path]:
+    """The file, if it is there, and then its earlier versions from the newest on."""
+    pattern = f"{glob.escape(path.stem)}-{'[0-9]' * 8}-*{glob.escape(path.suffix)}"
+    earlier = sorted((path.parent / EARLIER).glob(pattern), reverse=True)
+    return [path, *earlier] if path.is_file() else earlier
 
 
 def write_export(path: Path, content: bytes) -> Path:

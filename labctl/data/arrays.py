@@ -115,7 +115,7 @@ def _inflated_bytes(path: Path) -> int:
             packed, stream = file.read(min(size, path.stat().st_size)), zlib.decompressobj()
             total += 0 if kind == _COMPRESSED else len(packed)
             while kind == _COMPRESSED and packed and total <= limits.NAMED_ARRAY_BYTES:
-                total += len(stream.decompress(packed, 2**24))
+                total += len(stream.decompress(packed, 2**20))
                 packed = b"" if stream.eof else stream.unconsumed_tail
     return total
 

@@ -45,6 +45,8 @@ if __name__ == "__main__":
     if sys.platform == "win32":
         threading.Thread(target=be_windows, args=[EVENTS[way]], daemon=True).start()
     else:
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be running under nohup.
+        # The tests may be running under nohup, or in the background.
+        for kind in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
+            signal.signal(kind, signal.SIG_DFL)
         os.login_tty(0)
     {"script": script, "command": command}[job]()

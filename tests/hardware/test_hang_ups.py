@@ -22,6 +22,8 @@ if ON_WINDOWS:
     CASES = [("command", "closed console"), ("script", "closed console"), ("script", "Ctrl-Break")]
 else:
     CASES = [("command", "closed terminal"), ("script", "closed terminal"), ("script", "SIGTERM")]
+    CASES += [("command", "Ctrl-Z"), ("script", "Ctrl-backslash")]
+KEYS = {"Ctrl-Z": b"\x1a", "Ctrl-backslash": b"\x1c"}
 
 
 @pytest.mark.emulated
@@ -53,6 +55,9 @@ def test_the_shutter_closes_even_in_the_middle_of_a_long_wait(emulated, tmp_path
             if way == "SIGTERM":
                 stack.callback(os.close, terminal)
                 program.terminate()
+            elif way in KEYS:
+                stack.callback(os.close, terminal)
+                os.write(terminal, KEYS[way])
             else:
                 os.close(terminal)
         assert program.wait(60)

@@ -180,6 +180,20 @@ def test_a_model_that_is_trained_over_is_kept(start):
     assert len(labctl.Model.load(kept).dataset().test) == 20
 
 
+def test_a_replay_takes_the_model_that_was_attacked_and_no_other():
+    run(TRAIN)
+    record = run(w.AttackModel(model="m.model", limit=4, budget=9))[0]["record"]
+    run(TRAIN.replace(seed=1))
+    replayed = labctl.Record(run(w.ReplayAttack(record=record))[0]["record"])
+    masks = [
+        one.header["parameters"]["model"]["masks"] for one in (labctl.Record(record), replayed)
+    ]
+    assert masks[0] == masks[1] != labctl.Model.load("m.model").summary()["masks"]
+    shutil.rmtree("earlier")
+    with pytest.raises(labctl.InputError, match="no longer at"):
+        run(w.ReplayAttack(record=record))
+
+
 def test_a_file_that_appears_while_a_job_runs_is_kept_too():
     with files.keeping_earlier([path := Path("a.csv")], print):
         path.write_text("another job's")

@@ -1,5 +1,6 @@
 """`prepare` on a small rough bench with no shutter and no meter, stopped once on the way."""
 
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -104,14 +105,19 @@ def test_it_shows_what_it_has_found(day):
 def test_a_knocked_panel_is_followed_into_a_new_model(day):
     knock = {"kind": "bumped-slm", "slm": 2, "shift_m": (5e-5, -7e-5), "at": 0}
     knocked = BENCH.replace(simulation=BENCH.simulation | {"mishaps": [knock]})
-    stored, out = day.spec.out.read_bytes(), day.folder / "morning.model"
-    spec = w.Prepare(bench=knocked, start=day.spec.out, out=out, validation_images=45)
+    firsts = day.spec.out, day.figures["calibration"]
+    out, beside = (shutil.copy(one, one.with_stem("morning")) for one in firsts)
+    spec = w.Prepare(bench=knocked, start=out, out=out, validation_images=45)
     figures = w.run(spec, w.Lab(Runner(day.folder / "runs")))
     assert figures["bench_accuracy"] > 0.9 and figures["frames"] <= 300
     old, new = (Model.load(one).calibration.alignment.panels[2] for one in (day.spec.out, out))
     moved_px = np.hypot(*np.subtract(new.axis_px, old.axis_px))
     assert moved_px == pytest.approx(np.hypot(*knock["shift_m"]) / 36e-6, abs=0.5)
-    assert day.spec.out.read_bytes() == stored
+    # The new files take both names, and the first ones are kept.
+    assert figures["calibration"] == beside
+    assert Calibration.load(beside).identity == Model.load(out).calibration.identity
+    kept = {path.read_bytes() for path in (day.folder / "earlier").iterdir()}
+    assert kept == {path.read_bytes() for path in firsts}
     with pytest.raises(InputError, match="own curves and labels"):
         w.run(spec.replace(labels="0,1"), w.Lab(Runner(day.folder / "runs")))
 

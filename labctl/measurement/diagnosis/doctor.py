@@ -55,7 +55,7 @@ def diagnose(bench: Bench, params: DoctorParams, run: RunContext) -> Diagnosis:
     Whatever opens stays open, with the beam blocked: the caller closes the bench.
     """
     notes = _Notes(run)
-    bench.claims.take()
+    bench.claim()
     for finding in check_computer(bench.config, params.records):
         notes.add(finding)
     for device in run.steps(bench.devices.values(), "Opening the devices"):

@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from labctl.core.errors import InputError
 from labctl.reports import answer_tables
 from labctl.runs import Record
 from labctl.workflows import fields
@@ -44,13 +43,12 @@ class ReplayAttack(InModelOrOnBench):
     report: fields.Report = None
 
     def run(self, lab: Lab) -> Replayed:
-        from labctl.attacks.replay import Replay, recorded_model, replay
+        from labctl.attacks.replay import Replay, attacked_model, replay
         from labctl.models.loading import load_classifier
 
         record = Record(self.record)
-        if not (path := self.model or recorded_model(record)["path"]):
-            raise InputError("That record does not say where its model is. Name it with --model.")
-        params = Replay(record, load_classifier(path))
+        model = load_classifier(self.model) if self.model else attacked_model(record)
+        params = Replay(record, model)
         found, where = self.measure(lab, replay, params, params.model.calibration)
         if left_out := int((~params.unseen).sum()):
             where["left_out_images"] = left_out
