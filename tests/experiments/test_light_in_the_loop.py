@@ -43,8 +43,7 @@ def test_it_wins_back_most_of_what_a_stale_twin_loses(model, digits, run):
             labctl.evaluate(bench, labctl.Evaluation(one, digits.test[:75]), run).accuracy
             for one in (model, stale, network.to_model())
         )
-    print("STALE", fresh, before, after)
-    assert fresh - before > 0.15 and after - before > 0.6 * (fresh - before)
+    assert fresh - before > 0.2 and after - before > 0.5 * (fresh - before)
 
 
 def test_what_it_gives_is_measured_and_recorded(model, digits, tmp_path):

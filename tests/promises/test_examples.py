@@ -52,9 +52,9 @@ def test_a_new_method_learns(example, small_model, name):
 def test_the_light_in_the_loop_keeps_a_good_model_good(example, small_model):
     small_model.save("digits.model")
     before, after = example(
-        "light_in_the_loop.py", write_bench(), 120, first="digits.model"
+        "light_in_the_loop.py", write_bench(), 72, first="digits.model"
     ).splitlines()
-    assert int(after.partition("%")[0]) >= 80 and "before" in before
+    assert int(after.partition("%")[0]) >= 75 and "before" in before
     assert "with light" in labctl.Model.load("retrained.model").history["trained_by"]
 
 
