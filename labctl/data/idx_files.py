@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import os
 import re
 import zlib
 from collections.abc import Iterable
@@ -24,6 +25,17 @@ def is_idx(path: Path) -> bool:
     return not path.name.startswith(".") and bool(_NAME.fullmatch(path.name)) and path.is_file()
 
 
+def files_meant_by(path: Path) -> list[Path]:
+    """An IDX file stands for all the files of its set. Any other path stands for itself."""
+    if not is_idx(path):
+        return [path]
+    return sorted(one for one in path.parent.iterdir() if is_idx(one) and _set(one) == _set(path))
+
+
+def _set(path: Path) -> str:
+    return os.path.normcase(_NAME.sub(r"\g<set>", path.name))
+
+
 def idx_folders(folder: Path) -> list[Path]:
     """Those with IDX files among torchvision's places under `folder`: raw, and NAME/raw."""
     places = [folder / "raw", *sorted(folder.glob("*/raw"))]
@@ -36,16 +48,16 @@ def idx_pairs(path: Path) -> list[tuple[Path, Path]]:
     `path` is a folder that holds one set, or any file of the set that is wanted.
     """
     folder = path if path.is_dir() else path.parent
-    named = {file: _NAME.fullmatch(file.name) for file in sorted(filter(is_idx, folder.iterdir()))}
+    files = sorted(filter(is_idx, path.iterdir())) if path.is_dir() else files_meant_by(path)
+    named = {file: _NAME.fullmatch(file.name) for file in files}
     parts = {file: match.groupdict() for file, match in named.items() if match}
-    if not path.is_dir():
-        wanted = next(part["set"] for file, part in parts.items() if file.samefile(path))
-        parts = {file: part for file, part in parts.items() if part["set"] == wanted}
     roles: dict[tuple[bool, str], Path] = {}
     for file, part in parts.items():
         first = roles.setdefault((part["split"].lower() == "train", part["kind"].lower()), file)
         if parts[first]["set"] != part["set"]:
-            sets = {one["set"]: its for its, one in reversed(parts.items())}
+            # Each set is shown by its training images, if it has them.
+            order = sorted(parts, key=lambda one: (parts[one]["split"], "images" in one.name))
+            sets = {parts[one]["set"]: one for one in order}
             raise several_sets(folder, sorted(sets.values()))
         # A file may lie there both packed and unpacked.
         if parts[first]["split"].lower() != part["split"].lower():

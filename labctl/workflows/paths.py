@@ -117,10 +117,17 @@ class Inputs:
 
     def _fingerprint(self, path: Path) -> str:
         """A name, such as mnist, stands for a content that never changes."""
-        return fingerprint(path, self._without) or str(path)
+        return "".join(fingerprint(one, self._without) for one in _meant_by(path)) or str(path)
 
     def _state(self, path: Path) -> object:
-        return {name: files.state_of(one) for name, one in files_in(path, self._without).items()}
+        found = (files_in(meant, self._without) for meant in _meant_by(path))
+        return [{name: files.state_of(one) for name, one in some.items()} for some in found]
+
+
+def _meant_by(path: Path) -> list[Path]:
+    from labctl.data.idx_files import files_meant_by  # The package loads OpenCV.
+
+    return files_meant_by(path)
 
 
 def made_from(spec: Job) -> dict[str, Any]:

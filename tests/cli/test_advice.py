@@ -263,7 +263,7 @@ CASES = {
     "two IDX sets": Case(
         lambda: [lab.write_idx("d", start) for start in ("a-", "b-")],
         f"{INPUTS} d",
-        "several data sets.*a-t10k.*b-t10k",
+        "several data sets.*a-train-images.*b-train-images",
     ),
     "two of torchvision's sets": Case(
         lambda: [lab.write_idx(f"d/{name}/raw") for name in ("MNIST", "KMNIST")],

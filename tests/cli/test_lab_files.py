@@ -9,6 +9,8 @@ import pytest
 import torch
 
 from labctl import Model, load_dataset
+from labctl.workflows import ShowInputs
+from labctl.workflows.paths import made_from
 from tests.cli import lab_files as lab
 from tests.cli.helpers import as_json
 from tests.cli.lab_files import CLASSES, IMAGES, LEVELS, PHASES_RAD, SPLITS
@@ -106,6 +108,15 @@ def test_a_data_set_keeps_its_own_splits(labctl, write, validation):
     assert ([] if marked is None else np.flatnonzero(marked).tolist()) == [
         *range(30, 30 + validation)
     ]
+
+
+def test_one_idx_file_is_known_by_the_content_of_its_whole_set(labctl):
+    spec = ShowInputs(data=second_of_two(), labels=("0", "1"), out="i.png")
+    before = made_from(spec)
+    Path("two/set-digits-train-images-idx3-ubyte").write_bytes(b"")
+    assert made_from(spec) == before
+    Path("two/set-letters-train-images-idx3-ubyte").write_bytes(b"")
+    assert made_from(spec) != before
 
 
 def test_a_gratings_table_gives_its_phase(labctl):
