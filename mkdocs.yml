@@ -27,6 +27,7 @@ nav:
       - Preparing a bench: prepare.md
       - calibration.md
       - experiments.md
+      - inputs.md
       - attacks.md
       - certificates.md
       - ensembles.md

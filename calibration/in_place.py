@@ -82,7 +82,7 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
 
     def measure(run: RunContext) -> tuple[list[CurveFound], list[CurveFound]]:
         bench.show({0: before.encoding.bright_grey} | {plane.index: 0 for plane in planes[1:]})
-        sweeper = _Sweeper(bench, greys.tolist(), run)
+        sweeper = Sweeper(bench, greys.tolist(), run)
         amplitudes = [sweeper.amplitude(plane) for plane in planes]
         return amplitudes, [sweeper.phase(plane, amplitudes[plane.index]) for plane in planes[1:]]
 
@@ -107,7 +107,9 @@ def cross_check(bench: Bench, params: CalibrationInputs, run: RunContext) -> Cal
     return params.calibration.with_steps("cross-check")
 
 
-class _Sweeper:
+class Sweeper:
+    """Goes through a plane's grey levels with flat frames or with stripes."""
+
     def __init__(self, bench: Bench, greys: list[int], run: RunContext) -> None:
         self._bench, self._greys, self._run = bench, greys, run
         self._photometer = Photometer(bench)

@@ -1,24 +1,33 @@
 """SLM0's curve between dark and bright, which grey and phase inputs need, with nothing rearranged.
 
-SLM0 shows random cells of one grey level among cells of its bright level, with the layers flat.
-The twin gives the field that each of the two sets of cells sends to the camera. A frame is
-linear in their two intensities and their beat, and the beat's weight is the level's complex
-transmission. Each level is shown again with the two sets swapped, which cancels most of what the
-model gets wrong.
+SLM0 shows random cells of one grey level among cells of its bright level, with the layers flat, and
+then the same with the two sets of cells swapped. The sum of the two frames depends on the real part
+of the level's transmission, and is a mixture of the sums for the dark and the bright level. Their
+difference holds the imaginary part, in a pattern that the model predicts. The model is needed for
+nothing else, so light that it does not know of does no harm.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, optimize
 
 from calibration.alignment.holograms import choose_cells
+from calibration.amplitude import encoding_for
 from calibration.camera_references import CameraReferences
+from calibration.in_place import FlatSample, Sweeper
 from calibration.monitored import monitored
 from calibration.smoothing import smooth_curve
-from calibration.sweeps import CalibrationInputs, CurveFound, require_step, with_curves
+from calibration.sweeps import (
+    CalibrationInputs,
+    CurveFound,
+    brightest_levels,
+    require_step,
+    with_curves,
+)
 from calibration.twin.frames import cells_seen
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
@@ -34,34 +43,47 @@ from labctl.runs import RunContext, emits
 
 Array = NDArray[np.float64]
 
-# Frames tell nothing of SLM0 unless the model explains this share of their variance.
-_LEAST_EXPLAINED = 0.5
+# An error of this share of the bright amplitude would leave the dimmer phases half a radian out.
+_MOST_MISS = 0.15
+_CELLS_ACROSS = 6
 
 
-@emits(monitored, CurveFound)
+@emits(monitored, FlatSample, CurveFound)
 def calibrate_input_curve(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Measure SLM0's phase at each grey level, and its amplitude too if that was only assumed."""
-    calibration, greys = params.calibration, np.array(params.sampling.greys)
-    require_step(calibration, "twin", "SLM0's curve")
+    calibration = params.calibration
+    require_step(calibration, "fit", "SLM0's curve")
     set_up_network(bench, calibration)
+    if is_input_assumed(calibration):
+        calibration = _with_amplitude(bench, params, run)
+    ends = calibration.encoding.dark_grey, calibration.encoding.bright_grey
+    greys = sorted({*params.sampling.greys, *ends})
     flat = Model(np.zeros(levels_shape(calibration.geometry), np.uint8), (), (), calibration)
     flat = replace(flat, levels=flat.blank_levels())
     cells = _random_cells(bench, calibration, np.random.default_rng([params.seed, 4]))
-
-    def measure(run: RunContext) -> Array:
-        return _take_frames(bench, flat, cells, greys.tolist(), run)
-
+    measure = partial(_take_frames, bench, flat, cells, greys)
     frames = monitored(bench, CameraReferences(bench, calibration), run, measure)
-    found = np.array([_transmissions(flat, at, frames[:, i]) for i, at in enumerate(cells)])
-    curves = [_phase_curve(greys, found)]
-    if is_input_assumed(calibration):
-        curves.append(_amplitude_curve(greys, found))
-    for curve in curves:
-        run.emit(curve)
-    calibration = with_curves(calibration, curves).with_steps("input-curve")
+    amplitude = calibration.responses[0].amplitude
+    lengths = amplitude[greys] / amplitude[ends[1]]
+    found = _transmissions(frames, _beat(flat, cells), lengths, *map(greys.index, ends))
+    run.emit(curve := _phase_curve(np.array(greys, float), found, lengths))
+    calibration = with_curves(calibration, [curve]).with_steps("input-curve")
     range_rad = abs(input_table(calibration, "phase").phases_rad[-1])
     run.say(f"SLM0 can show a phase input with {range_rad / np.pi:.2f}π from black to white.")
     return calibration
+
+
+def _with_amplitude(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
+    """The calibration with SLM0's amplitude from flat frames, and its dark and bright levels."""
+    before = params.calibration
+
+    def measure(run: RunContext) -> CurveFound:
+        bench.show(brightest_levels(before))
+        return Sweeper(bench, params.sampling.greys, run).amplitude(bench.geometry.beam_path[0])
+
+    run.emit(curve := monitored(bench, CameraReferences(bench, before), run, measure))
+    after = with_curves(before, [curve])
+    return replace(after, encoding=encoding_for(after.responses[0], before.encoding))
 
 
 def _random_cells(
@@ -70,6 +92,8 @@ def _random_cells(
     """(2, input, input): half of the cells, and the other half."""
     geometry = calibration.geometry
     cell_px, _ = choose_cells(geometry.beam_path[0], geometry, bench.camera.spec)
+    # Crosstalk mixes the two levels along the cells' edges, so the cells are large.
+    cell_px = max(cell_px, geometry.input_px // _CELLS_ACROSS)
     count = geometry.input_px // cell_px + 1
     chosen = rng.permutation(count**2).reshape(count, count) % 2 == 1
     half = chosen.repeat(cell_px, 0).repeat(cell_px, 1)[: geometry.input_px, : geometry.input_px]
@@ -98,46 +122,51 @@ def _take_frames(
     return np.where(on_sensor, frames, np.nan)
 
 
-def _transmissions(flat: Model, at: NDArray[np.bool_], frames: Array) -> NDArray[np.complex128]:
-    """For each frame, that of the cells `at`, if the other cells' is 1."""
+def _beat(flat: Model, cells: NDArray[np.bool_]) -> NDArray[np.complex128]:
+    """The model's product of the two sets' fields, over their mean intensity together."""
     optics = optics_of(flat)
     masks = torch.from_numpy(flat.transmissions()).to(torch.complex64)
-    leaving = optics.behind_layers(torch.from_numpy(np.array([at, ~at], np.complex64)), masks)
-    camera = CameraStage.over(optics, cells_seen(flat.calibration))
-    seen = np.isfinite(frames[0])
-    swept, bright = camera.fields(leaving).numpy().astype(complex)[:, seen]
-    beat = 2 * swept * bright.conj()
-    terms = np.array([beat.real, -beat.imag, abs(bright) ** 2, abs(swept) ** 2]).T
-    measured = frames[:, seen].T
-    weights = np.linalg.lstsq(terms, measured, rcond=None)[0]
-    if np.var(measured - terms @ weights) > (1 - _LEAST_EXPLAINED) * np.var(measured):
-        raise MeasurementError(
-            "The light from SLM0's cells is not what the model predicts, so it does not tell "
-            "SLM0's curve. Run `labctl calibrate check` to see whether the bench has moved."
-        )
-    return (weights[0] + 1j * weights[1]) / weights[2]
+    leaving = optics.behind_layers(torch.from_numpy(cells.astype(np.complex64)), masks)
+    one, other = CameraStage.over(optics, cells_seen(flat.calibration)).fields(leaving).numpy()
+    return (one * other.conj() / np.mean(abs(one + other) ** 2)).astype(complex)
 
 
-def _phase_curve(greys: NDArray[np.int64], found: NDArray[np.complex128]) -> CurveFound:
-    """`found` is (set of cells, level). The dimmer a level is, the less its phase is known."""
-    mean, apart = found.mean(axis=0), (found[0] - found[1]) / 2
-    errors_rad = np.sqrt(np.mean(abs(apart) ** 2) / 2) / abs(mean)
-    phases_rad = np.unwrap(np.angle(mean))
-    values, intervals = smooth_curve(greys.astype(float), phases_rad, errors_rad)
-    samples = phases_rad - values[0]
-    return CurveFound(0, "phase_rad", values - values[0], intervals, greys.astype(float), samples)
+def _transmissions(
+    frames: Array, beat: NDArray[np.complex128], lengths: Array, dark: int, bright: int
+) -> NDArray[np.complex128]:
+    """Each level's, if the bright one's is 1. `dark` and `bright` are indices of levels.
 
+    Two things are fitted so that the results have the known `lengths`: the scale of the imaginary
+    parts, and the phase of the little light that the dark level passes.
+    """
+    seen = np.isfinite(frames[0, 0])
+    first, second = np.moveaxis(frames[..., seen], 1, 0) / frames[bright][:, seen].mean()
+    sums, differences = first + second, first - second
+    of_dark, of_bright = np.linalg.lstsq(sums[[dark, bright]].T, sums.T, rcond=None)[0]
+    terms = np.array([differences[dark], -4 * beat.imag[seen]]).T
+    like_dark, like_model = np.linalg.lstsq(terms, differences.T, rcond=None)[0]
+    # The laser may have drifted between the frames.
+    lasers = (of_dark * (1 + lengths[dark] ** 2) + 2 * of_bright) / (1 + lengths**2)
 
-def _amplitude_curve(greys: NDArray[np.int64], found: NDArray[np.complex128]) -> CurveFound:
-    samples = abs(found.mean(axis=0))
-    errors = np.full(len(greys), np.sqrt(np.mean(abs(found[0] - found[1]) ** 2) / 8))
-    values, intervals = smooth_curve(greys.astype(float), samples, errors)
-    top = values.max()
-    return CurveFound(
-        0,
-        "amplitude",
-        values.clip(min=0) / top,
-        intervals / top,
-        greys.astype(float),
-        samples / top,
+    def transmissions(values: Array) -> NDArray[np.complex128]:
+        scale, leak = np.exp(values[0]), lengths[dark] * np.exp(1j * values[1])
+        real = of_dark * leak.real + of_bright
+        return (real + 1j * (like_dark * leak.imag + scale * like_model)) / lasers
+
+    fits = (
+        optimize.least_squares(lambda values: abs(transmissions(values)) - lengths, [0, start_rad])
+        for start_rad in (-2, 0, 2)
     )
+    return transmissions(min(fits, key=lambda fit: fit.cost).x)
+
+
+def _phase_curve(greys: Array, found: NDArray[np.complex128], lengths: Array) -> CurveFound:
+    """Nothing tests the angles directly, but the lengths that come with them can be."""
+    if (miss := np.sqrt(2 * np.mean((abs(found) - lengths) ** 2))) > _MOST_MISS:
+        raise MeasurementError(
+            "The light from SLM0's cells does not fit its amplitude curve, so it does not tell "
+            "SLM0's phase. Run `labctl calibrate check` to see whether the bench has changed."
+        )
+    phases_rad = np.unwrap(np.angle(found))
+    values, intervals = smooth_curve(greys, phases_rad, miss / np.maximum(lengths, 0.01))
+    return CurveFound(0, "phase_rad", values - values[0], intervals, greys, phases_rad - values[0])

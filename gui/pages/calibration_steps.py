@@ -56,7 +56,7 @@ _KNOWN = {
     "input-curve": Routine(
         "SLM0's curve",
         "Measures what grey and phase inputs need, with nothing moved.",
-        after="twin",
+        after="fit",
     ),
 }
 ROUTINES = {

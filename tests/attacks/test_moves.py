@@ -1,6 +1,5 @@
 """Attacks on grey and phase inputs."""
 
-
 import numpy as np
 import pytest
 
