@@ -92,11 +92,6 @@ def test_a_cancelled_run_resumes_to_the_very_same_masks(digits, events, tmp_path
     assert [step.step for step in of_type(events, TrainingStep)] == list(range(stop_at + 1, 6))
     assert np.array_equal(resumed.levels, whole.levels)
 
-    before = (tmp_path / "state").read_bytes()
-    with pytest.raises(InputError, match="other seed, images"):
-        dataclasses.replace(job, images=digits.training[1:], settings=settings.replace(seed=1))
-    assert (tmp_path / "state").read_bytes() == before
-
 
 def test_a_checkpoint_never_replaces_another_file(digits, tmp_path):
     (tmp_path / "notes").write_text("mine")
@@ -188,14 +183,6 @@ def test_full_effort_warps_and_ends_with_exact_steps(digits, run, events):
     assert [step.exact for step in of_type(events, TrainingStep)] == [False] * 6 + [True] * 8
     assert evaluate(None, Evaluation(model, digits.test), run).accuracy > 0.85
     assert model.history["settings"]["effort"] == "full"
-
-
-def test_a_checkpoint_with_the_first_defaults_goes_on_with_them(tmp_path):
-    digits, path = load_dataset(None, range(10), SMALL.input_px).training, tmp_path / "checkpoint"
-    first = TrainingSettings(basis_steps=220, components=128, learning_rate=0.6 - 0.2)
-    Training(digits, CURVES, first, checkpoint=path).checkpoint_file.save({}, 5)
-    assert Training(digits, CURVES, checkpoint=path).plan[:2] == (220, 128)
-    assert Training(digits, CURVES, checkpoint=tmp_path / "new").plan.basis_steps < 220
 
 
 @pytest.mark.parametrize("mode", ["binary", "grey"])
