@@ -19,14 +19,10 @@ import labctl
 from labctl.training.losses import margin_and_light
 
 
-def best_s(work, repeats, clock):
+def time_s(work, clock=time.process_time):
+    started_s = clock()
     work()
-    times_s = []
-    for _ in range(repeats):
-        started_s = clock()
-        work()
-        times_s.append(clock() - started_s)
-    return min(times_s)
+    return clock() - started_s
 
 
 def main():
@@ -51,7 +47,8 @@ def main():
         optimiser.step()
         return loss.item()  # This waits for a GPU.
 
-    ours_ms = 1e3 * best_s(step, 3, clock) / len(digits)
+    step()
+    ours_ms = 1e3 * time_s(step, clock) / len(digits)
     print(f"OpticalNetwork on {options.device}: {ours_ms:.3g} ms an image, {peak_mb():.0f} MB")
     with torch.no_grad():
         found = network.eval()(inputs).cpu().numpy()
@@ -61,14 +58,18 @@ def main():
     if options.no_peer:
         return
 
-    times_ms = []
-    for setting, batch in (("DIM_FRESNEL", 6), ("DIM_FRESNEL", 12), ("ASM_FRESNEL", 12)):
-        peer, some = TorchOptics(Task(), setting), digits[:batch]
-        images, wanted = some.binary(100), torch.from_numpy(some.classes)
-        took_s = best_s(partial(peer.step, images, wanted), 3, time.process_time)
-        times_ms.append(1e3 * took_s / batch)
-        print(f"TorchOptics on cpu, {setting}, batch {batch}: {times_ms[-1]:.3g} ms an image")
-    print(f"Times faster than its best: {min(times_ms) / ours_ms:.1f}")
+    # Its fastest setting and batch, of those in compare.py.
+    peer, some = TorchOptics(Task(), "DIM_FRESNEL"), digits[:12]
+    peer_step = partial(peer.step, some.binary(100), torch.from_numpy(some.classes))
+    peer_step()
+    network.train()
+    # They take turns, so that a change in the machine's load falls on both.
+    for _ in range(3):
+        ours_ms = 1e3 * time_s(step, clock) / len(digits)
+        theirs_ms = 1e3 * np.mean([time_s(peer_step) for _ in range(4)]) / len(some)
+        print(
+            f"{ours_ms:.3g} ms against {theirs_ms:.3g} ms: {theirs_ms / ours_ms:.1f} times as fast"
+        )
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ class PhaseLayer(nn.Module):
         self._index, self.response, self._twin = index, response, model.calibration.twin
         self._margin_px = (len(phase_rad) - model.geometry.layers[index].window_px) // 2
         self._best_levels = response.levels_for(np.arange(PHASE_BINS) * (2 * np.pi / PHASE_BINS))
+        self._table = response.transmission
         self.phase_rad = nn.Parameter(phase_rad.clone())
         # An imported mask may hold levels that no phase snaps to. A neuron shows its start level
         # for as long as its phase snaps as it did then.
@@ -66,8 +67,8 @@ class PhaseLayer(nn.Module):
         """
         device, dtype = self.phase_rad.device, self.phase_rad.dtype.to_complex()
         if (twin := self._twin) is None:
-            table = torch.from_numpy(self.response.transmission).to(device, dtype)
-            return table.take(levels.long()), None
+            table = torch.from_numpy(self._table).to(device, dtype)
+            return _looked_up(table, levels.int()), None
         masks = levels.float().view(-1, *levels.shape[-2:])
         curves = curves_of([self.response]).to(device)
         crosstalk, depths = (
@@ -82,9 +83,13 @@ class PhaseLayer(nn.Module):
         return self.phase_rad if added_rad is None else self.phase_rad + added_rad
 
     def _snapped(self, phase_rad: Tensor) -> Tensor:
-        bins = (phase_rad.detach() * (PHASE_BINS / (2 * math.pi))).round_().long()
+        bins = (phase_rad.detach() * (PHASE_BINS / (2 * math.pi))).round_().int()
         best = torch.from_numpy(self._best_levels).to(bins.device)
-        return best.take(bins.bitwise_and_(PHASE_BINS - 1))
+        return _looked_up(best, bins.bitwise_and_(PHASE_BINS - 1))
+
+
+def _looked_up(table: Tensor, indices: Tensor) -> Tensor:
+    return table.index_select(0, indices.flatten()).view(indices.shape)
 
 
 class _StraightThrough(torch.autograd.Function):

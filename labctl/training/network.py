@@ -1,5 +1,6 @@
 """The bench as a PyTorch module. labctl's own training is built on it too."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,7 +21,7 @@ from labctl.data.images import label_names
 from labctl.measurement.batches import BatchReader
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import shares
-from labctl.models.feasibility import check_runnable
+from labctl.models.feasibility import check_runnable, input_warnings, phase_range_warnings
 from labctl.models.input_modes import brightness
 from labctl.models.linear_readout import LinearReadout, figures_of
 from labctl.models.model import Model
@@ -79,6 +80,8 @@ class OpticalNetwork(nn.Module):
         check_trainable(calibration, settings)
         model = untrained_model(label_names(labels), calibration, settings, None)
         check_runnable(model)
+        for warning in phase_range_warnings(calibration) + input_warnings(model):
+            warnings.warn(warning, stacklevel=2)
         model, rng = replace(model, history={"settings": options}), _rng(settings.seed)
         self._set_up(model, first_phases(model, None, rng), rng, jitter_px, grey_levels)
 

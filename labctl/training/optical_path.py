@@ -118,12 +118,13 @@ class OpticalPaths:
         self._model, self._rng, self.jitter_px = model, rng, jitter_px
         # Whether training may use the hops that `BenchOptics.fast` calls rough.
         self.rough = True
+        self._placement = Placement.of(model.calibration.alignment)
         self._kept: dict[object, OpticalPath] = {}
 
     def next(self, like: Tensor, training: bool) -> OpticalPath:
         """In training, each panel is shifted at random by the jitter."""
         model, rough = self._model, self.rough and training
-        placement = Placement.of(model.calibration.alignment)
+        placement = self._placement
         # The paper's models are defined at the cells' centres.
         rng = self._rng if training and model.propagator == "aperture" else None
         if training and self.jitter_px:
