@@ -212,4 +212,6 @@ def _array_layout(kind: type[Event], name: str, hint: Any) -> tuple[Any, int]:
             "Use bool, int, float, str, labctl.Vector or labctl.Image."
         )
     array_type, rank = get_args(hint)
-    return get_args(get_args(array_type)[1])[0], rank
+    # In the newest NumPy, NDArray[X] keeps X itself, and not ndarray's shape and dtype[X].
+    element = get_args(array_type)[-1]
+    return get_args(element)[0] if get_origin(element) is np.dtype else element, rank
