@@ -248,7 +248,8 @@ class OpticalNetwork(nn.Module):
         pairs = enumerate(zip(usable_responses(model, grey_levels), phases_rad, strict=True))
         self.layers: Any = nn.ModuleList(PhaseLayer(model, index, *pair) for index, pair in pairs)
         self._light: BatchReader | None = None
-        self.readout_weights = model.readout and nn.Parameter(_learned(model.readout))
+        readout = model.readout
+        self.readout_weights = None if readout is None else nn.Parameter(_learned(readout))
 
     @property
     def _like(self) -> Tensor:
