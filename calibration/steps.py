@@ -93,7 +93,7 @@ def carried_over(known: Calibration, bench: Bench, run: RunContext) -> Calibrati
     if made.bench is None:  # A table's curves stand in for the steps that measure them.
         known = replace(known.for_geometry(bench.geometry), provenance=made.replace(**ours))
         return known.for_camera(bench.camera.spec).with_steps("amplitude", "phase")
-    if not known.is_of(bench):
+    if not known.is_of(bench.config, bench.nature):
         raise InputError(
             f"That calibration is from the {made.nature} bench '{made.bench}', so it cannot be "
             f"continued on the {bench.nature} bench '{bench.config.name}'."

@@ -196,7 +196,7 @@ class CalibratePage(Page):
         calibration, bench = self.session.calibration, self.session.bench
         if calibration is None or bench is None or calibration.provenance.bench is None:
             return calibration
-        return calibration if calibration.is_of(bench) else None
+        return calibration if calibration.is_of(bench.config, bench.nature) else None
 
     def _done(self) -> set[str]:
         if (calibration := self._start_from()) is None:

@@ -41,8 +41,11 @@ class Split(NamedTuple):
 
     def followed_by(self, other: "Split") -> "Split":
         """Its images, and then the other's."""
-        pairs = zip(self, other, strict=True)
-        return Split(*(np.concatenate(pair) for pair in pairs if pair[0] is not None))
+        hashes = None
+        if self.hashes is not None and other.hashes is not None:
+            hashes = np.concatenate([self.hashes, other.hashes])
+        pixels = np.concatenate([self.pixels, other.pixels])
+        return Split(pixels, np.concatenate([self.labels, other.labels]), hashes)
 
 
 class Parts(NamedTuple):

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 from pydantic import Field
 
-from labctl.bench import Bench
+from labctl.bench import Bench, BenchConfig
 from labctl.bench.config import simulated_name
 from labctl.bench.temper import Temper
 from labctl.core import destinations, stamped
@@ -248,19 +248,19 @@ class Calibration(DrawsItself):
             provenance=self._provenance_without({"align", "fit"}),
         )
 
-    def is_of(self, bench: Bench) -> bool:
+    def is_of(self, config: BenchConfig, nature: DeviceKind) -> bool:
         """Whether it was measured on that bench, which is known by its name and its nature."""
-        names, simulation = [bench.config.name], bench.config.simulation
-        if bench.nature == "simulated":  # The demo's bench has no file, and so no other name.
+        names, simulation = [config.name], config.simulation
+        if nature == "simulated":  # The demo's bench has no file, and so no other name.
             names.append(
                 simulated_name(simulation.get("preset", "ideal"), simulation.get("seed", 0))
             )
-        return self.provenance.bench in names and self.provenance.nature == bench.nature
+        return self.provenance.bench in names and self.provenance.nature == nature
 
     def check_bench(self, bench: Bench) -> None:
         """Raise InputError if it was measured on another bench. A table's curves are of none."""
         made = self.provenance
-        if made.bench is None or self.is_of(bench):
+        if made.bench is None or self.is_of(bench.config, bench.nature):
             return
         remedy = f"Use the bench file of '{made.bench}'"
         if found := re.fullmatch(simulated_name(r"(\w+)", r"(\d+)"), made.bench):

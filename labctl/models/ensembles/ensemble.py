@@ -62,6 +62,7 @@ class Ensemble(KnowsItsImages):
 
     @property
     def input_px(self) -> int:
+        """The side of the images that its members are shown."""
         optics = self.members[0].optics
         return optics.layout.image_px if isinstance(optics, PassiveLayers) else len(optics.window)
 

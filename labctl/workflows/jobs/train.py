@@ -70,7 +70,7 @@ class Train(TrainingOptions, Job):
         started_s = time.perf_counter()
         start = None if self.start is None else Model.load(self.start)
         settings = self.training_settings(start, may_change=("grey_levels", "propagator"))
-        sizes = len(self.labels), self.input_px, self.window_px, start and start.geometry
+        sizes = len(self.labels), self.input_px, self.window_px, start.geometry if start else None
         calibration = calibration_for(
             self.curves, self.geometry, lab, lambda known: sized(known, *sizes, lab.display.say)
         )
