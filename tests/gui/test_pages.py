@@ -252,7 +252,6 @@ def test_a_phase_model_is_attacked_and_defended_and_offered_nothing_else(
     desk.click(page.main)
     assert list(series_of(page.curve)["Attacked, bench"].x) == [0, 0.1, 0.2]
     assert "rad" in page.curve.chart.x_label and page.preview.flips == 900
-    desk.window.grab().save(str(tmp_path / "a.png"))
     page.tabs.setCurrentIndex(1)
     assert page.defence["phase_rad"].isVisible() and not page.defence["certified"].isVisible()
     assert page.defend.isEnabled() and not desk.trouble
