@@ -14,6 +14,7 @@ from gui.session import Session
 from gui.widgets.fields import Button, Text, explain_with
 from gui.widgets.health import HealthStrip
 from gui.widgets.layouts import row
+from gui.widgets.slm_thumbnails import SlmThumbnails
 from labctl.core.version import __version__
 from labctl.measurement.health import HealthChecked
 from labctl.measurement.manual import BenchState
@@ -47,7 +48,8 @@ class BenchBar(QtWidgets.QWidget):
             " border-radius: 3px; padding: 5px 12px } QPushButton:pressed { background: #7d1a15 }"
             " QPushButton:disabled { background: #5b616b; color: #b4b8bf }"
         )
-        self.setLayout(row(self.nature, (self.devices, 1), self.blank))
+        self.slms = SlmThumbnails(session)
+        self.setLayout(row(self.nature, (self.devices, 1), self.slms, self.blank))
 
     def refresh(self) -> None:
         bench = self._session.bench
@@ -64,6 +66,7 @@ class BenchBar(QtWidgets.QWidget):
             self.devices, faults or "● ready, ○ not connected, ▲ the beam may be on, ✕ fault"
         )
         self.blank.refresh()
+        self.slms.refresh()
 
 
 def _device_marks(bench: BenchState) -> list[str]:

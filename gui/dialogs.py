@@ -10,11 +10,14 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
 
 from gui.screens import show_dialog
 from gui.session import Session
+from gui.station import Question
 from gui.widgets.beam_path import BeamPath
+from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import column, row
-from labctl.core.geometry import Geometry
-from labctl.devices.operator import Request
+from labctl.measurement.live import LiveFrame
+
+_BEAM_HIDDEN = "To see the camera's picture, press “Show the beam”."
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,8 @@ class Confirmation(QDialog):
         self.yes = Button(answers[0], "Ctrl+Enter", self.accept)
         self.yes.setShortcut("Ctrl+Return")
         self.no = Button(answers[1], "Esc", self.reject)
-        layout = column(self.text, *more, row(None, self.no, self.yes))
+        self.buttons = row(None, self.no, self.yes)
+        layout = column(self.text, *more, self.buttons)
         layout.setContentsMargins(14, 14, 14, 14)
         layout.setSpacing(12)
         self.setLayout(layout)
@@ -92,9 +96,43 @@ class Confirmation(QDialog):
 
 
 class OperatorDialog(Confirmation):
-    def __init__(self, parent: QWidget, request: Request, geometry: Geometry) -> None:
-        drawing = BeamPath(request)
-        drawing.geometry_shown = geometry
+    """A request, its drawing and the camera. Only its own button opens the shutter meanwhile."""
+
+    def __init__(self, parent: QWidget, session: Session, question: Question) -> None:
+        drawing, camera = BeamPath(question.request), CameraView(_BEAM_HIDDEN)
+        drawing.geometry_shown = session.geometry
+        drawing.setup, drawing.optical_density = question.setup, question.optical_density
         drawing.setMinimumSize(700, 150)
-        super().__init__(parent, "At the bench", request.instruction, ("Done", "Cancel"), drawing)
-        self.drawing = drawing
+        camera.setMinimumHeight(220)
+        text = question.request.instruction
+        super().__init__(parent, "At the bench", text, ("Done", "Cancel"), drawing, camera)
+        self._session, self._question = session, question
+        self.drawing, self.camera = drawing, camera
+        self.beam = Button(
+            "Show the beam",
+            "Open the shutter, and watch the camera. It closes again when you answer.",
+            self._flip,
+            lambda: "" if question.has_camera else "The camera is not connected.",
+        )
+        self.buttons.insertWidget(0, self.beam)
+        session.relay.arrived.connect(self._draw)
+        session.changed.connect(self._refresh)
+        self._refresh()
+
+    def _flip(self) -> None:
+        known, question = self._session.calibration, self._question
+        lit = self._session.slm_frames.get(0), known.encoding.bright_grey if known else 255
+        question.showing = lit if question.showing is None else None
+        self._refresh()
+
+    def _refresh(self) -> None:
+        bench, is_showing = self._session.bench, self._question.showing is not None
+        self.beam.setText("Hide the beam" if is_showing else "Show the beam")
+        self.beam.refresh()
+        self.drawing.display(self._question.request, bool(bench and bench.shutter_blocking))
+        if not is_showing:
+            self.camera.forget()
+
+    def _draw(self, update: object) -> None:
+        if isinstance(update, LiveFrame) and self._question.showing is not None:
+            self.camera.draw(update)

@@ -27,7 +27,7 @@ from labctl.models.classifier import Classifier
 from labctl.models.loading import load_classifier
 from labctl.models.prediction import Predictor
 from labctl.runs import Notice, Runner
-from labctl.runs.events import RunStarted, ShutterMoved
+from labctl.runs.events import Levels, RunStarted, ShutterMoved, SlmShown
 from labctl.workflows.curve_files import tell_how_read
 from labctl.workflows.running import carry_out
 
@@ -70,6 +70,8 @@ class Session(QObject):
         self.loaded: LoadedModel | None = None
         self.job: RunningJob | None = None
         self.question: Question | None = None
+        # What each plane holds, as far as that is known.
+        self.slm_frames: dict[int, Levels] = {}
         self._planning = False
         self.relay.arrived.connect(self._note)
         self._poll = QTimer(self, interval=_SHUTTER_POLL_MS)
@@ -325,6 +327,11 @@ class Session(QObject):
     def _note(self, update: object) -> None:
         if isinstance(update, BenchState):
             self.bench = update
+            if not update.connected:
+                self.slm_frames.clear()
+        elif isinstance(update, SlmShown):
+            self.slm_frames[update.slm] = update.levels
+            return
         elif isinstance(update, ShutterMoved) and self.bench is not None:
             if update.blocking == self.bench.shutter_blocking:
                 return

@@ -12,13 +12,15 @@ from gui.relay import Relay
 from gui.worker import Failed, Worker
 from labctl.bench import build_bench
 from labctl.core.errors import Cancelled
-from labctl.devices.operator import Request
+from labctl.devices.operator import Request, RestoreBeamPath, Setup
+from labctl.measurement.beam_preview import beam_shown
 from labctl.measurement.manual import ManualControl
+from labctl.runs.events import Levels
 
 T = TypeVar("T")
 
 _FRAME_PERIOD_S, _UNSEEN_FRAME_PERIOD_S = 1 / 30, 0.2
-_METER_PERIOD_S = 0.1
+_METER_PERIOD_S = _ANSWER_POLL_S = 0.1
 # A reading holds the camera up, so the meter gets no more than this share of the time.
 _METER_SHARE = 0.12
 
@@ -28,7 +30,13 @@ class Question:
     """A request to the person at the bench. The hardware thread waits until it is closed."""
 
     request: Request
+    # The bench as it stands while the request is made.
+    setup: Setup = field(default_factory=RestoreBeamPath)
+    optical_density: float = 0.0
+    has_camera: bool = False
     carried_out: bool = False
+    # While this is set, the beam is shown: the input's present frame, and its brightest level.
+    showing: tuple[Levels | None, int] | None = None
     closed: threading.Event = field(default_factory=threading.Event)
 
 
@@ -77,11 +85,15 @@ class Station:
                 self._relay(self._control.state())
 
     def ask(self, request: Request) -> None:
-        question = Question(request)
+        question, bench = Question(request), self._control.bench if self._control else None
+        if bench is not None and bench.camera.is_open:
+            question = Question(request, bench.setup, bench.optical_density, has_camera=True)
         self._relay(question)
-        while not question.closed.wait(0.2):
-            if not threading.main_thread().is_alive():
-                break
+        while _is_open(question, _ANSWER_POLL_S):
+            if bench is not None and (showing := question.showing) is not None:
+                with beam_shown(bench, *showing) as live:
+                    while question.showing is not None and _is_open(question, _FRAME_PERIOD_S):
+                        self._relay(live.grab())
         if not question.carried_out:
             raise Cancelled
 
@@ -119,3 +131,7 @@ class Station:
         else:
             if control.faults.pop(device, None):
                 self._relay(control.state())
+
+
+def _is_open(question: Question, wait_s: float) -> bool:
+    return not question.closed.wait(wait_s) and threading.main_thread().is_alive()

@@ -13,11 +13,14 @@ from gui.dialogs import Confirmation, FileKind, OperatorDialog, pick_path, prese
 from gui.help import Help
 from gui.later import LaterBar
 from gui.memory import FormMemory
+from gui.pages.align import AlignPage
 from gui.pages.attack import AttackPage
 from gui.pages.bench import BenchPage
 from gui.pages.calibrate import CalibratePage
 from gui.pages.deploy import DeployPage
 from gui.pages.ensemble import EnsemblePage
+from gui.pages.first_day import FirstDayPage
+from gui.pages.first_day_steps import Step
 from gui.pages.importing import ImportPage
 from gui.pages.live import LivePage
 from gui.pages.other_jobs import OtherJobsPage
@@ -60,6 +63,8 @@ class MainWindow(QtWidgets.QMainWindow):
         self.pages: list[Page] = [self.bench, self.live, self.prepare, self.calibrate, self.train]
         self.pages += [self.deploy, self.attack, self.ensemble, self.study, self.records]
         self.pages.append(importing := ImportPage(session))
+        self.first_day, self.align = FirstDayPage(session, self._go_to_step), AlignPage(session)
+        self.pages += [self.first_day, self.align]
         self.importing, self.queue = importing, QueuePage(session)
         self.other = OtherJobsPage(session, [*map(type, self.pages), SweepPage, QueuePage])
         self.pages.append(self.other)
@@ -143,6 +148,11 @@ class MainWindow(QtWidgets.QMainWindow):
         timer.timeout.connect(self._close_when_free)
         timer.start()
         self.session.cancel()
+
+    def _go_to_step(self, step: Step) -> None:
+        self.go_to({"bench": self.bench, "align": self.align, "prepare": self.prepare}[step.place])
+        if step.part:
+            self.align.part.choose(step.part)
 
     def _confirm_closing(self, text: str, yes: str) -> None:
         self._farewell = Confirmation(self, "Close labctl?", text, (yes, "Stay"))
@@ -273,6 +283,7 @@ class MainWindow(QtWidgets.QMainWindow):
     def _draw(self, update: object) -> None:
         self.job_bar.draw(update)
         self.log.draw(update)
+        self.bench_bar.slms.draw(update)
         in_series = self.session.job is not None and self.session.job.is_series
         for page in (self.bench, self.live, self.sweep, self.queue) if in_series else self.pages:
             page.draw(update)
@@ -299,7 +310,7 @@ class MainWindow(QtWidgets.QMainWindow):
 
             self._question = (
                 question,
-                OperatorDialog(self, question.request, self.session.geometry),
+                OperatorDialog(self, self.session, question),
             )
             self._question[1].finished.connect(answered)
             present(self._question[1], self.session)

@@ -55,6 +55,10 @@ class PartOffset:
     problem: str = ""
 
     @property
+    def name_in_a_sentence(self) -> str:
+        return "the camera" if self.plane is None else self.name
+
+    @property
     def is_off_centre(self) -> bool:
         return self.offset_m is not None and any(np.abs(self.offset_m) > self.limits.offset_m)
 
@@ -82,7 +86,7 @@ class PartOffset:
         """`signs` take its own y and x to the directions that the `words` name."""
         if self.offset_m is None:
             return self.problem
-        name, steps = "the camera" if self.plane is None else self.name, []
+        name, steps = self.name_in_a_sentence, []
         if self.is_off_centre:
             down, across = (
                 f"{abs(by_m) * 1e3:.2f} mm {ways[int(by_m > 0)]}"

@@ -47,7 +47,7 @@ def measure_offsets(bench: Bench, params: None, run: RunContext) -> Offsets:
     """It needs no calibration, and leaves the shutter closed."""
     check_layout(bench.geometry, bench.camera.spec)
     try:
-        offsets, _ = survey(Surveyor(bench, run), bench, run)
+        offsets = survey(Surveyor(bench, run), bench, run)
     finally:
         bench.make_safe()
     for part in offsets.parts:
@@ -57,10 +57,8 @@ def measure_offsets(bench: Bench, params: None, run: RunContext) -> Offsets:
     return offsets
 
 
-def survey(
-    surveyor: Surveyor, bench: Bench, run: RunContext
-) -> tuple[Offsets, dict[int, Sighting]]:
-    """Look at every plane. The sightings are of those that were found."""
+def survey(surveyor: Surveyor, bench: Bench, run: RunContext) -> Offsets:
+    """Look at every plane."""
     geometry, camera = bench.geometry, bench.camera.spec
     sightings: dict[int, Sighting] = {}
     problems: dict[int, str] = {}
@@ -76,13 +74,13 @@ def survey(
                 surveyor.require_true_beam(view, plane, found)
             sightings[plane.index] = found
     except Unseen as unseen:
-        return without_beam(str(unseen), geometry, camera), {}
-    return offsets_from(view, sightings, problems, geometry, camera), sightings
+        return without_beam(str(unseen), geometry, camera)
+    return offsets_from(view, sightings, problems, geometry, camera)
 
 
 def without_beam(problem: str, geometry: Geometry, camera: CameraSpec) -> Offsets:
     """No part can be measured. The camera's advice is the `problem`."""
-    waiting = "It cannot be seen until the beam falls on the camera."
+    waiting = f"It cannot be seen until the beam falls on the camera. {problem}"
     planes = [
         replace(unmeasured(one, geometry, camera), problem=waiting) for one in geometry.beam_path
     ]

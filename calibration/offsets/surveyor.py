@@ -4,6 +4,7 @@ The holograms are those of the alignment. Their two grey levels are found by tri
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -42,17 +43,21 @@ class Surveyor:
         # For each plane: a grey level that passes much light, and one that contrasts with it.
         self._flats: dict[int, int] = {}
         self._others: dict[int, int] = {}
-        self._patterned: int | None = None
+        self._flat_now: dict[int, int] = {}
         self._last: dict[int, Sighting] = {}
+        # The newest frame in which no plane had a pattern.
+        self.flat_counts: NDArray[np.uint16] | None = None
 
     def look_at_beam(self) -> BeamView:
         """Through flat planes. Raises Unseen if its middle is not on the sensor."""
         spec, nominal_m = self._bench.camera.spec, self._geometry.beam_diameter_m
         try:
-            self._flats = self._flats or let_light_through(self._bench, self._photometer, self._run)
+            if not self._flats:
+                self._flat_now = {}
+                self._flats = let_light_through(self._bench, self._photometer, self._run)
             flat = self._shoot()
         except NoLight:
-            self._flats = {}
+            self._flats, self._others, self.flat_counts = {}, {}, None
             raise Unseen(
                 "No light reaches the camera. The beam misses the camera, or it misses a panel and "
                 f"meets that panel's frame, or the laser is off. {_SEARCH}"
@@ -64,6 +69,17 @@ class Surveyor:
                 f"camera, or it misses a panel and meets that panel's frame. {_SEARCH}"
             )
         return found
+
+    def show_flat(self, plane: int, grey: int) -> None:
+        """That level on one plane, with the others bright."""
+        flats = self._flats or dict.fromkeys(range(len(self._geometry.beam_path)), 255)
+        self._show(flats | {plane: grey})
+
+    def mean_rate(self) -> float:
+        """The sensor's counts a second, however few."""
+        shot = self._photometer.shoot(faint=True)
+        self.flat_counts = shot.counts
+        return float(shot.rate.mean())
 
     def require_true_beam(self, view: BeamView, plane: Plane, sighting: Sighting) -> None:
         """Raise Unseen if the camera is looking at an order of that plane's pixel grid."""
@@ -130,18 +146,24 @@ class Surveyor:
     def _shoot(self, plane: Plane | None = None, pattern: NDArray[np.bool_] | None = None) -> Frame:
         """With that plane in two grey levels, and all the others flat."""
         self._run.check_cancelled()
-        frames: dict[int, NDArray[np.uint8] | int] = {}
-        if self._patterned is not None:
-            frames[self._patterned] = self._flats[self._patterned]
-        self._patterned = None if plane is None else plane.index
+        frames: dict[int, NDArray[np.uint8] | int] = {**self._flats}
         if plane is not None and pattern is not None:
             greys = self._flats[plane.index], self._others[plane.index]
             frames[plane.index] = np.where(pattern, *greys).astype(np.uint8)
-        if frames:
-            self._bench.show(frames)
+        self._show(frames)
+        shot = self._photometer.shoot(faint=plane is not None)
+        if plane is None:
+            self.flat_counts = shot.counts
         bin_m = min(min(one.pitch_m) for one in self._geometry.beam_path) / 2
-        rate = self._photometer.shoot(faint=plane is not None).rate
-        return in_bins(rate, self._bench.camera.spec.pixel_m, bin_m)
+        return in_bins(shot.rate, self._bench.camera.spec.pixel_m, bin_m)
+
+    def _show(self, frames: Mapping[int, NDArray[np.uint8] | int]) -> None:
+        """A flat level that is up already is not sent, or waited for, again."""
+        flats = {index: one for index, one in frames.items() if isinstance(one, int)}
+        kept = {index for index, grey in flats.items() if self._flat_now.get(index) == grey}
+        if changed := {index: one for index, one in frames.items() if index not in kept}:
+            self._bench.show(changed)
+        self._flat_now = flats
 
 
 def _difference(first: Frame, second: Frame) -> Frame:

@@ -93,7 +93,9 @@ class BenchPage(Page):
             )
         if not bench.connected:
             return "Connect the bench. If that fails, the doctor says why."
-        return "Connected. Look at the light on the Live page, or go on to Calibrate."
+        return (
+            "Connected. Build the bench with the First day page or, if it stands, go on to Prepare."
+        )
 
     def refresh(self) -> None:
         bench = self.session.bench

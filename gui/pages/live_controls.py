@@ -1,6 +1,7 @@
 """The Live page's hands: test patterns, the shutter, the set-up and the mounts."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
@@ -21,9 +22,11 @@ from labctl.devices.operator import (
     Setup,
     optics_of,
 )
+from labctl.measurement.manual import ManualControl
 from labctl.measurement.slm_patterns import Pattern, PatternKind
 from labctl.runs import RunContext
 
+_ALL = "All"
 _IMAGE_FILE = FileKind(
     "Choose an 8-bit image", "open", "patterns", ("Images (*.png *.bmp *.tif *.tiff)", "All (*)")
 )
@@ -71,7 +74,7 @@ class PatternControls(Group):
         self._offer_fields()
 
     def refresh(self) -> None:
-        self.slm.offer([plane.name for plane in self._session.geometry.beam_path])
+        self.slm.offer([*(plane.name for plane in self._session.geometry.beam_path), _ALL])
 
     def _offer_fields(self) -> None:
         kind = self.kind.key
@@ -104,7 +107,6 @@ class PatternControls(Group):
 
     def _show(self) -> None:
         values = {
-            "slm": self.slm.currentIndex(),
             "kind": self.kind.key,
             "grey": self.grey.whole,
             "second_grey": self.second_grey.whole,
@@ -113,8 +115,12 @@ class PatternControls(Group):
             "focal_length_m": self.focus.si,
             "file": self._path,
         }
-        pattern, calibration = Pattern.parse(values, "The pattern"), self._session.calibration
-        self._session.command(lambda control: control.show(pattern, calibration))
+        planes, calibration = self._session.geometry.beam_path, self._session.calibration
+        for plane in planes if self.slm.key == _ALL else [planes[self.slm.currentIndex()]]:
+            pattern = Pattern.parse(values | {"slm": plane.index}, "The pattern")
+            self._session.command(
+                partial(ManualControl.show, pattern=pattern, calibration=calibration)
+            )
 
 
 class BeamControls(Group):

@@ -63,6 +63,11 @@ class CameraView(Plot):
         elif isinstance(update, RunStarted):
             self.mark(np.empty((0, 4)))
 
+    def forget(self) -> None:
+        """Show the hint again, so that an old frame does not pass for a present one."""
+        self.counts, self._shapes = None, None
+        self.image.clear()
+
     def set_look(self, colours: str, logarithmic: bool, overlay: bool) -> None:
         self.colours, self.logarithmic, self._overlay = colours, logarithmic, overlay
         for item in self.detectors:

@@ -74,6 +74,11 @@ class DoubleSlit(Setup):
     plane: Plane | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @property
+    def distance_in_words(self) -> str:
+        """From the panel to the camera, for the instruction and its drawing."""
+        return f"{self.distance_m * 100:.0f} cm"
+
+    @property
     def instruction(self) -> str:
         name, part = f"SLM{self.slm}", "the panel"
         between = "only its analyser in between. Turn no polariser or plate"
@@ -83,7 +88,7 @@ class DoubleSlit(Setup):
         return (
             f"Put two upright slits, about {self.slit_width_m * 1e3:g} mm wide and "
             f"{self.separation_m * 1e3:g} mm apart, just before {name}, one on each half "
-            f"of {part}. Put the camera about {self.distance_m * 100:.0f} cm behind it, with "
+            f"of {part}. Put the camera about {self.distance_in_words} behind it, with "
             f"{between}."
         )
 
@@ -93,9 +98,14 @@ class FarCamera(Setup):
     distance_m: float = 1.1176
 
     @property
+    def distance_in_words(self) -> str:
+        """From the panel to the camera, for the instruction and its drawing."""
+        return f"{self.distance_m * 100:.2f} cm"
+
+    @property
     def instruction(self) -> str:
         return (
-            f"Put the camera {self.distance_m * 100:.2f} cm behind SLM0, centred on the beam, "
+            f"Put the camera {self.distance_in_words} behind SLM0, centred on the beam, "
             "with only the analyser of SLM0 in between."
         )
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
@@ -15,7 +16,9 @@ from labctl.data.pictures import read_picture
 from labctl.models.calibration import Calibration
 from labctl.optics.patterns import lens_rad
 
-PatternKind = Literal["flat", "grating", "lens", "checkerboard", "image"]
+PatternKind = Literal[
+    "flat", "grating", "lens", "checkerboard", "image", "crosshair", "rings", "number", "window"
+]
 
 
 class Pattern(Settings):
@@ -44,12 +47,46 @@ class Pattern(Settings):
             return self._lens(geometry, calibration)
         if self.kind == "image":
             return self._image(plane)
+        if self.kind in ("crosshair", "rings", "number", "window"):
+            return self._two_levels(~self._marks(plane, geometry, calibration))
         rows, columns = (axis + 0.25 for axis in np.indices(plane.shape, sparse=True))
         if self.kind == "grating":
             first = self._stripes(columns * np.cos(self.angle_rad) + rows * np.sin(self.angle_rad))
         else:
             first = self._stripes(rows) == self._stripes(columns)
         return self._two_levels(first)
+
+    def _marks(
+        self, plane: Plane, geometry: Geometry, calibration: Calibration | None
+    ) -> NDArray[np.bool_]:
+        """For the eye, and sized by the beam. They lie round the plane's middle.
+
+        A window lies where the calibration puts it, if there is one.
+        """
+        beam_px = geometry.beam_diameter_m / plane.pitch_m[0]
+        line_px = max(round(beam_px / 25), 2)
+        y, x = np.ogrid[: plane.shape[0], : plane.shape[1]]
+        y, x = y - (plane.shape[0] - 1) / 2, x - (plane.shape[1] - 1) / 2
+        if self.kind == "crosshair":
+            return np.minimum(np.abs(y), np.abs(x)) < line_px / 2
+        if self.kind == "rings":  # The second ring is as wide as the beam.
+            radius_px = np.hypot(y, x * plane.pitch_m[1] / plane.pitch_m[0])
+            return (radius_px + line_px / 2) % (beam_px / 4) < line_px
+        if self.kind == "window":
+            axis_px = calibration.alignment.panels[plane.index].axis_px if calibration else (0, 0)
+            out_px = np.maximum(np.abs(y - round(axis_px[0])), np.abs(x - round(axis_px[1])))
+            return (plane.window_px / 2 - line_px < out_px) & (out_px < plane.window_px / 2)
+        # With a full stop, since a mirrored 0 would look right.
+        text, font, canvas = (
+            f"{plane.slm}.",
+            cv2.FONT_HERSHEY_SIMPLEX,
+            np.zeros(plane.shape, np.uint8),
+        )
+        scale = cv2.getFontScaleFromHeight(font, round(beam_px / 2), line_px)
+        (width, height), _ = cv2.getTextSize(text, font, scale, line_px)
+        corner = (plane.shape[1] - width) // 2, (plane.shape[0] + height) // 2
+        cv2.putText(canvas, text, corner, font, scale, (255,), line_px)
+        return canvas > 127
 
     def _stripes(self, position_px: NDArray[np.floating]) -> NDArray[np.bool_]:
         return position_px % self.period_px < self.period_px / 2

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from gui.application import first_bench, stay_responsive
 from gui.dialogs import OperatorDialog, present
 from gui.pages.bench_editor import BenchEditor
+from gui.station import Question
 from gui.theme import apply_theme
 from gui.window import MainWindow
 from labctl.attacks.study.tasks import TASKS
@@ -107,7 +108,9 @@ class Tour:
         page.verdicts.table.selectRow(3)
         self.shoot("calibrate")
         self.press(page.accept)
-        dialog = OperatorDialog(self.window, DoubleSlit(2), self.window.session.geometry)
+        dialog = OperatorDialog(
+            self.window, self.window.session, Question(DoubleSlit(2), has_camera=True)
+        )
         present(dialog, self.window.session)
         self.shoot("request", dialog)
         dialog.close()
