@@ -21,6 +21,7 @@ nav:
       - tutorial.md
       - gui.md
       - real-bench.md
+      - first-day.md
       - troubleshooting.md
       - glossary.md
   - Doing the work:

@@ -1,13 +1,8 @@
 """The Help menu: the manual, the log files, and what a bug report needs."""
 
-import io
-import platform
 import time
-import zipfile
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 
 from PySide6.QtCore import QUrl
@@ -17,14 +12,13 @@ from PySide6.QtWidgets import QWidget
 from gui.dialogs import FileKind, pick_path, present
 from gui.manual import CONTENTS, ManualViewer
 from gui.session import Session
-from labctl.core import files
 from labctl.core.errors import InputError
-from labctl.core.version import __version__
 from labctl.runs import Notice, Record
 from labctl.runs.record import to_json
+from labctl.workflows.bundle import Bundle
 
 _REPORT = FileKind("Save what a bug report needs", "save", "exports", ("Archives (*.zip)",), "zip")
-_LOGS, _RECORDS = 3, 5
+_RECORDS = 5
 
 
 class Help:
@@ -51,12 +45,20 @@ class Help:
         """Write one archive for the user to look through and pass on. Nothing is sent."""
         session, state = self._session, self._state()
         session.settings.sync()
-        chosen = {"bench.toml": session.bench_file, "gui.ini": Path(session.settings.fileName())}
-        work = partial(_write_report, path, state, chosen, session.logs, session.records)
+        bench, logs, records = session.bench_file, session.logs, session.records
+        settings = Path(session.settings.fileName())
+
+        def work() -> Path:
+            bundle = Bundle(bench, logs)
+            bundle.texts["about.txt"] += "\n" + "\n".join(state)
+            bundle.copy("gui.ini", settings)
+            for record in sorted(records.glob("[!.]*.h5"))[-_RECORDS:]:
+                bundle.texts[f"runs/{record.stem}.json"] = _described(record)
+            return bundle.write(path)
 
         def done(written: Path) -> None:
             session.say(
-                f"Wrote {written}. It names your folders and instruments, and holds no images. "
+                f"Wrote {written}. It holds no user name, home path or image. "
                 "Attach it to your report, and say what you did and what you expected."
             )
 
@@ -87,26 +89,6 @@ class Help:
     def _show_logs(self) -> None:
         self._session.logs.mkdir(parents=True, exist_ok=True)
         QDesktopServices.openUrl(QUrl.fromLocalFile(self._session.logs))
-
-
-def _write_report(
-    path: Path, state: list[str], chosen: Mapping[str, Path | None], logs: Path, records: Path
-) -> Path:
-    computer = f"labctl {__version__}, Python {platform.python_version()}, {platform.platform()}"
-    packages = sorted(f"{one.name}=={one.version}" for one in metadata.distributions())
-    copied = {**chosen, **{f"logs/{log.name}": log for log in sorted(logs.glob("*.log"))[-_LOGS:]}}
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("about.txt", "\n".join([computer, *state]))
-        archive.writestr("packages.txt", "\n".join(packages))
-        # Whatever is missing or damaged, which may be the very fault, the rest is still wanted.
-        for name, source in copied.items():
-            with suppress(OSError):
-                if source is not None:
-                    archive.writestr(name, source.read_bytes())
-        for record in sorted(records.glob("[!.]*.h5"))[-_RECORDS:]:
-            archive.writestr(f"runs/{record.stem}.json", _described(record))
-    return files.write_export(path, content.getvalue())
 
 
 def _described(path: Path) -> str:

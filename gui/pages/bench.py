@@ -63,7 +63,7 @@ class BenchPage(Page):
             ),
             session.needs_bench,
         )
-        self.form = self.form_for(RunDoctor, "optical")
+        self.form = self.form_for(RunDoctor, "optical", "bundle")
         self.doctor = self.starter(RunDoctor, "Run the doctor", self._needs_file)
         self.diagram = BeamPath()
         self.diagram.setMinimumHeight(11 * self.fontMetrics().height())

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
@@ -10,6 +12,7 @@ from labctl.bench import build_bench
 from labctl.runs import Record
 from labctl.workflows import fields
 from labctl.workflows.bench_use import borrowed
+from labctl.workflows.fields import Writes
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
 from labctl.workflows.records.headlines import Headline
@@ -66,8 +69,28 @@ class RunDoctor(Job):
         title="Look at the SLMs too",
         description="Look at each SLM with the camera. The laser must be on.",
     )
+    bundle: Annotated[Path | None, Writes(".zip")] = Field(
+        default=None,
+        description="Also write an archive to send with a report: the findings, the versions, the "
+        "bench file, the log and a few frames, with no user name, home path or credential.",
+    )
 
     def run(self, lab: Lab) -> Diagnosed:
+        if self.bundle is None:
+            return self._diagnose(lab)
+        from labctl.workflows.bundle import Bundle
+
+        bundle = Bundle(self.bench)
+        try:
+            with bundle.listening(lab.runner):
+                found = self._diagnose(lab)
+            bundle.texts["findings.txt"] = "\n".join(found.in_words())
+        finally:  # It is wanted most when the doctor itself fails.
+            written = bundle.write(self.bundle)
+            lab.display.say(f"Wrote {written}. It holds {', '.join(bundle.names)}.")
+        return found
+
+    def _diagnose(self, lab: Lab) -> Diagnosed:
         from labctl.measurement.diagnosis import DoctorParams, diagnose
 
         # The doctor opens the devices itself, so that it can report on that too.
