@@ -1,6 +1,5 @@
 """Looking at one part again and again, while someone moves it by hand."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -99,8 +98,6 @@ class _Follower:
         self._sightings: dict[int, Sighting] = {}
         self._last: PartSeen | None = None
         self._looks = 0
-        # Where the light lay when it was last shown to be the beam itself.
-        self._proven_at_m = np.full(2, math.inf)
 
     def look(self, wish: Wish) -> PartSeen | AllSeen | LightSeen:
         by_meter = wish.what == "light" and wish.by_meter
@@ -129,7 +126,6 @@ class _Follower:
             view = self._surveyor.look_at_beam()
             problems = self._sight(view, self._planes_to_sight(wish, place))
         except Unseen as unseen:
-            self._proven_at_m = np.full(2, math.inf)
             return PartSeen(wish, without_beam(str(unseen), geometry, camera).parts[place])
         found = offsets_from(view, self._sightings, problems, geometry, camera)
         part, own = found.parts[place], self._sightings.get(place)
@@ -156,17 +152,10 @@ class _Follower:
 
     def _sight(self, view: BeamView, indices: set[int]) -> dict[int, str]:
         problems, planes = {}, self._bench.geometry.beam_path
-        is_new = np.linalg.norm(view.centre_m - self._proven_at_m) > view.radius_m / 2
-        if is_new and (indices or self._sightings):
-            indices = indices | {len(planes) - 1}
         for index in sorted(indices, reverse=True):
             self._sightings.pop(index, None)
             try:
                 self._sightings[index] = self._surveyor.sight(view, planes[index], _CELLS)
             except Unseen as unseen:
                 problems[index] = str(unseen)
-                continue
-            if is_new:
-                self._surveyor.require_true_beam(view, planes[index], self._sightings[index])
-                self._proven_at_m, is_new = view.centre_m, False
         return problems

@@ -1,13 +1,13 @@
-"""Where the beam lands, even if the sensor has only half of it, and whether it is the beam."""
+"""Where the beam lands, even if the sensor has only half of it."""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, optimize
+from scipy import optimize
 
 from calibration.alignment.beam import BeamView, Point, in_bins
-from labctl.measurement.photometer import Frame
+from labctl.core.geometry import Geometry
 
 _PROFILE_BINS = 40
 # Of the peak. Fainter light is as likely to be stray, and counts less and less.
@@ -24,12 +24,17 @@ _LEAST_EXPLAINED = 0.5
 
 
 def fit_beam(
-    view: BeamView, nominal_m: float, clear: NDArray[np.bool_] | None = None
+    view: BeamView, geometry: Geometry, clear: NDArray[np.bool_] | None = None
 ) -> BeamView | None:
     """The view with the middle of an oval beam, or None if that is no beam on this sensor.
 
     `clear` marks the points of `profile_points_m` that no panel's edge shades.
     """
+    nominal_m, last = geometry.beam_diameter_m, geometry.beam_path[-1]
+    # The last panel's pixel grid puts four faint copies round the beam.
+    apart = geometry.wavelength_m * last.gap_m / last.pixel_m / nominal_m
+    places = apart * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])[:, None]
+    shares = np.array([1, *[np.sinc(np.sqrt(last.fill_factor)) ** 2] * 4])
     image, points = _profile(view), profile_points_m(view) / nominal_m
     if clear is None or clear.mean() < 0.2:
         clear = np.ones(image.shape, bool)
@@ -39,9 +44,10 @@ def fit_beam(
 
     def misses(values: Point) -> Point:
         height, centre, (size, stretch, skew, flatness, halo) = values[0], values[1:3], values[3:]
-        y, x = (points - centre).T * 2 / np.exp(size)
+        y, x = np.moveaxis(points - centre - places, -1, 0) * 2 / np.exp(size)
         squares = y**2 * np.exp(stretch) + x**2 * np.exp(-stretch) + 2 * skew * x * y
-        beam = np.exp(height - 2 * squares ** np.exp(flatness)) + np.exp(halo - 4 - squares / 8)
+        beam = shares @ np.exp(height - 2 * squares ** np.exp(flatness))
+        beam += np.exp(halo - 4 - squares[0] / 8)
         wrong = (np.log(beam + _FLOOR) - seen) / np.sqrt(len(seen))
         return np.append(wrong, _AS_DESIGNED * np.array([size, stretch, 2 * skew, flatness]))
 
@@ -66,22 +72,6 @@ def profile_points_m(view: BeamView) -> NDArray[np.float64]:
         for count, side_m in zip(_profile(view).shape, view.sensor_m, strict=True)
     ]
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-
-
-def lopsidedness(view: BeamView, striped: Frame, step_m: Point) -> float:
-    """From 0 to 1: how unequal the two copies of the beam are that stripes send `step_m` aside.
-
-    They are equal round the beam itself. A pixel grid's order looks just like the beam, but lies
-    on the slope of a pixel's diffraction pattern, so one of its copies is far the brighter.
-    """
-    blur_m = float(np.linalg.norm(step_m)) / 4
-    flat, striped = (view.blurred(one, blur_m) for one in (view.flat, striped))
-    copies = [ndimage.shift(flat, k * step_m / view.bin_m, order=1, cval=np.nan) for k in (1, -1)]
-    known = np.isfinite(sum(copies))
-    terms = np.array([one[known] for one in (flat, *copies)], float).T
-    plain, one, other = optimize.nnls(terms, striped[known].astype(float))[0]
-    # Copies that are both faint say nothing.
-    return float(abs(one - other) / (one + other + 0.05 * plain + 1e-12))
 
 
 def _profile(view: BeamView) -> NDArray[np.float64]:

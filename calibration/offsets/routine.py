@@ -63,16 +63,12 @@ def survey(surveyor: Surveyor, bench: Bench, run: RunContext) -> Offsets:
     sightings: dict[int, Sighting] = {}
     problems: dict[int, str] = {}
     try:
-        view = surveyor.look_at_beam()
+        view = surveyor.look_at_beam(afresh=True)
         for plane in run.steps(geometry.beam_path[::-1], "Finding each plane"):
             try:
-                found = surveyor.sight(view, plane, TO_FIND)
+                sightings[plane.index] = surveyor.sight(view, plane, TO_FIND)
             except Unseen as unseen:
                 problems[plane.index] = str(unseen)
-                continue
-            if not sightings:
-                surveyor.require_true_beam(view, plane, found)
-            sightings[plane.index] = found
     except Unseen as unseen:
         return without_beam(str(unseen), geometry, camera)
     return offsets_from(view, sightings, problems, geometry, camera)
@@ -149,4 +145,4 @@ def _unshaded(view: BeamView, sightings: Mapping[int, Sighting], geometry: Geome
         zone_px = math.sqrt(geometry.wavelength_m * one.distance_m) / pixel_m
         inside = (zone_px < on_panel_px) & (on_panel_px < plane.panel_shape - zone_px)
         clear &= inside.all(axis=-1)
-    return view if clear.all() else fit_beam(view, geometry.beam_diameter_m, clear) or view
+    return view if clear.all() else fit_beam(view, geometry, clear) or view

@@ -3,6 +3,7 @@
 The holograms are those of the alignment. Their two grey levels are found by trial.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.alignment.beam import BeamView, in_bins, view_beam
+from calibration.alignment.beam import BeamView, Point, in_bins, view_beam
 from calibration.alignment.holograms import MOST_PATTERNS, Holograms, choose_cells
 from calibration.alignment.locating import Sighting, locate
-from calibration.offsets.landing import fit_beam, lopsidedness
+from calibration.offsets.landing import fit_beam
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
 from labctl.core.planes import Plane
@@ -24,8 +25,8 @@ from labctl.runs import RunContext
 
 # Whatever a panel's range, one of these differs from its flat level by well under half a wave.
 _TRIAL_GREYS = (0, 85, 170, 255)
-# Half-way between the beam's own lopsidedness and that of an order of the pixel grid.
-_LOPSIDED = 0.5
+# Speckle and the laser's drift do not make a patch of half the beam's radius this much brighter.
+_BRIGHTER = 1.25
 _SEARCH = "Follow the beam with a card from the laser, and put the camera's sensor in its middle."
 
 
@@ -44,13 +45,18 @@ class Surveyor:
         self._flats: dict[int, int] = {}
         self._others: dict[int, int] = {}
         self._flat_now: dict[int, int] = {}
+        # Where the light lay when it was last known to be the beam.
+        self._proven_at_m: Point | None = None
         self._last: dict[int, Sighting] = {}
         # The newest frame in which no plane had a pattern.
         self.flat_counts: NDArray[np.uint16] | None = None
 
-    def look_at_beam(self) -> BeamView:
-        """Through flat planes. Raises Unseen if its middle is not on the sensor."""
-        spec, nominal_m = self._bench.camera.spec, self._geometry.beam_diameter_m
+    def look_at_beam(self, afresh: bool = False) -> BeamView:
+        """Through flat planes. Raises Unseen if its middle is not on the sensor.
+
+        Light that lies where the beam lay is taken for the beam, unless it is looked at `afresh`.
+        """
+        spec, proven_at_m, self._proven_at_m = self._bench.camera.spec, self._proven_at_m, None
         try:
             if not self._flats:
                 self._flat_now = {}
@@ -63,11 +69,14 @@ class Surveyor:
                 f"meets that panel's frame, or the laser is off. {_SEARCH}"
             ) from None
         view = view_beam(flat, np.multiply(spec.shape, spec.pixel_m), self._geometry)
-        if (found := fit_beam(view, nominal_m)) is None:
+        if (found := fit_beam(view, self._geometry)) is None:
             raise Unseen(
                 "The camera sees only stray light, or the edge of the beam. The beam misses the "
                 f"camera, or it misses a panel and meets that panel's frame. {_SEARCH}"
             )
+        if afresh or proven_at_m is None or math.dist(proven_at_m, found.centre_m) > found.radius_m:
+            self._require_brightest(found)
+        self._proven_at_m = found.centre_m
         return found
 
     def show_flat(self, plane: int, grey: int) -> None:
@@ -80,21 +89,6 @@ class Surveyor:
         shot = self._photometer.shoot(faint=True)
         self.flat_counts = shot.counts
         return float(shot.rate.mean())
-
-    def require_true_beam(self, view: BeamView, plane: Plane, sighting: Sighting) -> None:
-        """Raise Unseen if the camera is looking at an order of that plane's pixel grid."""
-        spread_m2 = self._geometry.wavelength_m * sighting.distance_m
-        wanted_m = min(view.radius_m / 2, view.sensor_m.min() / 5)
-        for axis, pitch_m in enumerate(plane.pitch_m):
-            width_px = max(round(spread_m2 / wanted_m / pitch_m / 2), 2)
-            stripes = np.indices(plane.shape)[axis] // width_px % 2 == 0
-            step_m = sighting.matrix[:, axis] * spread_m2 / (2 * width_px * pitch_m)
-            if lopsidedness(view, self._shoot(plane, stripes), step_m) > _LOPSIDED:
-                raise Unseen(
-                    "The beam misses the camera, which sees one of the faint copies that a panel's "
-                    "pixels make of it. Find the brightest spot with a card, and put the sensor "
-                    "there."
-                )
 
     def sight(self, view: BeamView, plane: Plane, wanted_cells: int) -> Sighting:
         """Where the plane is. Raises Unseen if its patterns do not show."""
@@ -111,16 +105,37 @@ class Surveyor:
         changes = []
         if plane.index not in self._others:
             flat = self._flats[plane.index]
-            trials = {}
-            for grey in sorted(_TRIAL_GREYS, key=lambda grey: abs(grey - flat))[1:]:
-                self._others[plane.index] = grey
-                trials[grey] = self._change(plane, patterns[0])
+            others = sorted(_TRIAL_GREYS, key=lambda grey: abs(grey - flat))[1:]
+            trials = {grey: self._change(plane, patterns[0], grey) for grey in others}
             best = self._others[plane.index] = max(trials, key=lambda grey: size(trials[grey]))
             changes = [trials[best]]
-        changes += [self._change(plane, one) for one in patterns[len(changes) :]]
+        other = self._others[plane.index]
+        changes += [self._change(plane, one, other) for one in patterns[len(changes) :]]
         # The search itself tells a pattern from noise.
         holograms = Holograms(plane, cell_px, cells.astype(np.int8), changes, 0, math.inf)
         return self._locate(view, holograms)
+
+    def _require_brightest(self, view: BeamView) -> None:
+        """A pixel grid's order looks just like the beam. Raise Unseen if this is only that.
+
+        The finest stripes send light a long way aside. They can only dim the beam itself, but they
+        bring the beam onto a sensor that has missed it.
+        """
+
+        def peak(frame: Frame) -> float:
+            return float(in_bins(frame, view.bin_m[0], view.radius_m / 2).max())
+
+        for plane, axis in itertools.product(self._geometry.beam_path[1:], (0, 1)):
+            flat = self._flats[plane.index]
+            # The two ends of a phase-only panel's range may be a whole wave apart.
+            other = (flat + 128) % 256 if plane.kind == "phase" else 255 * (flat < 128)
+            stripes = np.indices(plane.shape)[axis] % 2 == 0
+            if peak(self._shoot(plane, stripes, other)) > _BRIGHTER * peak(view.flat):
+                raise Unseen(
+                    "The beam misses the camera, which sees one of the faint copies that a panel's "
+                    "pixels make of it. Find the brightest spot with a card, and put the sensor "
+                    "there."
+                )
 
     def _locate(self, view: BeamView, holograms: Holograms) -> Sighting:
         plane = holograms.plane
@@ -140,16 +155,19 @@ class Surveyor:
             ) from None
         return self._last[plane.index]
 
-    def _change(self, plane: Plane, pattern: NDArray[np.bool_]) -> Frame:
-        return _difference(self._shoot(plane, pattern), self._shoot(plane, ~pattern))
+    def _change(self, plane: Plane, pattern: NDArray[np.bool_], other: int) -> Frame:
+        return _difference(self._shoot(plane, pattern, other), self._shoot(plane, ~pattern, other))
 
-    def _shoot(self, plane: Plane | None = None, pattern: NDArray[np.bool_] | None = None) -> Frame:
+    def _shoot(
+        self, plane: Plane | None = None, pattern: NDArray[np.bool_] | None = None, other: int = 0
+    ) -> Frame:
         """With that plane in two grey levels, and all the others flat."""
         self._run.check_cancelled()
         frames: dict[int, NDArray[np.uint8] | int] = {**self._flats}
         if plane is not None and pattern is not None:
-            greys = self._flats[plane.index], self._others[plane.index]
-            frames[plane.index] = np.where(pattern, *greys).astype(np.uint8)
+            frames[plane.index] = np.where(pattern, self._flats[plane.index], other).astype(
+                np.uint8
+            )
         self._show(frames)
         shot = self._photometer.shoot(faint=plane is not None)
         if plane is None:
