@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from labctl.bench import simulated_config
 from labctl.devices.operator import MovePart
 from labctl.optics.alignment import rotation
-from tests.support import world_of
+from tests.support import SMALL, world_of
 
 
 def true_offsets_m(bench):
@@ -48,3 +49,13 @@ def put_down_by_eye(bench, seed):
         ),
         MovePart(None, *aside_m(1.5e-3)),
     ]
+
+
+def first_day_config(preset, seed, geometry=SMALL, **simulation):
+    """The small bench with a shutter. Its camera is of the usual size, in fewer pixels."""
+    config = simulated_config(preset, seed, geometry)
+    return config.replace(
+        simulation=config.simulation | simulation,
+        camera={"driver": "simulated", "shape": [312, 416], "pixel_m": 12e-6},
+        shutter={"driver": "simulated"},
+    )

@@ -11,10 +11,10 @@ from labctl.core.geometry import Geometry
 
 _PROFILE_BINS = 40
 # Of the peak. Fainter light is as likely to be stray, and counts less and less.
-_FLOOR = 0.1
+_FLOOR = 0.03
 # How hard the shape is drawn to the bench file's round Gaussian. It decides only what the sensor
 # does not show.
-_AS_DESIGNED = 0.15
+_AS_DESIGNED = 0.2
 # The ratio of a beam's diameter to the bench file's, beyond which it is taken for stray light.
 _SIZE_RATIO = 2.5
 # A middle that is this many radii beyond the sensor's edge is a guess.
