@@ -28,12 +28,10 @@ def test_following_the_window(desk, layout, seed, tmp_path):  # noqa: F811
     hand.align_everything()
     offset_m = np.abs(true_offsets_m(desk.bench)).max()
     roll_deg = math.degrees(np.abs(true_rolls_rad(desk.bench)[:-1]).max())
-    print(
-        f"\n{layout} {seed}: moves {dict(hand.moves)}, left {offset_m * 1e3:.2f} mm, {roll_deg:.2f}°"
-    )
+    print(f"\n{layout} {seed}: {dict(hand.moves)}, left {offset_m * 1e3:.2f} mm, {roll_deg:.2f}°")
     assert max(hand.moves.values()) <= 4
 
-    spec = workflows.Prepare(bench=config, labels="1,2,7", effort="quick", out=tmp_path / "a.model")
+    spec = workflows.Prepare(bench=config, labels="1,2,7", out=tmp_path / "a.model")
     ended = []
     desk.session.station.worker.submit(
         lambda: workflows.run(spec, workflows.Lab(Runner(tmp_path), desk.bench)),
@@ -41,6 +39,7 @@ def test_following_the_window(desk, layout, seed, tmp_path):  # noqa: F811
         ended.append,
     )
     desk.qtbot.waitUntil(lambda: bool(ended), timeout=3_600_000)
-    assert isinstance(found := ended[0], dict), found
+    [found] = ended
+    assert isinstance(found, dict), found
     print(f"model {found['model_accuracy']:.1%}, bench {found['bench_accuracy']:.1%}")
     assert found["bench_accuracy"] > 0.9
