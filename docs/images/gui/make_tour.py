@@ -25,6 +25,7 @@ from gui.dialogs import OperatorDialog, present
 from gui.pages.bench_editor import BenchEditor
 from gui.station import Question
 from gui.theme import apply_theme
+from gui.widgets.beam_path import BeamPath
 from gui.window import MainWindow
 from labctl.attacks.study.tasks import TASKS
 from labctl.data.images import SAMPLE
@@ -36,9 +37,9 @@ from labctl.workflows.series.sweeping import SweepProgress
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(tempfile.gettempdir(), "labctl-tour")
-STOPS = ("live", "calibrate", "train", "deploy", "attack", "ensemble", "study", "series")
+STOPS = ("by_hand", "live", "calibrate", "train", "deploy", "attack", "ensemble", "study", "series")
 STOPS += ("records", "importing", "prepare")
-DARK = ("bench", "editor", "live", "calibrate", "request", "deploy", "attack")
+DARK = ("align", "bench", "editor", "live", "calibrate", "request", "deploy", "attack")
 POOL = """
 network = { neurons = 32, image_px = 16, detector_neurons = 4, detector_step_neurons = 6 }
 training = { steps = 12, components = 24 }
@@ -86,6 +87,37 @@ class Tour:
         shrink(HERE / f"{name}.png")
         print(f"{name}.png", flush=True)
 
+    def by_hand(self) -> None:
+        drawing = BeamPath()
+        drawing.has_dimensions = True
+        drawing.resize(900, 180)
+        self.shoot("layout", drawing)
+        dialog = OperatorDialog(
+            self.window, self.window.session, Question(DoubleSlit(2), has_camera=True)
+        )
+        present(dialog, self.window.session)
+        self.shoot("request", dialog)
+        dialog.close()
+        page = self.go_to(self.window.align)
+
+        def move(up_m: float, right_m: float) -> None:
+            page.screws.up.set_si(up_m)
+            page.screws.right.set_si(right_m)
+            page.screws.turn.click()
+
+        page.part.choose("SLM2")
+        move(0.3e-3, -1.2e-3)
+        self.wait()
+        page.main.click()
+        self.wait(lambda: page.seen)
+        move(0.3e-3, 0.3e-3)
+        page.nudges[True].click()
+        self.wait(lambda: page.seen)
+        self.shoot("align")
+        self.press(page.main)
+        move(-0.6e-3, 0.9e-3)
+        self.wait()
+
     def live(self) -> None:
         page = self.go_to(self.window.live)
         self.press(page.main)
@@ -108,12 +140,6 @@ class Tour:
         page.verdicts.table.selectRow(3)
         self.shoot("calibrate")
         self.press(page.accept)
-        dialog = OperatorDialog(
-            self.window, self.window.session, Question(DoubleSlit(2), has_camera=True)
-        )
-        present(dialog, self.window.session)
-        self.shoot("request", dialog)
-        dialog.close()
 
     def train(self) -> None:
         self.press(self.go_to(self.window.train).main)
