@@ -97,7 +97,7 @@ class PartOffset:
                 steps.append("Aim the mirror the opposite way for that, or change its region.")
         if self.is_rolled:
             turn_deg = -math.degrees(self.roll_rad or 0) * math.prod(signs)
-            steps.append(f"Turn {name} {abs(turn_deg):.1f}° {words[2][turn_deg > 0]}.")
+            steps.append(f"Turn {name} {abs(turn_deg):.1f}° {words[2][int(turn_deg > 0)]}.")
         if excess_m := self.gap_excess_m:
             behind = "" if self.plane is None else ", with all that is behind it,"
             way = "towards" if excess_m > 0 else "away from"
