@@ -18,7 +18,7 @@ from labctl.bench import Bench
 from labctl.devices.operator import MeterBehind, RestoreBeamPath
 from labctl.measurement.live import LiveView
 from labctl.runs import RunContext
-from labctl.runs.events import FrameGrabbed
+from labctl.runs.events import FrameGrabbed, Progress
 
 # One pattern usually has as many, which is enough to follow a plane.
 _CELLS = 200
@@ -102,8 +102,11 @@ class _Follower:
     def look(self, wish: Wish) -> PartSeen | AllSeen | LightSeen:
         by_meter = wish.what == "light" and wish.by_meter
         setup = MeterBehind(wish.plane) if by_meter else RestoreBeamPath()
+        if wish.what == "light" and self._bench.setup == RestoreBeamPath():
+            self._surveyor.find_light_if_any()
         if setup != self._bench.setup:
             self._bench.arrange(setup)
+        self._run.display(Progress("looking", 0, 0))
         seen: PartSeen | AllSeen | LightSeen
         if wish.what == "all":
             seen = AllSeen(wish, survey(self._surveyor, self._bench, self._run).parts)

@@ -6,6 +6,7 @@ The holograms are those of the alignment. Their two grey levels are found by tri
 import itertools
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -58,9 +59,7 @@ class Surveyor:
         """
         spec, proven_at_m, self._proven_at_m = self._bench.camera.spec, self._proven_at_m, None
         try:
-            if not self._flats:
-                self._flat_now = {}
-                self._flats = let_light_through(self._bench, self._photometer, self._run)
+            self._find_light()
             flat = self._shoot()
         except NoLight:
             self._flats, self._others, self.flat_counts = {}, {}, None
@@ -78,6 +77,11 @@ class Surveyor:
             self._require_brightest(found)
         self._proven_at_m = found.centre_m
         return found
+
+    def find_light_if_any(self) -> None:
+        """Choose the bright levels, if that is still to do. The camera may be dark."""
+        with suppress(NoLight):
+            self._find_light()
 
     def show_flat(self, plane: int, grey: int) -> None:
         """That level on one plane, with the others bright."""
@@ -114,6 +118,11 @@ class Surveyor:
         # The search itself tells a pattern from noise.
         holograms = Holograms(plane, cell_px, cells.astype(np.int8), changes, 0, math.inf)
         return self._locate(view, holograms)
+
+    def _find_light(self) -> None:
+        if not self._flats:
+            self._flat_now = {}
+            self._flats = let_light_through(self._bench, self._photometer, self._run)
 
     def _require_brightest(self, view: BeamView) -> None:
         """A pixel grid's order looks just like the beam. Raise Unseen if this is only that.

@@ -31,6 +31,8 @@ from labctl.workflows import Job, MeasureOffsets
 
 EVERY_PART, BEAM, CAMERA = "Every part", "The beam", "Camera"
 _CLOSED = "Press “Show the beam”."
+_TURNING = "Turn it past the darkest place, and then back until the bar meets the green mark."
+_FALSE_DARK = "Take the later optics out first: they give the camera dark places of their own."
 _ALL_GOOD = "Every part is good enough. The bench is ready to be prepared."
 
 
@@ -133,7 +135,7 @@ class AlignPage(Page):
 
     def _lay_out(self) -> None:
         self.grey = Number("The flat level on this optic's panel.", (0, 255), 0)
-        self.by_meter = Switch("Use the power meter", "It goes behind this panel's analyser.")
+        self.by_meter = Switch("Use the power meter", "It goes behind this panel's analyser.", True)
         for field in (self.grey, self.by_meter):
             field.on_edit(self._choose)
         self.reset = Button("Reset the holds", "Forget the peak and the least.", self.meter.reset)
@@ -195,16 +197,15 @@ class AlignPage(Page):
 
     def _choose(self) -> None:
         wish = self._wish_for_part()
-        by_meter = self.by_meter.isChecked() and self.by_meter.isEnabled()
+        bench = self.session.bench
+        by_meter = self.by_meter.isChecked() and bool(bench and bench.config.meter)
         self._wish(replace(wish, grey=self.grey.whole, by_meter=by_meter))
         self.pointer.hint = self.meter.hint = "Looking…" if self._following else _CLOSED
         self.pointer.display("")
         self.meter.reset()
-        if self.session.bench is not None:
-            self.camera.aim(None, self.session.bench.camera)
-        turning = (
-            "Turn it slowly past the darkest place, and then back until the bar meets its mark."
-        )
+        if bench is not None:
+            self.camera.aim(None, bench.camera)
+        turning = _TURNING if by_meter else f"{_TURNING} {_FALSE_DARK}"
         self.advice.setText(turning if wish.what == "light" and self._following else "")
         self.refresh()
 
@@ -306,6 +307,7 @@ class AlignPage(Page):
             gap = "" if part.gap_m is None else f"{part.gap_m * 1e3:.0f} mm"
             cells = part.name, _offset_text(part), _roll_text(part), gap, part.verdict
             self.table.put_row(names.index(part.name), *cells)
+        self.table.resizeColumnsToContents()
 
 
 def _wishes_for(geometry: Geometry) -> dict[str, Wish]:

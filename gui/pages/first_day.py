@@ -11,7 +11,7 @@ from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.beam_path import BeamPath
 from gui.widgets.fields import Button, Text, explain_with
-from gui.widgets.layouts import Group, column, row
+from gui.widgets.layouts import column, row
 
 
 class FirstDayPage(Page):
@@ -40,12 +40,15 @@ class FirstDayPage(Page):
         self.restart = Button("Start again", "Clear the ticks.", lambda: self._keep(set()))
         words = column(
             self.heading,
-            Group("What to do", self.task),
-            Group("What you should see", self.expected),
+            self.task,
+            Text("What you should see").emphasise(),
+            self.expected,
             row(self.main, self.done, None, self.restart),
             None,
-            Group("Laser safety", safety),
+            Text("Laser safety").emphasise(),
+            safety,
         )
+        words.setSpacing(10)
         self.setLayout(column(self.drawing, (row(self.list, (words, 1)), 1)))
         self._listed: object = None
         self.list.currentRowChanged.connect(self._show_step)
