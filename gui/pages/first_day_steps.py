@@ -54,7 +54,7 @@ def steps_for(geometry: Geometry) -> list[Step]:
         steps.append(
             Step(
                 "Set the polarisers",
-                "With grey 0 on the input, turn its analyser until the meter reads least. Then choose "
+                "With grey 0 on the input, turn its analyser until the light is least. Then choose "
                 "each later plate and analyser, and turn it so that grey 0 and grey 255 both pass "
                 "plenty of light. `labctl calibrate angles` can refine the angles later.",
                 "The input passes under a twentieth as much light at grey 0 as at grey 255, and no "
