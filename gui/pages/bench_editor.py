@@ -155,6 +155,8 @@ class BenchEditor(QtWidgets.QDialog):
 
     def geometry_value(self) -> Geometry:
         sizes = {key: field.get() for key, field in self.sizes.items()}
+        # A training may choose the sizes that nobody has given.
+        sizes = dict(pair for pair in sizes.items() if pair not in self._open_sizes.items())
         panel = {"panel_shape": [side.whole for side in self.panel]}
         return Geometry.parse({**sizes, **panel, **self.planes.values()}, "The geometry")
 
@@ -186,6 +188,7 @@ class BenchEditor(QtWidgets.QDialog):
         return [Group("Light and panels", *lines[:4], *lines[7:]), Group("Sizes", *lines[4:7])]
 
     def _show_sizes(self, geometry: Geometry) -> None:
+        self._open_sizes = {key: getattr(geometry, key) for key in geometry.open_sizes}
         for key, field in self.sizes.items():
             field.set_si(getattr(geometry, key))
         for field, side in zip(self.panel, geometry.panel_shape, strict=True):

@@ -93,7 +93,10 @@ class _BilinearForms(torch.autograd.Function):
 
 
 def powers_by_cells(fields: Tensor, coefficients: Tensor) -> Tensor:
-    """(image, detector), for real mixtures of the fields (component, detector, cell)."""
+    """(image, detector), for mixtures of the fields (component, detector, cell)."""
+    if coefficients.is_complex():
+        fields = torch.cat([fields, 1j * fields])
+        coefficients = torch.cat([coefficients.real, coefficients.imag], dim=1)
     columns = torch.view_as_real(fields).flatten(2).permute(1, 2, 0).contiguous()
     return _SummedSquares.apply(columns, coefficients)
 

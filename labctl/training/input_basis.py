@@ -26,6 +26,9 @@ _WARPS, _GROUPS, _PLAIN_GROUPS = 256, 24, 6
 class InputBasis:
     """The mean image and the principal components, with each pixel weighted by its light.
 
+    Binary images are real mixtures. The others are complex ones, so that one propagated component
+    serves for both the real and the imaginary part of their transmissions.
+
     With a `warp` above zero, `batch` warps the images. A warp is linear, so it acts on their
     coefficients, and every step can see new ones at almost no cost.
     """
@@ -34,11 +37,11 @@ class InputBasis:
         self, images: LabelledImages, count: int, lighting: Tensor, model: Model, warp: float = 0
     ) -> None:
         def features(chosen: LabelledImages) -> Tensor:
-            """Real numbers, in which the transmissions are linear."""
+            """Numbers in which the transmissions are linear."""
             inputs = model.inputs(chosen)
             if inputs.dtype == bool:
                 return torch.from_numpy(inputs.astype(np.float32)).flatten(1)
-            return torch.from_numpy(model.input_transmissions(inputs).view(np.float32)).flatten(1)
+            return torch.from_numpy(model.input_transmissions(inputs)).flatten(1)
 
         sample, size = features(images[:SAMPLE_IMAGES]), len(lighting)
         if warp and len(images) < SAMPLE_IMAGES:
@@ -47,12 +50,11 @@ class InputBasis:
             copies = images[rng.integers(len(images), size=SAMPLE_IMAGES - len(images))]
             sample = torch.cat([sample, features(warped(copies, size, warp, rng))])
         weights = (lighting / lighting.max()).flatten().clamp(min=1e-3)
-        weights = weights.repeat_interleave(sample.shape[1] // size**2)
         mean, stored = sample.mean(0), count + WARPED_COMPONENTS if warp else count
         basis = Basis(sample.sub_(mean), weights, stored - 1, rounds=1)
         parts = torch.cat([mean[None], basis.images])
 
-        self._coefficients = torch.ones(len(images), len(parts))
+        self._coefficients = parts.new_ones(len(images), len(parts))
         for start in range(0, len(images), _CHUNK):
             some = features(images[start : start + _CHUNK])
             self._coefficients[start : start + _CHUNK, 1:] = some @ basis.projection
@@ -66,8 +68,6 @@ class InputBasis:
             encoding = model.calibration.encoding
             parts = parts * (encoding.bright - encoding.dark)
             parts[0] += encoding.dark
-        else:
-            parts = torch.view_as_complex(parts.view(len(parts), -1, 2))
         self.transmissions = parts.view(-1, size, size)
         sizes = torch.linalg.vector_norm(self.transmissions * lighting, dim=(1, 2))
         amounts = torch.linalg.vector_norm(self._coefficients[:, :count], dim=0)
@@ -103,11 +103,11 @@ def mixed_powers(fields: Tensor, coefficients: Tensor) -> Tensor:
 
 def _warp_matrices(parts: Tensor, projection: Tensor, size: int, strength: float) -> Tensor:
     """(warp, stored component, kept component). The first of `parts` is the mean image."""
-    matrices = torch.eye(len(parts), 1 + projection.shape[1]).repeat(_WARPS, 1, 1)
-    pictures = parts.view(len(parts), size, size, -1).numpy()
+    matrices = torch.eye(len(parts), 1 + projection.shape[1]).to(parts).repeat(_WARPS, 1, 1)
+    pictures = parts.view(torch.float32).view(len(parts), size, size, -1).numpy()
     warps = random_warps(_WARPS, (size, size), size, strength, np.random.default_rng(0))
     for matrix, warp in zip(matrices, warps, strict=True):
         moved = torch.from_numpy(np.array([resampled(one, warp, size) for one in pictures]))
-        matrix[:, 1:] = moved.flatten(1) @ projection
+        matrix[:, 1:] = moved.flatten(1).view(parts.dtype) @ projection
     matrices[:, 0, 1:] -= parts[0] @ projection
     return matrices
