@@ -102,14 +102,14 @@ def _require_true(result: int) -> None:
 @contextmanager
 def _checking(library: Any, name: str, check: Callable[[int], object]) -> Iterator[None]:
     """Meanwhile, `check` sees each result of that function before slmsuite does."""
+    original = getattr(library, name)
 
     def checked(*arguments: Any) -> int:
-        check(result := function(*arguments))
+        check(result := original(*arguments))
         return result
 
-    function = getattr(library, name)
     setattr(library, name, checked)
     try:
         yield
     finally:
-        setattr(library, name, function)
+        setattr(library, name, original)

@@ -18,16 +18,20 @@ class _Path(ctypes.Structure):
     _fields_ = (("source", c_uint32 * 5), ("target", _Output), ("rest", c_uint32 * 10))
 
 
-class _Question(ctypes.Structure):
-    _fields_ = (("kind", c_uint32), ("size", c_uint32), ("target", _Output))
+_QUESTION = (("kind", c_uint32), ("size", c_uint32), ("target", _Output))
 
 
-class _Name(_Question):
-    _fields_ = (("kinds", c_uint32 * 4), ("model", c_uint16 * 64), ("path", c_uint16 * 128))
+class _Name(ctypes.Structure):
+    _fields_ = (
+        *_QUESTION,
+        ("kinds", c_uint32 * 4),
+        ("model", c_uint16 * 64),
+        ("path", c_uint16 * 128),
+    )
 
 
-class _Colour(_Question):
-    _fields_ = (("flags", c_uint32), ("encoding", c_uint32), ("bits", c_uint32))
+class _Colour(ctypes.Structure):
+    _fields_ = (*_QUESTION, ("flags", c_uint32), ("encoding", c_uint32), ("bits", c_uint32))
 
 
 def managed_monitor_paths(user32: Any) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def read_rows(path: Path) -> tuple[NDArray[np.float32], NDArray[Any]]:
         first = [cell.strip(' "') for cell in re.split("[,;\t]", lines[0])]
         counted = [str(at) for at in range(len(first))]
         is_headed = first == counted or not any(map(is_number, first[1:]))
-        read = partial(
+        read: Callable[..., NDArray[Any]] = partial(
             np.loadtxt, lines[is_headed:], delimiter=separator, quotechar='"', comments=None
         )
         count, width = len(lines) - is_headed, lines[-1].count(separator) + 1
