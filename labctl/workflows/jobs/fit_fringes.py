@@ -61,7 +61,7 @@ class FitFringes(Job):
         default=None,
         description="The frames' levels in order, as START:STOP:STEP, if no name gives them.",
     )
-    reference_names: str | None = Field(
+    reference_names: Annotated[str | None, Unset("the same files")] = Field(
         default=None,
         description="The files of the reference band, if it has its own, as in fixed_{level}.",
     )
