@@ -103,7 +103,7 @@ def take_holograms(
         (first, second), contrast = _choose_levels(plane, calibration)
         changes = []
         for pattern in run.steps(cells, f"{plane.name}: holograms"):
-            firsts = _across_plane(pattern, cell_px, plane) > 0
+            firsts = across_plane(pattern, cell_px, plane) > 0
             one, other = (np.where(at, first, second).astype(np.uint8) for at in (firsts, ~firsts))
             shown = shoot({plane.index: one})
             changes.append(change(shown, shoot({plane.index: other}) if wanted_cells else flat))
@@ -128,7 +128,7 @@ def _choose_levels(plane: Plane, calibration: Calibration) -> tuple[tuple[int, i
     return (first, second), complex(contrasts[first, second])
 
 
-def _across_plane(cells: NDArray[np.int8], cell_px: int, plane: Plane) -> NDArray[np.int8]:
+def across_plane(cells: NDArray[np.int8], cell_px: int, plane: Plane) -> NDArray[np.int8]:
     """The cells neuron by neuron, centred on the plane."""
     neurons = cells.repeat(cell_px, 0).repeat(cell_px, 1)
     top, left = np.subtract(neurons.shape, plane.shape) // 2

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.alignment.beam import BeamView, Point, in_bins, view_beam
-from calibration.alignment.holograms import MOST_PATTERNS, Holograms, choose_cells
+from calibration.alignment.holograms import MOST_PATTERNS, Holograms, across_plane, choose_cells
 from calibration.alignment.locating import Sighting, locate
 from calibration.offsets.landing import fit_beam
 from labctl.bench import Bench
@@ -100,7 +100,7 @@ class Surveyor:
         count = min(math.ceil(wanted_cells / seen), MOST_PATTERNS)
         shape = [2 * math.ceil(side / cell_px / 2) for side in plane.shape]
         cells = 2 * np.random.default_rng(plane.index).integers(2, size=(count, *shape)) - 1
-        patterns = [_in_neurons(one > 0, cell_px, plane) for one in cells]
+        patterns = [across_plane(one, cell_px, plane) > 0 for one in cells]
         blur_m = cell_px * plane.pitch_m[0] / 4
 
         def size(change: Frame) -> float:
@@ -195,9 +195,3 @@ class Surveyor:
 
 def _difference(first: Frame, second: Frame) -> Frame:
     return first - second * np.float32(first.sum() / max(second.sum(), 1e-30))
-
-
-def _in_neurons(cells: NDArray[np.bool_], cell_px: int, plane: Plane) -> NDArray[np.bool_]:
-    neurons = cells.repeat(cell_px, 0).repeat(cell_px, 1)
-    top, left = np.subtract(neurons.shape, plane.shape) // 2
-    return neurons[top : top + plane.shape[0], left : left + plane.shape[1]]
