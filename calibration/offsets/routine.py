@@ -18,6 +18,8 @@ from labctl.core.geometry import Geometry
 from labctl.devices import CameraSpec
 from labctl.runs import Event, RunContext, emits
 
+_WITH_A_CARD = "Find the beam with a card, and bring the middle of the panel into it."
+
 
 @dataclass(frozen=True)
 class Offsets:
@@ -91,7 +93,9 @@ def offsets_from(
     camera: CameraSpec,
 ) -> Offsets:
     """From the planes that were found in that view, and the `problems` of the others."""
-    beam = _unshaded(view, sightings, geometry)
+    if (beam := _unshaded(view, sightings, geometry)) is None:
+        problem = f"The beam misses a panel, whose edge cuts most of it off. {_WITH_A_CARD}"
+        return without_beam(problem, geometry, camera)
     # The input says which way is up, as it does in the alignment.
     upright_rad = roll_on_sensor_rad(sightings[0]) if 0 in sightings else None
     distances_m = {index: one.distance_m for index, one in sightings.items()}
@@ -108,6 +112,10 @@ def offsets_from(
             parts.append(replace(part, problem=problems.get(plane.index, "")))
             continue
         y_m, x_m = -_on_plane_m(beam.centre_m, view, one)
+        if any(np.abs([y_m, x_m]) > np.multiply(plane.shape, plane.pitch_m) / 2):
+            problem = f"{plane.name} misses the beam, and meets only its edge. {_WITH_A_CARD}"
+            parts.append(replace(part, problem=problem))
+            continue
         part = replace(part, offset_m=(y_m, x_m), gap_m=gap_before_m(plane.index))
         if upright_rad is not None:
             turn_rad = roll_on_sensor_rad(one) - upright_rad
@@ -133,7 +141,9 @@ def _on_plane_m(sensor_m: Point, view: BeamView, sighting: Sighting) -> Point:
     return sighting.origin_m + (sensor_m - view.centre_m) @ np.linalg.inv(sighting.matrix).T
 
 
-def _unshaded(view: BeamView, sightings: Mapping[int, Sighting], geometry: Geometry) -> BeamView:
+def _unshaded(
+    view: BeamView, sightings: Mapping[int, Sighting], geometry: Geometry
+) -> BeamView | None:
     """A panel's edge cuts the beam and shifts its middle, so fit the light that clears them all."""
     points_m = profile_points_m(view)
     clear = np.ones(points_m.shape[:2], bool)
@@ -145,4 +155,4 @@ def _unshaded(view: BeamView, sightings: Mapping[int, Sighting], geometry: Geome
         zone_px = math.sqrt(geometry.wavelength_m * one.distance_m) / pixel_m
         inside = (zone_px < on_panel_px) & (on_panel_px < plane.panel_shape - zone_px)
         clear &= inside.all(axis=-1)
-    return view if clear.all() else fit_beam(view, geometry, clear) or view
+    return view if clear.all() else fit_beam(view, geometry, clear)

@@ -71,7 +71,8 @@ class Surveyor:
         if (found := fit_beam(view, self._geometry)) is None:
             raise Unseen(
                 "The camera sees only stray light, or the edge of the beam. The beam misses the "
-                f"camera, or it misses a panel and meets that panel's frame. {_SEARCH}"
+                f"camera, or it misses a panel and meets that panel's frame, or it is not of the "
+                f"bench file's diameter. {_SEARCH}"
             )
         if afresh or proven_at_m is None or math.dist(proven_at_m, found.centre_m) > found.radius_m:
             self._require_brightest(found)

@@ -57,6 +57,13 @@ def test_a_panel_that_the_beam_passes_by_is_named_and_the_others_are_measured(ru
     assert "SLM2 misses the beam" in parts[2].advice() and parts[3].gap_m is None
 
 
+def test_a_panel_that_cuts_off_most_of_the_beam_gets_no_number(run):
+    with tiny_bench("typical") as bench:
+        bench.move(MovePart(3, right_m=1.9e-3))
+        parts = measure_offsets(bench, None, run).parts
+    assert parts[3].offset_m is None and "misses" in parts[3].advice()
+
+
 def test_screws_move_a_panel_with_all_its_passes_and_have_ends():
     with tiny_bench("ideal", geometry=TINY_FOLDED) as bench:
         bench.move(MovePart(1, up_m=1e-4))
