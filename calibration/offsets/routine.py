@@ -18,6 +18,8 @@ from labctl.core.geometry import Geometry
 from labctl.devices import CameraSpec
 from labctl.runs import Event, RunContext, emits
 
+# In beam diameters. The sliver of a beam that has missed a panel seems to lie about so far inside.
+_EDGE = 0.1
 _WITH_A_CARD = "Find the beam with a card, and bring the middle of the panel into it."
 
 
@@ -112,7 +114,8 @@ def offsets_from(
             parts.append(replace(part, problem=problems.get(plane.index, "")))
             continue
         y_m, x_m = -_on_plane_m(beam.centre_m, view, one)
-        if any(np.abs([y_m, x_m]) > np.multiply(plane.shape, plane.pitch_m) / 2):
+        reach_m = np.multiply(plane.shape, plane.pitch_m) / 2 - _EDGE * geometry.beam_diameter_m
+        if any(np.abs([y_m, x_m]) > reach_m):
             problem = f"{plane.name} misses the beam, and meets only its edge. {_WITH_A_CARD}"
             parts.append(replace(part, problem=problem))
             continue
