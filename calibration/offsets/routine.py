@@ -80,7 +80,7 @@ def survey(surveyor: Surveyor, bench: Bench, run: RunContext) -> Offsets:
 
 def without_beam(problem: str, geometry: Geometry, camera: CameraSpec) -> Offsets:
     """No part can be measured. The camera's advice is the `problem`."""
-    waiting = f"It cannot be seen until the beam falls on the camera. {problem}"
+    waiting = f"It cannot be measured until the beam reaches the camera whole. {problem}"
     planes = [
         replace(unmeasured(one, geometry, camera), problem=waiting) for one in geometry.beam_path
     ]
@@ -117,8 +117,8 @@ def offsets_from(
         reach_m = np.multiply(plane.shape, plane.pitch_m) / 2 - _EDGE * geometry.beam_diameter_m
         if any(np.abs([y_m, x_m]) > reach_m):
             problem = f"{plane.name} misses the beam, and meets only its edge. {_WITH_A_CARD}"
-            parts.append(replace(part, problem=problem))
-            continue
+            # What is left of the beam has another middle, so no other number holds either.
+            return without_beam(problem, geometry, camera)
         part = replace(part, offset_m=(y_m, x_m), gap_m=gap_before_m(plane.index))
         if upright_rad is not None:
             turn_rad = roll_on_sensor_rad(one) - upright_rad

@@ -61,7 +61,7 @@ def test_a_panel_that_cuts_off_most_of_the_beam_gets_no_number(run):
     with tiny_bench("typical") as bench:
         bench.move(MovePart(3, right_m=1.9e-3))
         parts = measure_offsets(bench, None, run).parts
-    assert parts[3].offset_m is None and "misses" in parts[3].advice()
+    assert all(one.offset_m is None for one in parts) and "SLM3 misses" in parts[3].advice()
 
 
 def test_screws_move_a_panel_with_all_its_passes_and_have_ends():
