@@ -87,12 +87,12 @@ class QueuePage(Page):
         timer.timeout.connect(lambda: self._follow_file() if self.isVisible() else None)
         timer.start()
 
-    @property
     def _why_not_pause(self) -> str:
         if not self.job:
             return "The queue is not running."
         return "It is pausing." if self._paused else ""
 
+    @property
     def queue(self) -> JobQueue:
         return JobQueue(self.session.folder / "queue.json")
 

@@ -35,7 +35,9 @@ class Lineage:
     def descendant(self, **changes: Any) -> Model:
         """How well the first model did no longer holds, but what it learned from does."""
         before, seen = self._start.history, self._seen
-        history = {key: before[key] for key in ("data", "settings") if key in before}
+        history: dict[str, Any] = {
+            key: before[key] for key in ("data", "settings") if key in before
+        }
         source = history.get("data", {}).get("source", "")
         if (images := self._images) is not None and images.source != source:
             history["data"] = images.summary() | {"looks": looks_of(images)}

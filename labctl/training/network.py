@@ -49,6 +49,9 @@ class OpticalNetwork(nn.Module):
     mode it gives just what `Predictor` gives. Without a `seed`, it follows `torch.manual_seed`.
     """
 
+    # What reads the bench, inside `on_bench`.
+    _light: BatchReader | None
+
     def __init__(
         self,
         calibration: Calibration | Path | str,
@@ -247,7 +250,7 @@ class OpticalNetwork(nn.Module):
         self._model, self.paths = model, OpticalPaths(model, jitter_px, rng)
         pairs = enumerate(zip(usable_responses(model, grey_levels), phases_rad, strict=True))
         self.layers: Any = nn.ModuleList(PhaseLayer(model, index, *pair) for index, pair in pairs)
-        self._light: BatchReader | None = None
+        self._light = None
         readout = model.readout
         self.readout_weights = None if readout is None else nn.Parameter(_learned(readout))
 

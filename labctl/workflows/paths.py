@@ -101,7 +101,7 @@ class Inputs:
         return None
 
     def _indirect(self, spec: Job) -> dict[str, Path]:
-        found = {}
+        found: dict[str, Path] = {}
         for field in (name for name in spec.path_fields() if name not in spec.marked(Writes)):
             paths = value if isinstance(value := getattr(spec, field), tuple) else [value]
             for number, path in enumerate(paths, start=1):

@@ -123,7 +123,7 @@ class QueueFile:
         """Inside `reading`, store one job's new state."""
         is_here = self._revision and self._move.then == str(self._move.now)
         if is_here and self._lines < len(self.jobs) // _JOBS_PER_LINE:
-            with files.retry_while_locked(self.journal.open, "ab") as journal:
+            with files.retry_while_locked(lambda: self.journal.open("ab")) as journal:
                 # A power cut may have left half a line, which the first newline ends.
                 line = json.dumps(_Line(revision=self._revision, job=job).model_dump())
                 journal.write(f"\n{line}\n".encode())
