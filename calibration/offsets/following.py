@@ -118,7 +118,7 @@ class _Follower:
         else:
             seen = self._look_at_part(wish)
         self._last = seen if isinstance(seen, PartSeen) else None
-        if self._surveyor.flat_counts is not None:
+        if self._surveyor.flat_counts is not None and not by_meter:
             self._run.display(FrameGrabbed(self._surveyor.flat_counts))
         return seen
 

@@ -71,6 +71,7 @@ class AlignPage(Page):
         self.table = Table(
             "Each part's place appears here.", "Part", "Offset", "Roll", "Gap before it", "Verdict"
         )
+        self.table.resizeColumnsToContents()
         self._lay_out()
 
         self._wishes, self._following = Wishes(), False
@@ -203,6 +204,7 @@ class AlignPage(Page):
         self.pointer.hint = self.meter.hint = "Looking…" if self._following else _CLOSED
         self.pointer.display("")
         self.meter.reset()
+        self.camera.forget()
         if bench is not None:
             self.camera.aim(None, bench.camera)
         turning = _TURNING if by_meter else f"{_TURNING} {_FALSE_DARK}"

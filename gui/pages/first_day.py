@@ -28,6 +28,7 @@ class FirstDayPage(Page):
         self.drawing.has_dimensions = True
         self.drawing.setMinimumHeight(10 * self.fontMetrics().height())
         self.heading, self.task, self.expected = Text().emphasise(1.5), Text(), Text()
+        self.task.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         safety = Text(SAFETY)
         safety.tint(theme.WARNING)
         self.main = Button(

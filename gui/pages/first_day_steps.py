@@ -86,7 +86,7 @@ def steps_for(geometry: Geometry) -> list[Step]:
             "Prepare",
             "Clamp every mount, cover the bench, and press “Prepare the bench”. Stay for the "
             "first minute, in case it asks for a filter.",
-            "The bench classifies validation images about as well as its model does.",
+            "The bench classifies images about as well as its model does.",
             "prepare",
         ),
     ]
