@@ -8,7 +8,8 @@ from typer import Option
 
 from labctl.bench import load_bench_config, save_bench_config
 from labctl.cli.terminal import running
-from labctl.core import destinations
+from labctl.core import destinations, files
+from labctl.core.fingerprints import fingerprint
 from labctl.runs import RunContext
 
 
@@ -34,16 +35,20 @@ def emulate(
     from sim_backends.emulators.bench import EmulatedBench
     from sim_backends.presets import Simulation
 
-    destinations.check_output_file(out, overwrite=False)
+    destinations.check_output_file(out)
     simulation = Simulation.parse({"preset": preset, "seed": seed}, "The emulated bench")
     geometry = load_bench_config(like).geometry if like else None
     with (
         running(None) as lab,
         EmulatedBench(simulation, geometry, slm.value) as emulated,
     ):
-        save_bench_config(emulated.config, out)
+        with files.keeping_earlier([], lab.display.say):
+            save_bench_config(emulated.config, out, overwrite=True)
+        written = fingerprint(out)
         try:
             lab.display.say(f"Emulating. Use --bench {out} in another terminal. Ctrl-C stops.")
             RunContext(cancel=lab.runner.cancel).hold()
         finally:
-            out.unlink(missing_ok=True)  # Its addresses end with the emulators.
+            # Its addresses end with the emulators, but a file that someone has edited is theirs.
+            if fingerprint(out) == written:
+                files.discard(out)

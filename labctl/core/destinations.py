@@ -16,7 +16,7 @@ def check_output_file(path: Path, overwrite: bool = True, replaces: str | None =
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.exists() and path.stat().st_size:
         if not overwrite:
-            raise InputError(f"{path} exists, and is never overwritten. Choose another name.")
+            raise InputError(f"{path} exists already. Choose another name.")
         if replaces and kind_of(path) != replaces:
             raise InputError(f"{path} exists and is not a labctl {replaces}. Choose another name.")
     check_output_folder(path.parent)

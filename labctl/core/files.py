@@ -97,11 +97,9 @@ class _EarlierFiles:
         self._known: dict[Path, tuple[int, int]] = {}
 
     def copy(self, path: Path) -> None:
-        """Each copy is named by the time at which its file was written."""
         path = path.absolute()
         if path.is_file() and path.stat().st_size and self._known.get(path) != state_of(path):
-            written = time.strftime("%Y%m%d-%H%M%S", time.localtime(max(path.stat().st_mtime, 0)))
-            copy = unused_path(path.parent / EARLIER / f"{path.stem}-{written}{path.suffix}")
+            copy = earlier_path(path, path.suffix)
             with replacing(copy, keep=False) as scratch:
                 retry_while_locked(shutil.copyfile, path, scratch)
             self._copies[copy] = path
@@ -127,6 +125,12 @@ class _EarlierFiles:
             else:
                 for copy, path in copies.items():
                     say(f"The earlier {path.name} is kept as {copy}.")
+
+
+def earlier_path(path: Path, suffix: str) -> Path:
+    """A free name under which to keep this file, with the time at which it was written."""
+    written = time.strftime("%Y%m%d-%H%M%S", time.localtime(max(path.stat().st_mtime, 0)))
+    return unused_path(path.parent / EARLIER / f"{path.stem}-{written}{suffix}")
 
 
 def state_of(path: Path) -> tuple[int, int]:

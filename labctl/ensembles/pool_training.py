@@ -35,7 +35,7 @@ class PoolTraining:
             raise InputError(f"A pool needs at least 1 worker, not {self.workers}.")
         if self.scheduler is None:
             choose_device(self.context.device)
-        PoolFolder(self.folder).check(self.context)
+        PoolFolder(self.folder).check()
 
     def summary(self) -> dict[str, Any]:
         """What the run's record stores about this job."""
@@ -62,7 +62,7 @@ class MemberTrained(Event):
 def train_pool(bench: None, params: PoolTraining, run: RunContext) -> list[MemberTrained]:
     """Train the members that the folder lacks, and list all of them. It needs no bench."""
     context, folder, found = params.context, PoolFolder(params.folder), []
-    folder.begin(context)
+    folder.begin(context, run.say)
 
     def announce(name: str, member: Member) -> None:
         validation = member.validation_scores.argmax(1) == context.splits.validation.classes
@@ -74,7 +74,7 @@ def train_pool(bench: None, params: PoolTraining, run: RunContext) -> list[Membe
     designs = context.pool.designs()
     for name in folder.finished():
         announce(name, Member.load(folder.member_path(name)))
-        designs.pop(name, None)
+        del designs[name]
     if found:
         run.say(f"{len(found)} members are finished, and {len(designs)} are to train.")
     if params.scheduler is not None:

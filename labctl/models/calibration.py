@@ -153,9 +153,9 @@ class Calibration(DrawsItself):
                 loaded = cls.read_from(file)
         return dataclasses.replace(loaded, path=Path(path).absolute())
 
-    def save(self, path: Path | str) -> None:
-        """A calibration is never overwritten: models name the one that they were trained on."""
-        destinations.check_output_file(Path(path), overwrite=False)
+    def save(self, path: Path | str, overwrite: bool = False) -> None:
+        """A calibration takes hours to measure, so a taken name is refused without `overwrite`."""
+        destinations.check_output_file(Path(path), overwrite)
         with stamped.writing(path, _KIND, _VERSION) as file:
             self.write_to(file)
 

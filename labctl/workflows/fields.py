@@ -30,13 +30,11 @@ class Reads:
 class Writes:
     """Marks a field as a path that the job writes. Its `suffix` is "" for a folder.
 
-    A file that is replaced is kept in the folder `earlier` beside it. Without `overwrite`, a name
-    that is taken is refused. With `resumes`, the job goes on from what it finds there, so only
-    one job at a time may have it.
+    A file that is replaced is kept in the folder `earlier` beside it. With `resumes`, the job goes
+    on from what it finds there, so only one job at a time may have it.
     """
 
     suffix: str
-    overwrite: bool = True
     resumes: bool = False
 
     @property
@@ -50,8 +48,8 @@ class Writes:
             destinations.check_output_folder(path)
         else:
             # A file of labctl's own replaces only another of its kind.
-            own = self.suffix in (".model", ".ensemble", ".checkpoint")
-            destinations.check_output_file(path, self.overwrite, self.suffix[1:] if own else None)
+            own = self.suffix in (".model", ".ensemble", ".checkpoint", ".calibration")
+            destinations.check_output_file(path, replaces=self.suffix[1:] if own else None)
 
 
 def _split(value: Any) -> Any:

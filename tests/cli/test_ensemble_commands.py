@@ -68,7 +68,6 @@ def test_a_preset_is_written_as_a_pool_file(labctl, preset):
         ("train pool.toml --out p", "do not fit"),
         ("train pool.toml --out p --labels 1,2 --device tpu", "'device' is 'tpu'"),
         ("tune pool.toml --out e", "not a labctl ensemble"),
-        ("init --out pool.toml", "never overwritten"),
     ],
 )
 def test_bad_input_changes_nothing(labctl, arguments, message):

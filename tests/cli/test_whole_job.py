@@ -161,7 +161,7 @@ def test_deploy_holds_until_ctrl_c(labctl, small_model):
         ("defend model --out new --budget -1", "'budget' is -1"),
         ("study --out new --mnist nowhere", "no data at nowhere"),
         ("calibrate all --bench bench.toml --out new", "unknown key 'colour'"),
-        ("calibrate all --bench bench.toml --out model", "never overwritten"),
+        ("calibrate all --bench bench.toml --out model", "not a labctl calibration"),
         ("demo --headless --preset perfect", "'preset' is 'perfect'"),
         ("demo --headless --labels 1,11", "no label '11'"),
     ],

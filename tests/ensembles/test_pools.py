@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+import shutil
 import threading
 from unittest import mock
 
@@ -11,7 +12,8 @@ import torch
 from labctl import ensembles
 from labctl.attacks import Attack, attack
 from labctl.attacks.methods import attack_names
-from labctl.core.errors import Cancelled, InputError
+from labctl.core.errors import Cancelled
+from labctl.data.images import ImageSource
 from labctl.ensembles import Ensemble, Pool, PoolContext, PoolTraining, Schedule, Splits, train_pool
 from labctl.ensembles.evaluation import EnsembleEvaluation, evaluate_ensemble
 from labctl.ensembles.folder import PoolFolder
@@ -73,16 +75,36 @@ def test_a_stopped_pool_resumes_and_grows_to_the_same_members(serial, splits, tm
 
 
 @pytest.mark.parametrize("change", ["training", "seed", "members", "images"])
-def test_a_pool_is_not_resumed_with_other_settings(serial, splits, change):
-    pool, before = serial.context.pool, sorted(serial.folder.rglob("*"))
+def test_a_changed_pool_starts_afresh_and_keeps_the_earlier_one(serial, splits, change, tmp_path):
+    pool, said = serial.context.pool, []
+    folder = PoolFolder(shutil.copytree(serial.folder, tmp_path / "pool"))
     if change == "images":
         splits = dataclasses.replace(splits, test=splits.test[1:])
     else:
         other = {"training": Schedule(), "seed": 1, "members": Pool.load("desktop").members}
         pool = pool.replace(**{change: other[change]})
-    with pytest.raises(InputError, match=f"other settings: {change}"):
-        PoolTraining(PoolContext(pool, splits), serial.folder)
-    assert sorted(serial.folder.rglob("*")) == before
+    folder.begin(context := PoolContext(pool, splits), said.append)
+    (earlier,) = (folder.path / "earlier").iterdir()
+    assert f"a change to the {change}" in said[0] and str(earlier) in said[1]
+    assert np.array_equal(scores_in(earlier), scores_in(serial.folder))
+    assert folder.stale(context) == {} and (change == "members" or not folder.finished())
+
+
+def test_a_member_that_the_pool_file_no_longer_lists_leaves_the_pool(serial, splits, tmp_path, run):
+    folder = shutil.copytree(serial.folder, tmp_path / "pool")
+    fewer = PoolContext(Pool.load(write_pool(tmp_path, 3)), splits)
+    found = train_pool(None, PoolTraining(fewer, folder, workers=1), run)
+    assert [member.name for member in found] == list(fewer.pool.designs())
+    assert np.array_equal(scores_in(folder), scores_in(serial.folder)[:3])
+
+
+def test_other_images_are_split_as_if_the_folder_were_empty(serial, splits, tmp_path):
+    pixels, classes = splits.training.pixels, np.array(splits.labels)[splits.training.classes]
+    arrays = {"x_train": pixels[30:], "y_train": classes[30:]}
+    np.savez(tmp_path / "other.npz", **arrays, x_test=pixels[:30], y_test=classes[:30])
+    source = ImageSource.read(tmp_path / "other.npz", splits.labels, 28)
+    used, empty = (PoolFolder(one).splits_of(source) for one in (serial.folder, tmp_path))
+    assert used.identity == empty.identity and len(used.test) == 30
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result(serial, tmp_path):

@@ -49,8 +49,6 @@ def test_init_finds_out_by_light_which_screen_is_which_slm(tiny, tmp_path):
     assert done.returncode == 0, done.stderr
     assert [json.loads(done.stdout)[f"slm{index}"] for index in range(4)] == list(SOCKETS)
     assert load_bench_config(tmp_path / "bench.toml") == config
-    again = labctl(tmp_path, "init", "--like", "old.toml")
-    assert again.returncode == 1 and "never overwritten" in again.stderr
 
 
 def test_init_takes_the_order_by_hand(with_screens, tmp_path):

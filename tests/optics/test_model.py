@@ -56,7 +56,7 @@ def test_a_newer_truncated_or_other_file_is_refused_in_words(tmp_path):
     model.calibration.save(path)
     with pytest.raises(InputError, match="not a labctl model, but a calibration"):
         Model.load(path)
-    with pytest.raises(InputError, match="never overwritten"):
+    with pytest.raises(InputError, match="exists already"):
         model.calibration.save(path)
     model.save(path)
     with h5py.File(path, "r+") as file:

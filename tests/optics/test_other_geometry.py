@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from labctl import InputError, Record, Runner, TrainingSettings
+from labctl import Record, Runner, TrainingSettings
 from labctl.attacks import Attack, attack
 from labctl.attacks.replay import Replay, replay
 from labctl.data.splits import Splits
@@ -31,13 +31,11 @@ def test_a_pool_does_not_grow_at_another_wavelength(models, digits, tmp_path):
     pool = Pool(bench=TrainingSettings(basis_steps=1), members=[group])
     green, red = (PoolContext(pool, Splits.of(digits), one.calibration) for one in models)
     folder, scores = PoolFolder(tmp_path), np.zeros((1, 3), np.float32)
-    folder.begin(green)
+    folder.begin(green, print)
     name, design = next(iter(pool.designs().items()))
     optics = WindowedModel(models[0], np.ones((48, 48), bool))
     Member(design, optics, scores, scores, 0.1, 1.0).save(folder.member_path(name))
-    folder.check(green)
-    with pytest.raises(InputError, match="other settings: geometry"):
-        folder.check(red)
+    assert folder.stale(green) == {} and folder.stale(red) == {name: ["geometry"]}
 
 
 def test_a_replay_at_another_wavelength_warns(models, digits, tmp_path, run, events):

@@ -13,6 +13,7 @@ import pytest
 import labctl
 from labctl import workflows as w
 from labctl.bench import save_bench_config
+from labctl.bench.templates import TEMPLATES
 from labctl.core import files
 from labctl.core.errors import Cancelled
 from labctl.core.fingerprints import files_in, fingerprint
@@ -105,6 +106,7 @@ def test_a_killed_preparation_keeps_only_the_parts_that_still_hold(digits, event
     assert kept(spec.replace(grey_levels=None)) == (True, False)
     assert events[0].text.endswith("made again, because of a change to the grey levels.")
     assert kept(spec, digits.training[1:]) == (True, False)
+    assert kept(spec.replace(input_mode="phase")) == (False, False)
     assert kept(spec.replace(bench=config.replace(camera={"driver": "simulated"}))) == (
         False,
         False,
@@ -299,3 +301,20 @@ def test_a_long_queue_outlives_a_kill_and_ends_in_one_file(project):
     assert [job["status"] for job in stored] == ["done"] * 4 + ["cancelled"] + ["done"] * 25
     killed = w.JobQueue("../killed/queue.json")
     assert [job.status for job in killed.jobs[:2]] == ["done", "waiting"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (w.WritePoolFile(out="o"), {"preset": "bench"}),
+        (w.SetUpBench(out="o", template=next(iter(TEMPLATES))), {"template": [*TEMPLATES][-1]}),
+        (w.Calibrate(out="o", bench="b.toml", start="c.csv", steps=["align"]), {"name": "second"}),
+    ],
+)
+def test_a_second_bench_file_pool_file_or_calibration_takes_the_name(first, second, monkeypatch):
+    monkeypatch.setattr("calibration.steps.calibrate", lambda _, inputs, *rest: inputs.calibration)
+    run(first)
+    before = Path("o").read_bytes()
+    _, said = run(first.replace(**second))
+    (kept,) = Path("earlier").iterdir()
+    assert kept.read_bytes() == before != Path("o").read_bytes() and str(kept) in said

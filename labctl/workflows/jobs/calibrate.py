@@ -107,9 +107,7 @@ class Calibrate(GreyLevelSampling, Job):
     runs = (*STEP_RUNS.values(), TEMPER_RUN)
 
     bench: fields.BenchFile
-    out: Annotated[Path, Writes(".calibration", overwrite=False)] = Field(
-        description="The new calibration file."
-    )
+    out: Annotated[Path, Writes(".calibration")] = Field(description="The new calibration file.")
     steps: Annotated[tuple[str, ...], fields.COMMAS] = Field(
         default=("all",),
         min_length=1,
@@ -162,7 +160,7 @@ class Calibrate(GreyLevelSampling, Job):
                         f"The steps before `{left[0]}` are kept. Go on with --from {kept.files[0]}"
                     )
                 raise
-            replace(calibration, name=self.name).save(self.out)
+            replace(calibration, name=self.name).save(self.out, overwrite=True)
             work.discard()
         return Calibrated(
             calibration=self.out,

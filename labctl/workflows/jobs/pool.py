@@ -31,9 +31,7 @@ class WritePoolFile(Job):
     commands = (Command("ensemble init"),)
     is_recorded = False
 
-    out: Annotated[Path, Writes(".toml", overwrite=False)] = Field(
-        description="The pool file to write."
-    )
+    out: Annotated[Path, Writes(".toml")] = Field(description="The pool file to write.")
     preset: str = Field(default="desktop", description="desktop, full, paper or bench.")
 
     def run(self, lab: Lab) -> PoolFileWritten:

@@ -79,7 +79,7 @@ class SetUpBench(Job):
     runs = (RunKind("identify_slms", "Telling the screens apart"),)
     is_interactive = True
 
-    out: Annotated[Path, Writes(".toml", overwrite=False)] = Field(
+    out: Annotated[Path, Writes(".toml")] = Field(
         default=Path("bench.toml"), description="The bench file to write."
     )
     like: _Like = None
@@ -99,7 +99,7 @@ class SetUpBench(Job):
         if self.template is not None:
             if self.like or self.screens:
                 raise InputError("Write the template first. Then give that file to --like.")
-            save_bench_config(template_config(self.template), self.out)
+            save_bench_config(template_config(self.template), self.out, overwrite=True)
             return BenchFileWritten(bench_file=self.out)
         like = config_of(self.like) if self.like else None
         discovery = discover(like)
@@ -117,7 +117,7 @@ class SetUpBench(Job):
             with using_bench(lab, draft.replace(meter=None, mounts={})) as bench:
                 order = lab.runner.run(identify_slms, bench, None)
         config = order.applied_to(draft, like)
-        save_bench_config(config, self.out)
+        save_bench_config(config, self.out, overwrite=True)
         return BenchFileWritten(bench_file=self.out, **_screens(config))
 
     def handwork(self) -> list[str]:

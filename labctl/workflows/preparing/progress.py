@@ -30,10 +30,10 @@ class Progress:
             "bench": identity_of(config.replace(geometry=geometry)),
             "data": digest(images.pixels, images.classes),
         }
-        # The calibration owes nothing to the training's settings, so it outlives a change of them.
+        # The calibration outlives a change of the training's other settings.
         measuring = {
             name: whole[name] for name in ("bench", "curves", "rearrange", "seed", "start")
-        }
+        } | {"input_mode": spec.input_mode or "binary"}
         self._work = WorkFolder.beside(spec.out, lab.display.say)
         self._calibration = self._work.part("calibration", measuring)
         self._model = self._work.part("model", whole)

@@ -147,9 +147,6 @@ def _outcomes(
         assert point.spec is not None
         display.check_cancelled()
         display.say(f"Point {number} of {total}: {point}.")
-        # A point that was cut off may have left a file that is never overwritten.
-        for path in (path for _, path, mark in point.spec.outputs() if not mark.overwrite):
-            files.set_aside(path)
         sink.next_point()
         try:
             with lab_for(point.spec, replace(lab, runner=runner)) as its_lab:
