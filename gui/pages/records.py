@@ -20,6 +20,8 @@ from gui.session import Session
 from gui.widgets.fields import Button, Line, Text, explain_with
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from labctl.core import files
+from labctl.models.calibration import Calibration
+from labctl.models.loading import load_classifier
 from labctl.reports.contrast import Contrast
 from labctl.runs import Record
 from labctl.runs.notes import write_note
@@ -243,11 +245,18 @@ class RecordsPage(Page):
         return "" if kind == "bench" else self.session.needs_no_job()
 
     def _open(self, kind: str) -> None:
-        path = Path(self._sources[kind].path)
+        source, session = self._sources[kind], self.session
+        path = Path(source.path)
+
+        def use_calibration(found: Path) -> None:
+            session.load_calibration(found, lambda: session.say(f"Using {found.name}."))
+
         if kind == "model":
-            self.session.load_model(path)
+            find = partial(source.file, lambda one: load_classifier(one).summary().get("masks"))
+            session.file_worker.submit(find, session.load_model)
         elif kind == "calibration":
-            self.session.load_calibration(path, lambda: self.session.say(f"Using {path.name}."))
+            find = partial(source.file, lambda one: Calibration.load(one).identity)
+            session.file_worker.submit(find, use_calibration)
         elif path.suffix.lower() == ".toml" and path.is_file():
             QDesktopServices.openUrl(QUrl.fromLocalFile(path))
         else:

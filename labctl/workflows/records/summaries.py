@@ -1,9 +1,13 @@
 """A run in words, and the model, calibration and bench file behind it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
+from labctl.core import files
+from labctl.core.errors import InputError
 from labctl.runs.contents import labels_of, model_in, section
 from labctl.runs.record import Record, name_in
 from labctl.workflows.fields import Writes
@@ -24,6 +28,16 @@ class Source:
     def __str__(self) -> str:
         details = ", ".join(filter(None, (self.path, self.identity)))
         return f"{self.name} ({details})" if self.name and details else self.name or details
+
+    def file(self, identity_of: Callable[[Path], object]) -> Path:
+        """Its path or, if another file has taken that name since, its place among the earlier."""
+        versions = files.versions_of(path := Path(self.path))
+        if self.identity and versions != [path]:
+            for version in versions:
+                with suppress(InputError):  # A damaged version is not the one.
+                    if identity_of(version) == self.identity:
+                        return version
+        return path
 
 
 @dataclass(frozen=True)
