@@ -139,7 +139,8 @@ class _Defender:
         fixed = partial(fields_through, transfer.detach())
         search = MoveSearch(model, fixed, self._run.check_cancelled, _MOVE_ROUNDS, rivals=1)
         attacked = search(inputs, classes.numpy(), ends_within(model, inputs, move))
-        shown = torch.from_numpy(model.input_transmissions(np.concatenate([inputs, attacked])))
+        both = [model.input_transmissions(images) for images in (inputs, attacked)]
+        shown = torch.from_numpy(np.concatenate(both))
         return power(fields_through(transfer, shown)).sum(-1).chunk(2)
 
     def _flips(self, detectors: list[DetectorEffects], images: Tensor, classes: Tensor) -> Tensor:

@@ -100,10 +100,11 @@ class MeasureRobustness(AttackingFreely):
         from labctl import attacks
 
         limit_s = self.time_limit_s if self.certify else None
-        given = self.arguments(lab) | {"budgets": self.budgets, "moves": self.moves}
+        given = self.arguments(lab)
+        given.update(budgets=self.budgets, moves=self.moves)
         mode = given["model"].input_mode
         if not self.budgets and not self.moves:
-            given |= _USUAL_POINTS[mode]
+            given.update(_USUAL_POINTS[mode])
         if self.method == "auto" and mode == "binary":
             given["method"] = "greedy"
         params = attacks.AttackCurve(certify_s=limit_s, **given)
