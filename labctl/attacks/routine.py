@@ -7,13 +7,14 @@ import numpy as np
 from labctl.attacks.attacker import Attacker
 from labctl.attacks.job import Attack
 from labctl.bench import Bench
+from labctl.core.notebooks import DrawsItself
 from labctl.measurement.classification import Evaluator
 from labctl.models.scores import Comparison
 from labctl.runs import RunContext, emits
 
 
 @dataclass(frozen=True)
-class AttackResult:
+class AttackResult(DrawsItself):
     """The scores of the clean, attacked and randomly changed images. Rates run from 0 to 1."""
 
     clean: Comparison
@@ -28,6 +29,14 @@ class AttackResult:
     target_rate: float | None
     # Of the images that fool the model, the share that fool the bench too.
     carry_over_rate: float | None
+
+    def __repr__(self) -> str:
+        place = "in the model" if self.clean.bench is None else "on the bench"
+        return (
+            f"<AttackResult of {len(self.clean.model.classes)} images {place}: "
+            f"{self.clean.accuracy:.1%} right when clean, {self.attacked.accuracy:.1%} when "
+            f"attacked, and {self.random_control.accuracy:.1%} in the random control>"
+        )
 
 
 @emits(Attacker, Evaluator)

@@ -103,6 +103,14 @@ def filter_picture(index: int, member: Mapping[str, Any]) -> Picture:
     return Picture(title, member["filter"], colours=colours, limits=(0, 1))
 
 
+def filters(chosen: Rows) -> Panels:
+    """The first members' filters, from rows of `MemberChosen`."""
+    pictures = [filter_picture(index, row) for index, row in enumerate(chosen[:_MOST_FILTERS])]
+    grid = [pictures[start : start + _COLUMNS] for start in range(0, len(pictures), _COLUMNS)]
+    caption = "Filters: grey on the object, and in colour in the Fourier plane."
+    return Panels("Filters", grid, 1.5, caption=caption)
+
+
 def images_in(record: Record, split: str) -> int:
     """How many validation or test images an ensemble's routine had."""
     given = record.header["parameters"]
@@ -154,10 +162,7 @@ def members(record: Record) -> Iterator[Panels]:
     """An ensemble's filters, and what its members achieve alone and together."""
     if not (chosen := record.rows("MemberChosen")):
         return
-    pictures = [filter_picture(index, row) for index, row in enumerate(chosen[:_MOST_FILTERS])]
-    grid = [pictures[start : start + _COLUMNS] for start in range(0, len(pictures), _COLUMNS)]
-    caption = "Filters: grey on the object, and in colour in the Fourier plane."
-    yield Panels("Filters", grid, 1.5, caption=caption)
+    yield filters(chosen)
     if not (stages := record.rows("EnsembleJudged")):
         return
     labels, images, places = labels_of(record), images_in(record, "test"), np.arange(len(chosen))

@@ -4,12 +4,15 @@ from functools import singledispatch
 
 import numpy as np
 
+from labctl.attacks.routine import AttackResult
 from labctl.data import Dataset, LabelledImages
 from labctl.models.calibration import Calibration
 from labctl.models.classifier_base import ClassifierBase
+from labctl.models.ensembles.ensemble import Ensemble
 from labctl.models.scores import Comparison, Scores
 from labctl.reports.calibration_figures import CURVES, curve, curve_chart
 from labctl.reports.charts import Drawing, Panels, grey_picture
+from labctl.reports.ensemble_figures import filters
 from labctl.reports.experiment_figures import confusion
 
 _MOST_ROWS, _IMAGES_IN_A_ROW = 4, 10
@@ -32,6 +35,16 @@ def _masks(model: ClassifierBase) -> Drawing:
         for m, member in enumerate(members, 1)
     ]
     return Panels("Masks", rows, 2.2, caption="The masks, from grey 0 in black to 255 in white.")
+
+
+@portrait.register
+def _filters(ensemble: Ensemble) -> Drawing:
+    return filters(
+        [
+            {"design": one.design.name, "fourier": one.design.fourier, "filter": one.passed}
+            for one in ensemble.members
+        ]
+    )
 
 
 @portrait.register
@@ -68,6 +81,18 @@ def _answers_in_both_places(found: Comparison) -> Drawing:
     places = {"In the model": found.model, "On the bench": found.bench}
     tables = [confusion(place, one.confusion, labels) for place, one in places.items() if one]
     return Panels("Answers", [tables])
+
+
+@portrait.register
+def _answers_under_attack(found: AttackResult) -> Drawing:
+    sets = {
+        "Clean": found.clean,
+        "Attacked": found.attacked,
+        "Random control": found.random_control,
+    }
+    tables = [confusion(name, one.measured.confusion, one.labels) for name, one in sets.items()]
+    place = "in the model" if found.clean.bench is None else "on the bench"
+    return Panels("Answers under attack", [tables], caption=f"The answers {place}.")
 
 
 def _first_images(images: LabelledImages) -> list[Drawing | None]:

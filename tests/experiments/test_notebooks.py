@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import labctl
-from labctl import InputError, load_dataset
+from labctl import InputError, attacks, load_dataset
 from tests.support import SMALL
 
 LABELS = [1, 2, 7]
@@ -16,7 +16,9 @@ LABELS = [1, 2, 7]
 
 def test_each_value_has_a_short_text_and_a_picture(small_model, digits, run):
     found = labctl.evaluate(None, labctl.Evaluation(small_model, digits.test), run)
-    for value in (small_model, small_model.calibration, digits, digits.test, found, found.model):
+    fooled = attacks.attack(None, attacks.Attack(small_model, digits.test[:4], budget=20), run)
+    values = small_model, small_model.calibration, digits, digits.test, found, found.model, fooled
+    for value in values:
         assert len(repr(value)) < 200 and value._repr_png_().startswith(b"\x89PNG")
     assert "labels 1, 2, 7" in repr(small_model) and f"{found.accuracy:.1%}" in repr(found)
     assert found.figure().grid[0][0].row_names == ("1", "2", "7")

@@ -36,6 +36,8 @@ def test_every_sample_gives_what_it_gave_then():
     for key, values in then["close"].items():
         assert now["close"][key] == pytest.approx(values, abs=2e-3), key
     assert len(figures_of(labctl.Record("sample.h5"))) == 4
+    ensemble = Ensemble.load("sample.ensemble")
+    assert len(ensemble.figure().grid[0]) == len(ensemble.members)
 
 
 def test_plain_h5py_finds_only_numbers_and_text():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from labctl.core import places, stamped
 from labctl.core.errors import InputError
+from labctl.core.notebooks import DrawsItself
 from labctl.core.text import in_short
 from labctl.data.seen import Seen
 from labctl.data.splits import Splits
@@ -23,7 +24,7 @@ _KIND, _VERSION = "ensemble", 2
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble(KnowsItsImages):
+class Ensemble(DrawsItself, KnowsItsImages):
     """Networks that classify together: their scores are added with `weights` (member, label).
 
     `validation_labels` and `test_labels` (image,) are the classes of the images that the members'
