@@ -23,6 +23,8 @@ from calibration.quality import judge, report_verdict
 from calibration.smoothing import between_references, smooth_curve
 from calibration.sweeps import CalibrationInputs, CurveFound, with_curves
 from labctl.bench import Bench
+from labctl.core.geometry import Geometry
+from labctl.core.options.sampling import GreyLevelSampling
 from labctl.core.planes import Plane
 from labctl.measurement.deployment import set_up_network
 from labctl.measurement.monitor.causes import DeadPanel
@@ -35,6 +37,8 @@ from labctl.runs.events import Vector
 
 # Each level takes four frames here, so half as many are measured.
 _THINNING = 2
+# The laser drifts slowly, so the reference level is shown again only after so many others.
+_REFERENCE_EVERY = 3
 _DISAGREEMENT_RAD = 0.15
 # A reference level may fall this far short of the best, to lie nearer the levels beside it.
 _NEARLY = 0.85
@@ -77,8 +81,7 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
     before, planes = params.calibration, bench.geometry.beam_path
     check_layout(bench.geometry, bench.camera.spec)
     set_up_network(bench, before)
-    levels = max(params.sampling.levels // _THINNING + 1, 13)
-    greys = np.rint(np.linspace(0, 255, levels)).astype(int)
+    greys = np.rint(np.linspace(0, 255, _levels(params.sampling))).astype(int)
 
     def measure(run: RunContext) -> tuple[list[CurveFound], list[CurveFound]]:
         bench.show({0: before.encoding.bright_grey} | {plane.index: 0 for plane in planes[1:]})
@@ -107,6 +110,17 @@ def cross_check(bench: Bench, params: CalibrationInputs, run: RunContext) -> Cal
     return params.calibration.with_steps("cross-check")
 
 
+def frames_in_place(geometry: Geometry, sampling: GreyLevelSampling) -> int:
+    """At most, without the holograms and the monitor's frames."""
+    levels = _levels(sampling)
+    flats = levels + levels // _REFERENCE_EVERY + 5
+    return len(geometry.beam_path) * flats + len(geometry.layers) * 2 * (2 * levels + 1)
+
+
+def _levels(sampling: GreyLevelSampling) -> int:
+    return max(sampling.levels // _THINNING + 1, 13)
+
+
 class Sweeper:
     """Goes through a plane's grey levels with flat frames or with stripes."""
 
@@ -129,10 +143,12 @@ class Sweeper:
         self._photometer.shoot()  # This one insists on light.
         greys = [255 - reference] * 4 if plane.kind == "dmd" else self._greys
         references, swept = [sample(reference, True)], []
-        for grey in self._run.steps(greys, f"{plane.name}: amplitude in place"):
-            swept.append(sample(grey, False))
+        groups = np.array_split(greys, max(len(greys) // _REFERENCE_EVERY, 4))
+        for group in self._run.steps(groups, f"{plane.name}: amplitude in place"):
+            swept += [sample(grey, False) for grey in group.tolist()]
             references.append(sample(reference, True))
         levels, miss = between_references(np.array(references))
+        levels = levels.repeat([len(group) for group in groups])
         ratios = np.maximum(swept / levels, 0)
         errors = np.hypot(ratios * miss / levels, 1e-5)
         if plane.kind == "dmd":
@@ -186,11 +202,14 @@ class Sweeper:
         *frames, plain = shoot([*self._greys, reference], odd)
         # Ripple in the glass adds a false contrast, which stays when the two levels change places.
         tried = self._greys[::_SWAPPED_EVERY]
-        strengths, swapped = np.split(strengths_in(frames + shoot(tried, ~odd)), [len(frames)])
+        others = dict(zip(tried, shoot(tried, ~odd), strict=True))
+        strengths, swapped = np.split(strengths_in([*frames, *others.values()]), [len(frames)])
         false = np.abs(strengths[::_SWAPPED_EVERY] + swapped).max() / 2
         if false > _FALSE_SHARE * np.abs(strengths).max():
-            pairs = zip(frames, shoot(self._greys, ~odd), strict=True)
-            strengths = strengths_in([plain + (one - other) / 2 for one, other in pairs])
+            rest = [grey for grey in self._greys if grey not in others]
+            others |= zip(rest, shoot(rest, ~odd), strict=True)
+            pairs = zip(frames, self._greys, strict=True)
+            strengths = strengths_in([plain + (one - others[grey]) / 2 for one, grey in pairs])
         self._run.emit(StripeSweep(plane.index, reference, np.array(self._greys, float), strengths))
         return strengths
 

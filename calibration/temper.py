@@ -71,7 +71,7 @@ def learn_temper(bench: Bench, params: CalibrationInputs, run: RunContext) -> Ca
     temper = monitored(bench, None, run, partial(_measure, bench))
     bench.temper = temper
     run.emit(TemperFound(temper.model_dump_json()))
-    run.say(_in_words(temper))
+    run.say(temper.in_words())
     return replace(params.calibration, temper=temper)
 
 
@@ -261,17 +261,3 @@ def _step_response(
         while wait_s < 1.5 * waits_s[-1]:
             wait_s *= 2
     return None
-
-
-def _in_words(temper: Temper) -> str:
-    waits = ", ".join(f"{wait_s:.2f}" for wait_s in temper.settle_s)
-    cure = ""
-    if temper.period_s is not None:
-        cure = (
-            f", or by {temper.flicker_left:.0%} over whole periods of "
-            f"{temper.period_s * 1e3:.1f} ms"
-        )
-    return (
-        f"The planes settle in {waits} s. The picture shakes by {temper.shake_m * 1e6:.0f} µm rms, "
-        f"and flickers by {temper.flicker:.0%}{cure}."
-    )

@@ -71,6 +71,11 @@ def choose_cells(plane: Plane, geometry: Geometry, camera: CameraSpec) -> tuple[
     return round(cell_m / pitch_m), math.pi * (radius_m / cell_m) ** 2
 
 
+def patterns_for(plane: Plane, geometry: Geometry, camera: CameraSpec, wanted_cells: int) -> int:
+    """How many patterns it takes for the camera to see so many cells."""
+    return min(math.ceil(wanted_cells / choose_cells(plane, geometry, camera)[1]), MOST_PATTERNS)
+
+
 def take_holograms(
     bench: Bench,
     photometer: Photometer,
@@ -95,8 +100,8 @@ def take_holograms(
     noise = change(flat, shoot({})) if wanted_cells else 0 * flat
     view, taken = view_beam(flat, np.array(camera.shape) * camera.pixel_m, geometry), []
     for plane in planes:
-        cell_px, seen = choose_cells(plane, geometry, camera)
-        count = min(math.ceil((wanted_cells or 1) / seen), MOST_PATTERNS)
+        cell_px, _ = choose_cells(plane, geometry, camera)
+        count = patterns_for(plane, geometry, camera, wanted_cells or 1)
         shape = [2 * math.ceil(side / cell_px / 2) for side in plane.shape]
         rng = np.random.default_rng(plane.index)
         cells = 2 * rng.integers(2, size=(count, *shape), dtype=np.int8) - 1

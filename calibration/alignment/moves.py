@@ -23,17 +23,22 @@ MOVED_PX = 0.7
 
 
 def measure_moves(
-    bench: Bench, photometer: Photometer, calibration: Calibration, run: RunContext
+    bench: Bench,
+    photometer: Photometer,
+    calibration: Calibration,
+    run: RunContext,
+    near_px: float = MOVED_PX,
 ) -> tuple[Vector, Vector]:
     """Each plane's move (y, x) across the sensor and its standard error, in the plane's neurons.
 
-    One frame does for a plane that is in its place. Any other is searched for with more.
+    One frame does for a plane within `near_px` of its place. Any other is searched for with more.
     """
     geometry = calibration.geometry
     planes = geometry.beam_path
     moves_px, errors_px = np.full((len(planes), 2), np.nan), np.zeros(len(planes))
+    shake_m = bench.temper.shake_m if bench.temper else 0
     for wanted_cells in (None, TO_FIND):
-        in_place = np.linalg.norm(moves_px, axis=1) <= MOVED_PX
+        in_place = np.linalg.norm(moves_px, axis=1) <= near_px
         if not (lost := [plane for plane in planes if not in_place[plane.index]]):
             break
         view, taken = take_holograms(bench, photometer, calibration, lost, wanted_cells, run)
@@ -47,7 +52,7 @@ def measure_moves(
             if found is not None:
                 move_m = before.matrix @ (before.origin_m - found.origin_m) / before.magnification
                 moves_px[plane.index] = move_m / plane.pitch_m[0]
-                errors_px[plane.index] = found.error_m / plane.pitch_m[0]
+                errors_px[plane.index] = math.hypot(found.error_m, shake_m) / plane.pitch_m[0]
     return moves_px, errors_px
 
 

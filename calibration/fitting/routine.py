@@ -30,6 +30,7 @@ from labctl.runs import Event, Progress, RunContext, emits
 from labctl.runs.events import Image
 
 _COARSE, _FITTED, _HELD_OUT = range(3), range(3, 11), range(11, 15)
+PROBES = _HELD_OUT.stop
 _SPARSE = (4, 5, 6)
 # At most: each stage ends once it has stopped gaining.
 _COARSE_STEPS, _FINE_STEPS = 8, 20
@@ -38,7 +39,7 @@ _POOR_MISMATCH = 0.3
 # Above this, a second start is tried, and holograms check that nothing has moved since `align`.
 _DOUBTED_MISMATCH = 0.1
 # The coarse speckle guides a plane home from about this far.
-_REACH_PX = 2.0
+REACH_PX = 2.0
 # The model's own errors pull every probe the same way, so their scatter does not show them.
 _LEAST_UNCERTAINTY_PX = 0.04
 
@@ -83,7 +84,7 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
     def measure(run: RunContext) -> list[Probe]:
         photometer, rng = Photometer(bench), np.random.default_rng(params.seed)
         probes = []
-        for index in run.steps(range(_HELD_OUT.stop), "Taking probe frames"):
+        for index in run.steps(range(PROBES), "Taking probe frames"):
             grain, sparse = grain_px * (2 if index in _COARSE else 1), index in _SPARSE
             probes.append(take_probe(bench, photometer, calibration, grain, rng, sparse))
         return probes
@@ -93,7 +94,8 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
     for probe in probes:
         run.emit(probe)
     alignment, encoding = fit_probes(probes, calibration, bench.camera.spec, run)
-    if (alignment.mismatch or 0) > _DOUBTED_MISMATCH:
+    # With a twin, the fit follows a drift, for which the holograms have just been taken.
+    if (alignment.mismatch or 0) > _DOUBTED_MISMATCH and calibration.twin is None:
         _require_unmoved(bench, calibration, run)
     run.emit(AlignmentFound(alignment.model_dump_json()))
     return calibration.with_steps("fit", alignment=alignment, encoding=encoding)
@@ -101,8 +103,8 @@ def fit_model(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calib
 
 def _require_unmoved(bench: Bench, calibration: Calibration, run: RunContext) -> None:
     """A plane that has left its place gives a poor fit, and so does dust. Holograms tell which."""
-    moves_px, errors_px = measure_moves(bench, Photometer(bench), calibration, run)
-    is_near = np.linalg.norm(moves_px, axis=1) <= _REACH_PX + 4 * errors_px
+    moves_px, errors_px = measure_moves(bench, Photometer(bench), calibration, run, REACH_PX)
+    is_near = np.linalg.norm(moves_px, axis=1) <= REACH_PX + 4 * errors_px
     if lost := [plane.name for plane in calibration.geometry.beam_path if not is_near[plane.index]]:
         raise BenchFault(
             "The fit is poor, and these are no longer where `align` found them: "

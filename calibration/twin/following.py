@@ -6,6 +6,7 @@ import numpy as np
 
 from calibration.alignment.moves import measure_moves
 from calibration.fitting import fit_model
+from calibration.fitting.routine import REACH_PX
 from calibration.sweeps import CalibrationInputs, require_step
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
@@ -27,7 +28,7 @@ def follow_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Ca
     require_step(before, "align", "Following a drift")
     set_up_network(bench, before)
     # These need no monitor: they only give the fit its start, and the fit's frames have one.
-    moves_px, _ = measure_moves(bench, Photometer(bench), before, run)
+    moves_px, _ = measure_moves(bench, Photometer(bench), before, run, REACH_PX)
     if lost := [plane.name for plane in planes if np.isnan(moves_px[plane.index, 0])]:
         raise MeasurementError(
             f"The camera does not see the pattern of {', '.join(lost)}, so this is more than a "
@@ -36,18 +37,11 @@ def follow_drift(bench: Bench, params: CalibrationInputs, run: RunContext) -> Ca
     start = before
     if np.linalg.norm(moves_px, axis=1).max() > _FAR_PX:
         start = replace(before, alignment=_moved(before, moves_px))
-    found = refit(bench, replace(params, calibration=start), run)
+    found = fit_model(bench, replace(params, calibration=start), run)
+    if start.twin is not None:
+        found = found.with_steps("twin", twin=start.twin, encoding=start.encoding)
     _say_moves(before, found.alignment, run)
     return found
-
-
-@emits(fit_model)
-def refit(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
-    """The twin explains the ripple and dust that blurred the first fit, so gaps come out truer."""
-    before, found = params.calibration, fit_model(bench, params, run)
-    if before.twin is None:
-        return found
-    return found.with_steps("twin", twin=before.twin, encoding=before.encoding)
 
 
 def _moved(calibration: Calibration, moves_px: Vector) -> Alignment:

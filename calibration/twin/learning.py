@@ -36,7 +36,7 @@ _DAMPING = 0.05
 _DEPTH_SHARE = 1 / 16
 # Adam's rates for the few numbers that hold for a whole panel.
 _RATES = {"crosstalk": 3e-3, "input_crosstalk": 4e-3, "curves": 1e-2, "leak": 1e-3}
-_CAMERA_RATES = {"blur": 1.5e-3, "haze": 1e-2}
+_CAMERA_RATES = {"blur": 1.5e-3, "haze": 5e-3}
 _CAMERA_SCENES, _CAMERA_STEPS = 4, 25
 _BETAS = 0.6, 0.95
 
@@ -113,9 +113,20 @@ def _error(predicted: Tensor, measured: Tensor) -> Tensor:
 
 
 def _on_sensor(predicted: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]:
-    """Both as (frame, cell), without the cells that are NaN in `measured`."""
+    """Both as (frame, cell), without the cells that are NaN in `measured`.
+
+    Each prediction is moved as far as its frame has shaken. A shift that the frames share stays,
+    since the model does have to know that.
+    """
     cells = torch.from_numpy(np.flatnonzero(measured[0].isfinite()))
-    return predicted.flatten(1)[:, cells], measured.flatten(1)[:, cells]
+    slopes = torch.stack(torch.gradient(predicted.detach(), dim=(1, 2)), 1).flatten(2)[..., cells]
+    predicted, measured = predicted.flatten(1)[:, cells], measured.flatten(1)[:, cells]
+    with torch.no_grad():
+        scale = predicted.sum(1, keepdim=True) / measured.sum(1, keepdim=True).clamp(min=1e-30)
+        weighed = slopes / (predicted + predicted.mean(1, keepdim=True)).clamp(min=1e-30)[:, None]
+        misses = (scale * measured - predicted)[..., None]
+        shifts = torch.linalg.pinv(weighed @ slopes.mT) @ weighed @ misses
+    return predicted + ((shifts - shifts.mean(0)).mT @ slopes)[:, 0], measured
 
 
 def _with_camera(model: TwinModel, frames: Sequence[Seen]) -> Terms:
@@ -124,13 +135,14 @@ def _with_camera(model: TwinModel, frames: Sequence[Seen]) -> Terms:
     with torch.no_grad():
         predicted = torch.cat([model.predict(terms, scene)[0] for scene, _ in frames])
     measured = torch.cat([one for _, one in frames])
-    states = {name: torch.zeros(3, *terms[name].shape) for name in _CAMERA_RATES}
+    states = {name: torch.stack([terms[name], *[0 * terms[name]] * 2]) for name in _CAMERA_RATES}
     for step in range(_CAMERA_STEPS):
         free = {name: state[0].clone().requires_grad_() for name, state in states.items()}
         error = _error(model.seen(terms | free, predicted), measured)
         for name, slope in zip(free, torch.autograd.grad(error, list(free.values())), strict=True):
             rate = 8 * _CAMERA_RATES[name] * (1 - step / _CAMERA_STEPS)
             adam_step(states[name], slope, rate, step + 1, _BETAS)
+        states["haze"][0].clamp_(min=0)
     return terms | {name: state[0] for name, state in states.items()}
 
 
@@ -171,6 +183,7 @@ class _Descent:
             state = torch.cat([_real(self.terms[name])[None], self._moments[name]])
             adam_step(state, _real(slopes[name]), rate * peak, self._steps, _BETAS)
             _real(self.terms[name])[:], self._moments[name] = state[0], state[1:]
+        self.terms["haze"].clamp_(min=0)
 
 
 def _real(values: Tensor) -> Tensor:

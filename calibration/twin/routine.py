@@ -17,7 +17,7 @@ from calibration.twin.frames import (
     trained_scenes,
 )
 from calibration.twin.learning import Learned, Seen, is_random, learn
-from calibration.twin.terms import TwinModel
+from calibration.twin.terms import TwinModel, haze_of
 from labctl.bench import Bench
 from labctl.data import LabelledImages
 from labctl.measurement.deployment import set_up_network
@@ -26,7 +26,7 @@ from labctl.models.model import Model
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Image
 
-RANDOM_FRAMES = 192
+RANDOM_FRAMES = 144
 _HELD_OUT_EVERY = 6
 # Above this, the twin explains too little of the light to be trusted.
 _POOR_MISMATCH = 0.2
@@ -101,7 +101,9 @@ def twin_from(
     fitted = [one for index, one in enumerate(seen) if index % _HELD_OUT_EVERY != 1]
     learned = learn(model, fitted, held_out, rng, run, lambda *row: run.emit(TwinJudged(*row)))
     before, after = float(learned.before.mean()), float(learned.after.mean())
-    if after < before:
+    if len(haze := haze_of(learned.terms)):
+        run.say(f"{haze[:, 1].sum():.0%} of the light does not interfere, or is lost to the model.")
+    if after < before or len(haze):
         run.say(f"On held-out frames the twin took the mismatch from {before:.3f} to {after:.3f}.")
         calibration = model.calibration(learned.terms)
         # The drift check compares the speckle of random masks with this.

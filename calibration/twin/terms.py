@@ -4,6 +4,7 @@ import cmath
 import math
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,12 +12,15 @@ from torch.nn import functional
 from calibration.twin.frames import Scene, cells_seen
 from labctl.models.calibration import Calibration
 from labctl.optics.bench_optics import BenchOptics, CameraStage, Placement, power
+from labctl.optics.haze import Haze, blurred, no_haze
 from labctl.optics.twin import Twin, curves_of, mixed, shown, transmission_of
 
 # A curve's correction is a broken line through this many grey levels.
 _KNOTS = 13
-# The rms width of the haze round a bright spot, as a share of the view.
-_HAZE_SHARE = 0.1
+# The rms widths, in cells, of the blurs of which a haze is made.
+_HAZE_WIDTHS_PX = (2.0, 4.0, 8.0, 16.0, 32.0)
+# A haze with less of the light than this turns no answer, and is not worth its computing.
+_LEAST_HAZE = 0.1
 
 Terms = dict[str, Tensor]
 MAPS = ("beam", "screens", "depths", "gains")
@@ -25,8 +29,8 @@ MAPS = ("beam", "screens", "depths", "gains")
 class TwinModel:
     """Beside a `Twin`'s arrays, the terms correct the layers' `curves` and the input's `leak`.
 
-    The camera's `blur` and `haze` are only there so that vibration, and light that the model does
-    not carry, are not mistaken for anything else. They treat all detectors alike, and are not kept.
+    The camera's `blur` is only there so that vibration is not mistaken for anything else, and is
+    not kept. The term `haze` has each blur's light over that which interferes.
     """
 
     def __init__(self, calibration: Calibration) -> None:
@@ -38,16 +42,17 @@ class TwinModel:
         # Speckle is finer than a cell, so each cell is the mean of four points.
         self._camera = CameraStage.over(self._optics, region, samples=2)
         self._curves = curves_of(calibration.responses[1:])
-        self._spreads = [_spread(count, _HAZE_SHARE * max(region[2:])) for count in region[2:]]
 
     def start(self) -> Terms:
         """The terms as the calibration has them."""
         names = (*MAPS, "input_crosstalk", "crosstalk")
+        shares = dict(self._twin.haze.tolist())
+        haze = torch.tensor([shares.get(width_px, 0.0) for width_px in _HAZE_WIDTHS_PX])
         return {name: torch.tensor(getattr(self._twin, name)) for name in names} | {
             "curves": torch.zeros(*self._curves.shape[:2], _KNOTS),
             "leak": torch.zeros((), dtype=torch.complex64),
             "blur": torch.zeros(3, 3),
-            "haze": torch.zeros(2),
+            "haze": haze / (1 - haze.sum()),
         }
 
     def predict(self, terms: Terms, scene: Scene) -> tuple[Tensor, Terms]:
@@ -71,17 +76,19 @@ class TwinModel:
         return cells, dict(zip(MAPS, light, strict=True))
 
     def seen(self, terms: Terms, intensities: Tensor) -> Tensor:
-        """What the camera makes of the predicted intensities. Its gains act on the haze too."""
+        """What the camera makes of the predicted intensities."""
         # A blur with a centre of its own would hide a shift, which the model does have to know.
-        blurred = mixed(intensities, terms["blur"] + terms["blur"].flip(0, 1))
-        near = self._spreads[0] @ intensities @ self._spreads[1].T
-        haze = terms["haze"][0] * near + terms["haze"][1] * intensities.mean((1, 2), keepdim=True)
-        return (blurred + haze) * terms["gains"].exp()
+        recorded = intensities * terms["gains"].exp()
+        seen = mixed(recorded, terms["blur"] + terms["blur"].flip(0, 1))
+        for width_px, ratio in zip(_HAZE_WIDTHS_PX, terms["haze"], strict=True):
+            seen = seen + ratio * blurred(recorded, width_px)
+        return seen / (1 + terms["haze"].sum())
 
     def calibration(self, terms: Terms) -> Calibration:
         """The calibration with these terms in it."""
-        before, learned = self._calibration, vars(self._twin).keys() & terms.keys()
-        twin = replace(self._twin, **{name: terms[name].detach().numpy() for name in learned})
+        before, names = self._calibration, vars(self._twin).keys() & terms.keys()
+        learned = {name: terms[name].detach().numpy() for name in names} | {"haze": haze_of(terms)}
+        twin = replace(self._twin, **learned)
         amplitudes, phases_rad = self._corrected(terms).detach().double().numpy()
         responses = [
             replace(response, amplitude=amplitude, phase_rad=phase_rad)
@@ -103,9 +110,12 @@ class TwinModel:
         return torch.stack([self._curves[0] * (more[0] / 2).exp(), self._curves[1] + more[1]])
 
 
-def _spread(count: int, width: float) -> Tensor:
-    weights = torch.exp(-0.5 * ((torch.arange(count)[:, None] - torch.arange(count)) / width) ** 2)
-    return weights / weights.sum(1, keepdim=True)
+def haze_of(terms: Terms) -> Haze:
+    """As a twin keeps it."""
+    shares = (terms["haze"] / (1 + terms["haze"].sum())).detach().numpy()
+    if shares.sum() < _LEAST_HAZE:
+        return no_haze()
+    return np.column_stack([_HAZE_WIDTHS_PX, shares]).astype(np.float32)[shares > 0]
 
 
 def _shares(powers: Tensor) -> Tensor:

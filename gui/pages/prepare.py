@@ -10,11 +10,9 @@ from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.plot import EventPlot
-from gui.widgets.tables import Table
 from labctl.core.errors import LabctlError
 from labctl.reports.calibration_figures import twin_progress
 from labctl.workflows import Job, Prepare
-from labctl.workflows.preparing.loop import Validated
 
 
 class PreparePage(Page):
@@ -25,9 +23,7 @@ class PreparePage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.images = self.form_for(Prepare, "data", "labels", starts={"labels": "1,2,7"})
-        self.form = self.form_for(
-            Prepare, "effort", "input_mode", "readout", "rounds", "rearrange", "seed"
-        )
+        self.form = self.form_for(Prepare, "effort", "input_mode", "readout", "rearrange", "seed")
         self.main = self.starter(Prepare, "Prepare the bench", session.needs_bench)
         self.mend = Button(
             "Mend drift",
@@ -37,15 +33,12 @@ class PreparePage(Page):
         )
         self.camera, self.outcome = CameraView(), Text().emphasise()
         self.mismatch = EventPlot(twin_progress, "The twin's progress appears here.", TwinJudged)
-        self.table = Table("Accuracies appear here.", "Masks", "In the model", "On the bench")
         controls = side_panel(
             Group("Data", *self.images.lines()),
             Group("Model", *self.form.lines()),
             *(self.main, self.mend),
         )
-        views = column(
-            self.outcome, (self.camera, 1), (row((self.mismatch, 1), (self.table, 1)), 1)
-        )
+        views = column(self.outcome, (self.camera, 1), (self.mismatch, 1))
         self.setLayout(row(controls, (views, 1)))
 
     def guide(self) -> str:
@@ -60,12 +53,6 @@ class PreparePage(Page):
             return
         self.camera.draw(update)
         self.mismatch.draw(update)
-        if isinstance(update, Validated):
-            place, found = self.table.rowCount(), update.found
-            self.table.setRowCount(place + 1)
-            masks = f"Retouch {place}" if place else "First"
-            masks = "Final test" if update.split == "test" else masks
-            self.table.put_row(place, masks, f"{found.model.accuracy:.1%}", f"{found.accuracy:.1%}")
 
     def supplied(self, kind: type[Job]) -> dict[str, Any]:
         return {"bench": self.session.bench_file, "out": self.session.new_file("model")}
@@ -77,14 +64,13 @@ class PreparePage(Page):
     def begin(self, spec: Any, job: RunningJob) -> None:
         self.mismatch.erase()
         self.outcome.clear()
-        self.table.setRowCount(0)
 
     def finish(self, spec: Any, result: Any) -> None:
         self.outcome.setText(
             f"Of {result.images} test images, the model gets "
             f"{result.model_accuracy:.1%} right and the {result.measured_in} "
-            f"{result.bench_accuracy:.1%}. It took {result.frames} frames. "
-            f"Saved as {spec.out.name}."
+            f"{result.bench_accuracy:.1%}. It took {result.frames} frames and "
+            f"{result.bench_seconds:.0f} s of the bench. Saved as {spec.out.name}."
         )
         self.session.say(self.outcome.text())
         self.session.load_calibration(result.calibration)

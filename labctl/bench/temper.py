@@ -36,3 +36,17 @@ class Temper(Settings):
     def periods_in(self, exposure_s: float) -> int:
         """A camera rounds its exposures, so nearly a period counts as one."""
         return math.floor(exposure_s / self.period_s + 0.1) if self.period_s else 0
+
+    def in_words(self) -> str:
+        """For the user."""
+        waits = ", ".join(f"{wait_s:.2f}" for wait_s in self.settle_s)
+        cure = ""
+        if self.period_s is not None:
+            cure = (
+                f", or by {self.flicker_left:.0%} over whole periods of "
+                f"{self.period_s * 1e3:.1f} ms"
+            )
+        return (
+            f"The planes settle in {waits} s. The picture shakes by {self.shake_m * 1e6:.0f} µm "
+            f"rms, and flickers by {self.flicker:.0%}{cure}."
+        )

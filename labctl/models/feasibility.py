@@ -11,7 +11,7 @@ from labctl.core.planes import Plane
 from labctl.models.calibration import Calibration
 from labctl.models.classifier import Classifier
 from labctl.models.model import Model
-from labctl.optics.bench_optics import check_propagator
+from labctl.optics.bench_optics import HAZE_SAMPLES, check_propagator
 
 # At gaps shorter than this allows, steep light has more than 32 fringes across each neuron.
 _MOST_FRINGES = 32
@@ -101,8 +101,10 @@ def why_not_on_a_bench(model: Classifier) -> str:
 
 
 def cell_count(model: Model) -> int:
-    """The cells of all its detectors together."""
-    return sum(one.height * one.width for one in model.detectors)
+    """The cells of all its detectors together, with those that stand for a haze."""
+    twin = model.calibration.twin
+    around = HAZE_SAMPLES if twin is not None and len(twin.haze) else 0
+    return sum(one.height * one.width + around for one in model.detectors)
 
 
 def memory_to_predict(model: Model) -> dict[str, float]:

@@ -18,6 +18,7 @@ from labctl.core.errors import InputError
 from labctl.core.geometry import Geometry
 from labctl.optics import kernels
 from labctl.optics.alignment import Alignment, Region
+from labctl.optics.haze import cells_that_count, hazy, no_haze
 from labctl.optics.hops import FastHop, Grid, Hop, RolledHop, RolledMatrixHop, SeparableHop
 from labctl.optics.kernels import Opening, Propagator
 from labctl.optics.twin import Twin, mixed, transmission_of
@@ -27,6 +28,8 @@ CPU = torch.device("cpu")
 # A roll that moves the window's edge by less than this is not worth a slower hop.
 _NEGLIGIBLE_PX = 0.05
 _CENTRE = (0.5, 0.5)
+# The cells round a detector that stand for its haze. Training draws new ones each time.
+HAZE_SAMPLES, _FEWEST_HAZE_SAMPLES = 48, 8
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class BenchOptics:
     `illumination` (y, x) is the field behind an input that passes everything. `aberrations`
     (layer, y, x) is what each layer does beside its mask. It has the size of the largest window,
     and is zero outside a smaller one. A `twin` adds its screens to both, its crosstalk to the
-    input, and its gains to the camera.
+    input, and its gains and haze to the camera.
     """
 
     def __init__(
@@ -96,7 +99,7 @@ class BenchOptics:
         weights_rad = placement.wavefronts_rad.to(dtype.to_real())
         on_input, self.aberrations = wavefront_screens(geometry, weights_rad)
         self.illumination = self._beam(placement).to(dtype) * on_input
-        self.twin = twin
+        self.twin, self.haze = twin, no_haze() if twin is None else twin.haze
         self.input_crosstalk: Tensor | None = None
         if twin is not None:
             self.illumination = self.illumination * transmission_of(torch.from_numpy(twin.beam))
@@ -249,7 +252,7 @@ class CameraStage:
             return torch.cat([optics.kernel_to_camera(axis, edges_px, point) for point in points])
 
         self._hop, self._samples = SeparableHop(kernel(0, rows_px), kernel(1, columns_px)), samples
-        self._gains = torch.ones(())
+        self._gains, self._haze = torch.ones(()), optics.haze
         if optics.twin is not None:
             rows, columns = np.tile(rows_px, samples), np.tile(columns_px, samples)
             self._gains = optics.twin.amplitude_gains(rows[:, None], columns)
@@ -268,7 +271,7 @@ class CameraStage:
         """(..., row, column): the share of the laser's power that each cell records."""
         points = power(self.fields(leaving))
         by_sample = points.unflatten(-1, (self._samples, -1)).unflatten(-3, (self._samples, -1))
-        return by_sample.mean((-4, -2))
+        return hazy(by_sample.mean((-4, -2)), self._haze)
 
     def back(self, weights: Tensor) -> Tensor:
         """The transpose of `fields`."""
@@ -282,12 +285,24 @@ class CameraStage:
 
 
 class Detectors:
-    """The fields at the detectors' cells, from only the rows and columns that they need."""
+    """The fields at the detectors' cells, from only the rows and columns that they need.
+
+    In a haze, some cells round a detector count for it too. If they are `drawn` anew for each
+    use, by a random point `within` the cells, then fewer do.
+    """
 
     def __init__(
-        self, optics: BenchOptics, regions: Sequence[Region], within: Sequence[float] = _CENTRE
+        self,
+        optics: BenchOptics,
+        regions: Sequence[Region],
+        within: Sequence[float] = _CENTRE,
+        drawn: bool = False,
     ) -> None:
-        cells = np.array([np.mgrid[t : t + h, x : x + w].reshape(2, -1) for t, x, h, w in regions])
+        shape = regions[0].height, regions[0].width
+        samples = max(math.prod(shape) // 4, _FEWEST_HAZE_SAMPLES) if drawn else HAZE_SAMPLES
+        offsets, weights = cells_that_count(shape, optics.haze, samples, within[0] % 1)
+        cells = np.array([region[:2] for region in regions])[..., None] + offsets
+        self._roots = torch.from_numpy(np.sqrt(weights, dtype=np.float32))
         rows_px, rows = np.unique(cells[:, 0], return_inverse=True)
         columns_px, columns = np.unique(cells[:, 1], return_inverse=True)
         self._camera = CameraStage(optics, rows_px.tolist(), columns_px.tolist(), within)
@@ -298,18 +313,19 @@ class Detectors:
 
     def __call__(self, leaving: Tensor) -> Tensor:
         """(..., detector, cell), for the field behind the last layer."""
-        return self._camera.fields(leaving).flatten(-2)[..., self._places]
+        return self._camera.fields(leaving).flatten(-2)[..., self._places] * self._roots
 
     def back(self, weights: Tensor) -> Tensor:
         """The transpose: from weights on the cells to weights on the last layer's field."""
         grid = weights.new_zeros(*weights.shape[:-2], math.prod(self._grid))
-        grid.index_add_(-1, self._places.flatten(), weights.flatten(-2))
+        grid.index_add_(-1, self._places.flatten(), (weights * self._roots).flatten(-2))
         return self._camera.back(grid.unflatten(-1, self._grid))
 
     def to(self, device: torch.device) -> Self:
         """A copy on that device."""
         moved = copy.copy(self)
         moved._camera, moved._places = self._camera.to(device), self._places.to(device)
+        moved._roots = self._roots.to(device)
         return moved
 
 

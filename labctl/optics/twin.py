@@ -4,7 +4,7 @@ Every term keeps the network linear in the input's transmissions, so the fast pa
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from labctl.core.geometry import Geometry
 from labctl.optics.alignment import Alignment
+from labctl.optics.haze import Haze, no_haze
 from labctl.optics.hops import phasor
 from labctl.optics.response import Response
 
@@ -46,6 +47,8 @@ class Twin:
     # (plane + 1, 2): where the maps' centres lie. For each plane this is in upright neurons from
     # its centre, and for the camera it is in cells from the axis.
     centres_px: NDArray[np.int64]
+    # (blur, 2): the light that does not interfere, as rms widths in cells and their shares.
+    haze: Haze = field(default_factory=no_haze)
 
     @classmethod
     def blank(cls, geometry: Geometry, alignment: Alignment, cells: tuple[int, int]) -> Self:

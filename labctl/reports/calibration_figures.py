@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl.bench.temper import Temper
 from labctl.optics.alignment import Alignment
 from labctl.reports.charts import (
     BLUE,
@@ -184,6 +185,21 @@ def alignment(record: Record) -> Iterator[Cells]:
         headings = ["Axis: down, right", "Gap behind", "Roll", "Flips"]
         stripes = np.indices((len(parts), len(headings)))[0] % 2
         yield Cells("Alignment", stripes, parts, headings, texts, limits=(0, 8), caption=caption)
+
+
+def temper(record: Record) -> Iterator[Chart]:
+    """How each panel answers a new frame, with the rest of the bench's temper in words."""
+    for row in record.rows("TemperFound"):
+        names, steps, series = plane_names(record), record.rows("StepResponse"), []
+        for slm in sorted({one["slm"] for one in steps}):
+            waits_s, left = (
+                np.concatenate([one[key] for one in steps if one["slm"] == slm])
+                for key in ("waits_s", "shares_left")
+            )
+            series.append(Series(names[slm], waits_s, 100 * left, marker=".", line="", colour=slm))
+        caption = Temper.model_validate_json(row["temper"]).in_words()
+        labels = "Wait after a new frame (s)", "Change still to come (%)"
+        yield Chart("The bench's temper", *labels, series, caption=caption)
 
 
 def fit(record: Record) -> Iterator[Drawing]:

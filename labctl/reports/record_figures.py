@@ -18,6 +18,7 @@ from labctl.runs import Record
 _FINDERS: tuple[Callable[[Record], Iterator[Drawing]], ...] = (
     health_figures.health,
     input_figures.first_inputs,
+    calibration_figures.temper,
     calibration_figures.fringes,
     calibration_figures.curves,
     calibration_figures.angles,

@@ -25,7 +25,8 @@ class OpticalPath:
     """The bench as one forward pass meets it. Masks are given as each layer's transmissions.
 
     `like` gives the device and the precision. With an `rng`, a cell is sampled at a new point each
-    time, since the camera sums all of it and speckle is finer than a cell.
+    time, since the camera sums all of it and speckle is finer than a cell. The point also shakes
+    as the bench's picture does.
     """
 
     # Its tables outlive the call that makes them, so they must not be inference tensors.
@@ -43,7 +44,7 @@ class OpticalPath:
         self._model, self._rng = model, rng
         self._device, self._dtype = like.device, like.dtype
         self._plain = optics_of(model, placement, like.dtype.to_complex())
-        detectors = Detectors(self._plain, model.detectors)
+        detectors = Detectors(self._plain, model.detectors, drawn=rng is not None)
         self._cascade = Cascade(self._plain, detectors, like.device, rough)
 
     def is_by_cells(self, inputs: Tensor) -> bool:
@@ -95,8 +96,11 @@ class OpticalPath:
     def _with_new_points(self) -> Cascade:
         if self._rng is None:
             return self._cascade
-        cascade, within = copy.copy(self._cascade), self._rng.random(2).tolist()
-        cascade.detectors = Detectors(self._plain, self._model.detectors, within).to(self._device)
+        cascade, within = copy.copy(self._cascade), self._rng.random(2)
+        if (temper := self._model.calibration.temper) is not None:
+            within += self._rng.normal(0, temper.shake_m, 2) / self._model.geometry.cell_m
+        detectors = Detectors(self._plain, self._model.detectors, within.tolist(), drawn=True)
+        cascade.detectors = detectors.to(self._device)
         return cascade
 
     def _times(self, inputs: Tensor, transfer: Tensor) -> Tensor:

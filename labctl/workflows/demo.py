@@ -22,7 +22,6 @@ from labctl.workflows.bench_use import place_of, using_bench
 from labctl.workflows.input_checks import check_data
 from labctl.workflows.jobs.demo import DemoRun, RunDemo
 from labctl.workflows.lab import Lab
-from labctl.workflows.preparing.loop import Loop
 from labctl.workflows.records.report import write_report
 
 _IMAGES_IF_ALIGNED, _IMAGES = 200, 500
@@ -32,8 +31,8 @@ _STAGE_IMAGES = 80
 _SMALL_ATTACK_IMAGES, _SMALL_SHARE = 30, 0.02
 # Masks that only show what a correction is worth are trained briefly.
 _BRIEFLY = {"basis_steps": 10, "components": 24}
-# It takes the path of `labctl prepare`, with half of the frames and one round of the loop.
-_TWIN_FRAMES, _ROUND_FRAMES, _VALIDATION_IMAGES = 96, (24, 48), 48
+# It takes the path of `labctl prepare`, with fewer frames.
+_TWIN_FRAMES = 96
 
 
 def run_demo(spec: RunDemo, lab: Lab) -> DemoRun:
@@ -116,13 +115,10 @@ class _Demo:
         self._calibrate(["fit"])
         self._compare("Model fitted", self._train("Training on the fitted model"), few)
         self._calibrate(["twin"])
-        self._compare("With the twin", model := self._train("Training in the twin"), few)
-        settings, training = TrainingSettings(seed=self._spec.seed), self._dataset.training
-        loop = Loop(Lab(self._runner), self._bench, training, settings, _VALIDATION_IMAGES)
-        model = loop.close(model, range(1), frames=_ROUND_FRAMES).model
+        model = self._train("Training in the twin")
         model.calibration.save(self.stem.with_suffix(".calibration"))
-        final = self._compare("Loop closed", model, test)
-        self.stages["Loop closed"] = final[chosen]
+        final = self._compare("With the twin", model, test)
+        self.stages["With the twin"] = final[chosen]
         return final, self._attack(model, few)
 
     def _calibrate(self, steps: Sequence[str]) -> None:

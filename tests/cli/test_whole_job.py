@@ -27,7 +27,7 @@ def test_the_demo_with_every_correction(labctl):
     )
     assert found["images"] == 24
     assert found["bench_accuracy"] >= 0.85 > 0.6 >= found["attacked_bench_accuracy"]
-    assert found["stages"]["Curves only"] < found["stages"]["Loop closed"]
+    assert found["stages"]["Curves only"] < found["stages"]["With the twin"]
     assert found["stages"]["With the twin"] >= 0.85
     assert {Record(path).status for path in Path("o").glob("*.h5")} == {"completed"}
     page = Path("o/report.html").read_text(encoding="utf-8")

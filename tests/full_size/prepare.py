@@ -18,8 +18,7 @@ from labctl.bench import open_bench, simulated_config
 from labctl.core.errors import LabctlError
 from labctl.models.calibration import Calibration
 from labctl.runs import Runner
-from labctl.runs.events import RunStarted
-from labctl.workflows.preparing.loop import Validated
+from labctl.runs.events import FrameGrabbed, RunStarted
 
 PARTS = ("prepare", "test", "drift", "train", "stages")
 
@@ -30,15 +29,20 @@ class Stopwatch:
     def __init__(self, bench):
         self.seconds, self.simulator_s, self._routine = {}, 0.0, "start"
         self._then_s = time.process_time()
+        # The frames and the bench's seconds before each routine.
+        self.began, self._frames, self._clock = {}, 0, bench.camera.clock
         for device, name in [(bench.camera, "_grab"), *((slm, "_write") for slm in bench.slms)]:
             setattr(device, name, self._timed(getattr(device, name)))
 
     def __call__(self, update):
+        if isinstance(update, FrameGrabbed):
+            self._frames += 1
         if isinstance(update, RunStarted):
             self.lap(update.routine)
 
     def lap(self, routine=""):
         now_s = time.process_time() - self.simulator_s
+        self.began[routine] = self._frames, round(self._clock.now_s())
         self.seconds[self._routine] = self.seconds.get(self._routine, 0) + now_s - self._then_s
         self._routine, self._then_s = routine, now_s
 
@@ -66,19 +70,15 @@ class Trial:
         return json.loads(path.read_text())
 
     def prepare(self):
-        rounds = []
-
         def keep(update):
-            if isinstance(update, Validated):
-                update.model.save(self.folder / f"round-{len(rounds)}.model")
-                rounds.append([update.found.model.accuracy, update.found.accuracy])
+            if isinstance(update, RunStarted) and update.routine == "train":
                 # The job's own files go when it ends, and the stages need them.
                 for path in self.folder.glob("*.progress/*.calibration"):
                     last = list(Calibration.load(path).provenance.steps)[-1]
                     (self.folder / f"after-{last}.calibration").write_bytes(path.read_bytes())
 
         spec = w.Prepare(bench=self.config, out=self.model, **self.options)
-        return self._timed(spec, keep) | {"rounds": rounds, "peak_mb": peak_mb()}
+        return self._timed(spec, keep) | {"peak_mb": peak_mb()}
 
     def test(self):
         return self._on_bench(self.model, self.config)
@@ -98,7 +98,7 @@ class Trial:
 
     def stages(self):
         self._train("align")
-        models = {"aligned": "align.model", "fitted": "fit.model", "twin": "round-0.model"}
+        models = {"aligned": "align.model", "fitted": "fit.model", "twin": "prepared.model"}
         return {
             stage: self._on_bench(self.folder / name, self.config) for stage, name in models.items()
         }
@@ -121,7 +121,7 @@ class Trial:
             found = w.run(spec, self._lab(bench, watch, *sinks))
             watch.lap()
         times = {"computing_s": sum(watch.seconds.values()), "simulator_s": watch.simulator_s}
-        return found | times | {"by_routine_s": watch.seconds}
+        return found | times | {"by_routine_s": watch.seconds, "began": watch.began}
 
     def _train(self, step):
         shared = {k: v for k, v in self.options.items() if k in w.Train.model_fields}
@@ -147,7 +147,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("seeds", type=int, nargs="+")
-    parser.add_argument("--preset", default="rough")
+    parser.add_argument("--preset", default="restless")
     parser.add_argument("--data", default="mnist")
     parser.add_argument("--labels", default="0,1,2,3,4,5,6,7,8,9")
     parser.add_argument("--curves", help="For one seed: a calibration to go on from.")

@@ -1,12 +1,9 @@
 """The page's part only. `tests/workflows/test_prepare.py` runs the job itself."""
 
-import numpy as np
 import pytest
 
 from calibration.twin.routine import TwinJudged
-from labctl.models.scores import Comparison, Scores
 from labctl.workflows.jobs.prepare import Prepared
-from labctl.workflows.preparing.loop import Validated
 
 pytestmark = pytest.mark.gui
 
@@ -18,10 +15,8 @@ def test_one_button_prepares_and_another_mends_the_loaded_model(
 
     def prepare(spec, lab):
         specs.append(spec)
-        scores = Scores(np.arange(3), np.eye(3))
         for mismatch in (0.3, 0.1):
             lab.display.display(TwinJudged("fine maps", mismatch, True))
-        lab.display.display(Validated(small_model, Comparison(scores, scores)))
         small_model.save(spec.out)
         small_model.calibration.save(beside := spec.out.with_suffix(".calibration"))
         return Prepared(
@@ -30,6 +25,8 @@ def test_one_button_prepares_and_another_mends_the_loaded_model(
             bench_accuracy_interval=(0.4, 1),
             images=3,
             frames=9,
+            alarms=0,
+            bench_seconds=2,
             measured_in="simulated bench",
             seconds=1,
             model=spec.out,
@@ -41,6 +38,6 @@ def test_one_button_prepares_and_another_mends_the_loaded_model(
     assert not page.mend.isEnabled()
     desk.click(page.main)
     assert desk.session.loaded.path == specs[0].out and not desk.trouble
-    assert page.table.item(0, 2).text() == "100.0%" and "9 frames" in page.outcome.text()
+    assert "bench 100.0%" in page.outcome.text() and "9 frames" in page.outcome.text()
     desk.click(page.mend)
     assert specs[1].start == specs[0].out != specs[1].out == desk.session.loaded.path

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from labctl.workflows.preparing.loop import Validated
 
 from calibration.fitting.trust import FitNumber
 from calibration.twin.routine import TwinJudged, TwinMap
@@ -17,7 +18,6 @@ from labctl.models.prediction import Predictor
 from labctl.reports.record_figures import figures_of
 from labctl.runs import Notice, Record, Runner
 from labctl.runs.events import BenchChanged, FrameGrabbed, RunStarted
-from labctl.workflows.preparing.loop import Validated
 from tests.full_size.prepare import Stopwatch
 from tests.support import TINY, of_type, tiny_config, true_curves
 

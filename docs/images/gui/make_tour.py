@@ -198,7 +198,6 @@ class Tour:
 
     def prepare(self) -> None:
         page, known = self.go_to(self.window.prepare), self.window.session.calibration
-        page.form["rounds"].set_si(1)
         # It goes on from the tour's calibration, and judges on fewer images, to save time.
         page.start(Prepare, curves=known.path, validation_images=90)
         self.wait()

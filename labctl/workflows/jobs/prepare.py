@@ -28,19 +28,24 @@ class Prepared(Tested):
     images: int
     # Those of the camera.
     frames: int
+    # The number of times that the bench failed a check.
+    alarms: int
     measured_in: str
+    # On the bench's own clock, and on the computer's.
+    bench_seconds: float
     seconds: float
     model: Path
     calibration: Path
 
 
 class Prepare(TrainingOptions, Job):
-    """Calibrate, align, learn a twin and train, until the bench agrees. Run it again to resume."""
+    """Calibrate, align, learn a twin, train, and test on the bench. Run it again to resume."""
 
     title = "Preparing the bench"
     runs = (
         RunKind("settle_handwork", "Handwork"),
         RunKind("follow_drift", "Following a drift", tables=(calibration_tables.alignment,)),
+        # The closed loop of format 2 wrote these two.
         RunKind("refit", "Fitting the model again", tables=(calibration_tables.alignment,)),
         RunKind(
             "validate",
@@ -70,16 +75,10 @@ class Prepare(TrainingOptions, Job):
         default=False,
         description="Measure the curves with the meter and the slits, which needs handwork.",
     )
-    rounds: int = Field(
-        default=3,
-        ge=0,
-        le=20,
-        description="At most so many times, refit the twin on the trained masks and train on.",
-    )
     validation_images: int | None = Field(
         default=None,
         ge=1,
-        description="The images that each model is shown on the bench: 300, or 80 after a drift.",
+        description="The test images that are shown on the bench: 200, or 40 after a drift.",
     )
     report: fields.Report = None
 

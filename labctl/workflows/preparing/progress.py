@@ -5,6 +5,8 @@ from labctl.core import files
 from labctl.core.geometry import Geometry
 from labctl.core.integrity import digest
 from labctl.data import LabelledImages
+from labctl.devices import Clock
+from labctl.measurement.health import HealthChecked
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
 from labctl.runs.events import FrameGrabbed
@@ -16,7 +18,7 @@ from labctl.workflows.paths import made_from
 
 
 class Progress:
-    """The calibration and the best model so far. As a sink, it counts the camera's frames."""
+    """The calibration and the model so far. As a sink, it counts the frames and the alarms."""
 
     def __init__(
         self,
@@ -40,19 +42,33 @@ class Progress:
         self.folder = self._work.path
         self.checkpoint = self._model.path.with_suffix(".checkpoint")
         self._count = Part(self.folder / "frames.json", measuring)
-        self.frames: int = kept.values["frames"] if (kept := self._count.kept()) else 0
-        self.next_round: int = kept.values["next_round"] if (kept := self._model.kept()) else 0
+        spent = kept.values if (kept := self._count.kept()) else {}
+        self.frames: int = spent.get("frames", 0)
+        self.alarms: int = spent.get("alarms", 0)
+        self._earlier_s: float = spent.get("bench_seconds", 0.0)
+        self._clock: Clock | None = None
 
     def __call__(self, update: object) -> None:
         if isinstance(update, FrameGrabbed):
             self.frames += 1
+        elif isinstance(update, HealthChecked) and not update.good:
+            self.alarms += 1
+
+    def time_by(self, clock: Clock) -> None:
+        """The bench's time runs from now."""
+        self._clock, self._earlier_s = clock, self._earlier_s - clock.now_s()
+
+    @property
+    def bench_seconds(self) -> float:
+        """On the bench's own clock, with those of earlier attempts."""
+        return self._earlier_s + (self._clock.now_s() if self._clock else 0)
 
     def calibration(self) -> Calibration | None:
         """That of the steps that are finished."""
         return Calibration.load(kept.files[0]) if (kept := self._calibration.kept()) else None
 
     def model(self) -> Model | None:
-        """The best one, once the first training is finished."""
+        """The model, once its training is finished."""
         return Model.load(kept.files[0]) if (kept := self._model.kept()) else None
 
     def keep_calibration(self, calibration: Calibration) -> None:
@@ -61,17 +77,19 @@ class Progress:
         self._calibration.keep([path])
         self.keep_count()
 
-    def keep_model(self, model: Model, next_round: int) -> None:
-        """After the first training, and after each round."""
+    def keep_model(self, model: Model) -> None:
+        """After the training."""
         model.save(path := self._model.new_file(".model"))
-        self._model.keep([path], next_round=next_round)
+        self._model.keep([path])
         self.keep_count()
         files.discard(self.checkpoint)
 
     def keep_count(self) -> None:
         """The frames of an unfinished part cost the bench's time too."""
         if self.folder.exists():
-            self._count.keep(frames=self.frames)
+            self._count.keep(
+                frames=self.frames, alarms=self.alarms, bench_seconds=self.bench_seconds
+            )
 
     def discard(self) -> None:
         """Once the job's own files are written."""

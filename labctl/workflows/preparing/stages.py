@@ -12,17 +12,18 @@ from calibration import CalibrationInputs, blank_calibration, steps
 from calibration.drift import check_drift
 from calibration.handwork import left_alone, settle_handwork
 from calibration.temper import learn_temper
-from calibration.twin import follow_drift
-from calibration.twin.routine import RANDOM_FRAMES
 from labctl.bench import Bench, BenchConfig
 from labctl.core import files
 from labctl.core.errors import Cancelled, InputError, LabctlError
 from labctl.core.geometry import Geometry
+from labctl.core.options.sampling import GreyLevelSampling
 from labctl.core.options.training import TrainingSettings
 from labctl.core.text import now_text
 from labctl.data import Dataset, load_dataset
+from labctl.measurement.classification import Evaluation, evaluate
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model
+from labctl.models.scores import Comparison
 from labctl.optics.response import GREYS, Response
 from labctl.training import Training, train
 from labctl.training.sizes import sized, sized_like
@@ -31,60 +32,50 @@ from labctl.workflows.input_checks import check_data, check_inputs
 from labctl.workflows.jobs.prepare import Prepare, Prepared
 from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import left_out_field
-from labctl.workflows.preparing.loop import ROUND_FRAMES, Loop, Validated
+from labctl.workflows.preparing.estimate import frames_for, minutes_for
+from labctl.workflows.preparing.mending import mended
 from labctl.workflows.preparing.progress import Progress
 
 _LABELS = ("1", "2", "7")
-_VALIDATION_IMAGES, _VALIDATION_IMAGES_AFTER_DRIFT = 300, 80
-# After a drift: frames of random masks, and of the trained ones.
-_DRIFT_FRAMES = 32, 32
-# A panel that has moved by part of a pixel needs new masks, so this retouch is a longer one.
-_DRIFT_RETOUCH_SHARE = 0.5
-# For the estimate: a step's frames for each plane, or else this many; what the monitor
-# and changes of exposure add to a run of frames; and a real bench's pace.
-_FRAMES_PER_PLANE, _OTHER_STEP_FRAMES = {"align": 25, "fit": 12}, 145
-_CHECKS_SHARE, _CHECKS_FRAMES = 1.25, 15
-_FRAME_S = 1 / 3
+_TEST_IMAGES, _TEST_IMAGES_AFTER_DRIFT = 200, 40
+# The twin corrects the curves, so a coarse sweep does in place.
+_COARSE = GreyLevelSampling(levels=24)
 _IDEAL = Response(np.ones(GREYS.shape), 2 * np.pi * GREYS / len(GREYS))
 
 
 def prepare(spec: Prepare, lab: Lab) -> Prepared:
     """The work of `Prepare`."""
-    started_s, config, display = time.perf_counter(), config_of(spec.bench), lab.display
+    started_s, config = time.perf_counter(), config_of(spec.bench)
     start = None if spec.start is None else Model.load(spec.start)
     geometry = _geometry(spec, lab, config, start)
     dataset = _dataset(spec, lab, geometry.input_px, start)
     progress = Progress(spec, lab, config, geometry, dataset.training)
     job = _Stages(spec, lab, config, dataset, start, progress)
-    frames = job.expected_frames()
-    display.say(
-        f"This takes up to about {frames} camera frames, which is {frames * _FRAME_S / 60:.1f} "
-        "minutes on a real bench, and the time for computing besides. Handwork is asked for "
-        "first. If it is stopped, the same command goes on from there."
-    )
     known = start.calibration if start else None
     with _counting_frames(lab, progress), using_bench(lab, spec.bench, known) as bench:
+        progress.time_by(bench.camera.clock)
         # These masks are made for the bench as it is now, so a movement must stop the run.
         bench.allow_drift = False
         with left_alone(bench), _measuring_at(geometry, bench):
-            best = job.carry_out(bench)
-        model_accuracy, bench_accuracy = best.found.model.accuracy, best.found.accuracy
+            model, found = job.carry_out(bench)
         measured: dict[str, Any] = {
-            "model_accuracy": model_accuracy,
-            "bench_accuracy": bench_accuracy,
-            "bench_accuracy_interval": best.found.measured.interval,
-            "images": len(best.found.model.classes),
+            "model_accuracy": found.model.accuracy,
+            "bench_accuracy": found.accuracy,
+            "bench_accuracy_interval": found.measured.interval,
+            "images": len(found.model.classes),
             **left_out_field(dataset.test),
             "frames": progress.frames,
+            "alarms": progress.alarms,
+            "bench_seconds": progress.bench_seconds,
             "measured_in": place_of(bench),
         }
-        history = best.model.history | {"prepared": {"at": now_text(), **measured}}
+        history = model.history | {"prepared": {"at": now_text(), **measured}}
         history.pop("calibration_file", None)  # It would name a file of the progress.
-        replace(best.model, name=spec.name, history=history).save(spec.out)
+        replace(model, name=spec.name, history=history).save(spec.out)
         if (beside := spec.out.with_suffix(".calibration")) != spec.out:
             files.set_aside(beside)
         beside = files.unused_path(beside)  # Another program may hold the earlier one.
-        replace(best.model.calibration, name=spec.name).save(beside)
+        replace(model.calibration, name=spec.name).save(beside)
         progress.discard()
     seconds = time.perf_counter() - started_s
     return Prepared(**measured, seconds=seconds, model=spec.out, calibration=beside)
@@ -101,58 +92,57 @@ class _Stages:
         progress: Progress,
     ) -> None:
         self._spec, self._lab, self._progress = spec, lab, progress
-        self._images, self._test = dataset.training, dataset.test
-        self._start, self._planes = start, len(config.geometry.beam_path)
+        usual = _TEST_IMAGES_AFTER_DRIFT if start else _TEST_IMAGES
+        self._images, self._test = (
+            dataset.training,
+            dataset.test.first(spec.validation_images or usual),
+        )
+        self._start = start
         self._settings = _settings(spec, start)
-        usual = _VALIDATION_IMAGES_AFTER_DRIFT if start else _VALIDATION_IMAGES
-        self._validation_images = spec.validation_images or usual
+        self._sampling = GreyLevelSampling() if spec.rearrange else _COARSE
         self._trained = progress.model()
         self._known = progress.calibration() or (
             Calibration.load(spec.curves) if spec.curves else None
         )
         self._order = spec.calibration_steps(config)
 
-    def expected_frames(self) -> int:
-        def checked(frames: int) -> float:
-            return _CHECKS_SHARE * frames + _CHECKS_FRAMES
-
-        validation = checked(self._validation_images)
-        if self._start:
-            total = 15 * self._planes + checked(sum(_DRIFT_FRAMES)) + validation
-        else:
-            rounds = self._spec.rounds - self._progress.next_round
-            refitting = _FRAMES_PER_PLANE["fit"] * self._planes
-            total = validation + rounds * (refitting + checked(sum(ROUND_FRAMES)) + validation)
-            total += validation if rounds else 0
-            for step in () if self._trained else self._steps_left(self._known):
-                each = _FRAMES_PER_PLANE.get(step, _OTHER_STEP_FRAMES)
-                total += checked(RANDOM_FRAMES) if step == "twin" else each * self._planes
-        return int(round(total + 5 * self._planes, -1))
-
-    def carry_out(self, bench: Bench) -> Validated:
+    def carry_out(self, bench: Bench) -> tuple[Model, Comparison]:
+        """The model, and its test images, which have chosen nothing."""
         lab, progress = self._lab, self._progress
         # Whatever training would refuse, it refuses now, before any frame is taken.
         planned = Calibration.from_response(_IDEAL, bench.geometry).for_camera(bench.camera.spec)
         Training(self._images, self._start.calibration if self._start else planned, self._settings)
-        loop = Loop(lab, bench, self._images, self._settings, self._validation_images)
-        if self._start:
-            known = self._left_to_itself(bench, self._start.calibration)
-            mended = self._after_drift(loop, replace(self._start, calibration=known))
-            return loop.tested(mended, self._test)
-        if (model := self._trained) is None:
+        self._say_estimate(bench)
+        if (model := self._start or self._trained) is None:
             calibration = self._calibrated(bench)
-            checkpoint = progress.checkpoint
-            job = Training(self._images, calibration, self._settings, checkpoint=checkpoint)
-            model = lab.runner.run(train, None, job)
-            progress.keep_model(model, 0)
+            job = Training(
+                self._images, calibration, self._settings, checkpoint=progress.checkpoint
+            )
+            progress.keep_model(model := lab.runner.run(train, None, job))
         else:
-            lab.display.say(f"Going on from the trained model in {progress.folder}.")
-            model = replace(model, calibration=self._left_to_itself(bench, model.calibration))
-            if not self._is_steady(bench, model.calibration):
-                model = self._after_drift(loop, model)
-        if rounds := range(progress.next_round, self._spec.rounds):
-            model = loop.close(model, rounds, progress.keep_model).model
-        return loop.tested(model, self._test)
+            if self._start is None:
+                lab.display.say(f"Going on from the trained model in {progress.folder}.")
+            known = self._left_to_itself(
+                bench, steps.carried_over(model.calibration, bench, lab.display)
+            )
+            model = replace(model, calibration=known)
+            if self._start or not self._is_steady(bench, known):
+                model = mended(model, self._images, self._settings, bench, lab.runner)
+        return model, lab.runner.run(evaluate, bench, Evaluation(model, self._test))
+
+    def _say_estimate(self, bench: Bench) -> None:
+        model = self._start or self._trained
+        known = model.calibration if model else self._known
+        names = ["mend"] if self._start else [] if model else self._steps_left(known)
+        if (temper := known.temper if known else None) is None:
+            names.append("temper")
+        spec = bench.camera.spec
+        frames = frames_for(names, len(self._test), self._sampling, bench.geometry, spec)
+        self._lab.display.say(
+            f"This takes about {frames} camera frames, which is {minutes_for(frames, temper):.1f} "
+            "minutes on a real bench, and the time for computing besides. Handwork is asked for "
+            "first. If it is stopped, the same command goes on from there."
+        )
 
     def _calibrated(self, bench: Bench) -> Calibration:
         display = self._lab.display
@@ -160,7 +150,7 @@ class _Stages:
 
         def taken(names: list[str]) -> Calibration:
             inputs = CalibrationInputs(
-                known, seed=self._spec.seed, input_mode=self._settings.input_mode
+                known, self._sampling, self._spec.seed, input_mode=self._settings.input_mode
             )
             keep = self._progress.keep_calibration
             return steps.calibrate(bench, inputs, self._lab.runner, names, keep)
@@ -179,12 +169,6 @@ class _Stages:
         if known and (known.provenance.bench is None or "phase" in done):
             done |= {"in-place"}  # It has curves, from a table or from the slits.
         return [] if set(self._order) <= done else steps.steps_left(done, self._order)
-
-    def _after_drift(self, loop: Loop, model: Model) -> Model:
-        known = steps.carried_over(model.calibration, loop.bench, self._lab.display)
-        inputs = CalibrationInputs(known, seed=self._spec.seed)
-        moved = self._lab.runner.run(follow_drift, loop.bench, inputs)
-        return loop.retouched(model, moved, _DRIFT_FRAMES, self._spec.rounds, _DRIFT_RETOUCH_SHARE)
 
     def _left_to_itself(self, bench: Bench, calibration: Calibration) -> Calibration:
         """Have all the handwork done. That needs the bench's temper, which the result has."""
