@@ -13,7 +13,8 @@ GAP_SHARE = 0.1
 _DIRECTIONS = (("top", "bottom"), ("left", "right"))
 
 
-def advise(alignment: Alignment, geometry: Geometry) -> list[str]:
+def advise(alignment: Alignment, geometry: Geometry, gap_doubt_m: float = 0) -> list[str]:
+    """A gap gets no advice unless it is further out than it may have been mismeasured."""
     advice, planes = [], geometry.beam_path
     for offset_m, sides in zip(alignment.camera.axis_m, _DIRECTIONS, strict=True):
         if abs(offset_m) > CAMERA_OFFSET_DIAMETERS * geometry.beam_diameter_m:
@@ -33,7 +34,7 @@ def advise(alignment: Alignment, geometry: Geometry) -> list[str]:
             )
     behind = [*(f"{plane.name} and all behind it" for plane in planes[1:]), "the camera"]
     for plane, part, gap_m in zip(planes, behind, alignment.gaps_m, strict=True):
-        if abs(gap_m - plane.gap_m) > GAP_SHARE * plane.gap_m:
+        if abs(gap_m - plane.gap_m) > max(GAP_SHARE * plane.gap_m, gap_doubt_m):
             way = "towards" if gap_m > plane.gap_m else "away from"
             advice.append(
                 f"Move {part} {abs(gap_m - plane.gap_m) * 1e3:.0f} mm {way} {plane.name}, "

@@ -7,7 +7,7 @@ changes nothing that can be measured.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,10 +75,15 @@ def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
 
     references = CameraReferences(bench, calibration)
     view, taken = monitored(bench, references, run, measure)
-    sightings = locate_all(view, taken, geometry)
+    shake_m = bench.temper.shake_m if bench.temper else 0
+    sightings = [
+        replace(one, error_m=math.hypot(one.error_m, shake_m / math.sqrt(2 * len(seen.changes))))
+        for seen, one in zip(taken, locate_all(view, taken, geometry), strict=True)
+    ]
     for holograms, one in zip(taken, sightings, strict=True):
         plane = holograms.plane
-        place = one.origin_m / plane.pitch_m, one.error_m / plane.pitch_m[0]
+        error_px = math.hypot(one.error_m / plane.pitch_m[0], _LEAST_UNCERTAINTY_PX)
+        place = one.origin_m / plane.pitch_m, error_px
         seen = one.distance_m, one.magnification, one.match
         run.emit(PlaneLocated(plane.index, plane.name, *place, *seen))
     alignment = solve(sightings, view, geometry)
@@ -89,7 +94,12 @@ def align(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibrati
                 "Reverse the sign in its table, or measure it with `labctl calibrate in-place`."
             )
     run.emit(AlignmentFound(alignment.model_dump_json()))
-    for advice in advise(alignment, geometry):
+    # Whatever spoils a hologram's match can move its focus by that share of its depth.
+    gap_doubt_m = max(
+        holograms.cell_m.prod() / geometry.wavelength_m * math.sqrt(1 - one.match**2)
+        for holograms, one in zip(taken, sightings, strict=True)
+    )
+    for advice in advise(alignment, geometry, gap_doubt_m):
         run.warn(f"{advice} Then align again.")
     return calibration.with_steps("align", outdates=["fit"], alignment=alignment)
 

@@ -16,6 +16,8 @@ from labctl.runs import RunContext
 _PRIOR_WEIGHT = 2e-5
 _NUDGE = 0.1
 _GROUP = 4
+# The picture is cut into so many parts each way, to see how far they disagree.
+_PARTS = 3
 # A step that lowers the mismatch by less than this share of it is the last.
 _LEAST_GAIN = 2e-3
 
@@ -72,11 +74,19 @@ class AlignmentOptimiser:
         found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
         return vector + directions @ torch.from_numpy(found.x)
 
-    def deviations(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
-        """Each unknown's standard error, from how much the probes disagree about it."""
-        gradients = torch.stack([self._loss(vector, [probe])[1] for probe in chosen])
-        pulls = torch.cholesky_solve(gradients.T, self._factor)
-        return pulls.std(dim=1) / len(chosen) ** 0.5
+    def pulls(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
+        """(part, unknown): the step that each part of the camera's picture asks for.
+
+        Dust and ripple mislead all the probes alike, but each part of the picture differently.
+        """
+        gradients = torch.zeros(_PARTS**2, len(vector), dtype=vector.dtype)
+        for start in range(0, len(chosen), _GROUP):
+            free = vector.detach().requires_grad_()
+            some = chosen[start : start + _GROUP]
+            parts = self._residuals.by_part(self.unknowns.values(free), some, _PARTS)
+            for total, part in zip(gradients, parts / len(chosen), strict=True):
+                total += torch.autograd.grad(part, free, retain_graph=True)[0]
+        return -torch.cholesky_solve(gradients.T, self._factor).T
 
     def _loss(self, vector: Tensor, chosen: Sequence[int]) -> tuple[float, Tensor]:
         vector = vector.detach().requires_grad_()

@@ -67,6 +67,18 @@ class Residuals:
         """(probe, cell)"""
         return residuals(*map(_smoothed, self.images(values, chosen)))
 
+    def by_part(self, values: Values, chosen: Sequence[int], count: int) -> Tensor:
+        """The probes' summed mismatch, in `count`² parts of the picture that share its light."""
+        predicted, measured = self.images(values, chosen)
+        light = measured.detach().sum(0)[1:-1, 1:-1].clamp(min=0)
+        rows, columns = (
+            (count * one.cumsum(0) / one.sum()).long().clamp(0, count - 1)
+            for one in (light.sum(1), light.sum(0))
+        )
+        squares = residuals(_smoothed(predicted), _smoothed(measured)).square().sum(0)
+        parts = (rows[:, None] * count + columns).flatten()
+        return squares.new_zeros(count**2).index_add(0, parts, squares)
+
     def mismatch(self, values: Values, chosen: Sequence[int]) -> float:
         with torch.no_grad():
             return self(values, chosen).square().sum(dim=1).mean().item()

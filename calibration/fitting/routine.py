@@ -162,7 +162,8 @@ def fit_probes(
     if judged["after"] >= judged["before"]:
         run.warn("The fit is no better on frames that it did not see, so it was set aside.")
         return start.replace(mismatch=judged["before"]), calibration.encoding
-    deviations = optimiser.deviations(vector, _FITTED)
+    pulls = optimiser.pulls(vector, _FITTED)
+    deviations = pulls.std(0) * len(pulls) ** 0.5
     errors = {n: v - unknowns.values(0 * vector)[n] for n, v in unknowns.values(deviations).items()}
     tell_numbers(geometry, alignment, errors, _LEAST_UNCERTAINTY_PX, run)
     if calibration.twin is None:

@@ -58,6 +58,8 @@ class Job(Settings):
     commands: ClassVar[tuple[Command, ...]]
     # The routines of its own that it runs. If there are none, the job is itself recorded as a run.
     runs: ClassVar[tuple[RunKind, ...]] = ()
+    # Options that earlier releases stored with it, and that mean nothing now.
+    withdrawn: ClassVar[tuple[str, ...]] = ()
     # False if it writes no records, or chooses their folder itself.
     is_recorded: ClassVar[bool] = True
     # True if it runs other jobs, as a sweep does.
@@ -156,7 +158,8 @@ class Job(Settings):
     def from_dict(values: Mapping[str, Any], where: str = "The job") -> "Job":
         """The spec that `values` describe. `where` names their source in an error."""
         rest = dict(values)
-        return job_named(rest.pop("job", ""), where).parse(rest, where)
+        job = job_named(rest.pop("job", ""), where)
+        return job.parse({key: one for key, one in rest.items() if key not in job.withdrawn}, where)
 
     @classmethod
     def from_parameters(cls, record: Record) -> Self:

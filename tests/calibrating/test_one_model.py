@@ -14,6 +14,7 @@ from calibration.twin.terms import TwinModel
 from labctl.devices import CameraSpec
 from labctl.models.calibration import Calibration
 from labctl.models.prediction import Predictor, optics_of
+from labctl.optics.alignment import Region
 from labctl.optics.bench_optics import CameraStage
 from labctl.optics.mismatch import mismatch
 from labctl.optics.twin import Twin
@@ -56,6 +57,22 @@ def test_the_twins_terms_give_the_picture_that_the_stored_twin_does():
     wanted = CameraStage.over(optics, cells_seen(PLAIN), samples=2).picture(leaving)
     # The learner's hops are rough.
     assert (found - wanted).norm() < 0.02 * wanted.norm()
+
+
+def test_a_haze_lowers_the_contrast_and_the_detectors_see_it_too():
+    clear = scene_with()
+    twin = replace(clear.masks.calibration.twin, haze=np.float32([[2, 0.2], [8, 0.2]]))
+    regions, lit = (Region(-8, -8, 4, 4), Region(2, 0, 4, 4)), clear.inputs
+    model = replace(clear.masks, labels=("a", "b"), detectors=regions)
+    hazy = Predictor(replace(model, calibration=PLAIN.with_steps("twin", twin=twin)))
+    patterns = np.array([hazy.pattern(one) for one in lit])
+    assert patterns[0].std() < 0.85 * Predictor(model).pattern(lit[0]).std()
+    sums = np.array([patterns[:, *one.within(model.view)].sum((1, 2)) for one in regions]).T
+    assert hazy.powers(lit) == pytest.approx(sums, rel=0.1)
+    assert (
+        np.abs(hazy.powers(lit) - sums).sum()
+        < np.abs(Predictor(model).powers(lit) - sums).sum() / 2
+    )
 
 
 def test_the_mismatch_is_one_less_the_correlation_of_amplitudes_at_any_power():

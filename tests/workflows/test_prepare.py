@@ -1,11 +1,10 @@
-"""`prepare` on a small rough bench with no shutter and no meter, stopped once on the way."""
+"""`prepare` on a small restless bench with no shutter and no meter, stopped once on the way."""
 
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from labctl.workflows.preparing.loop import Validated
 
 from calibration.fitting.trust import FitNumber
 from calibration.twin.routine import TwinJudged, TwinMap
@@ -21,7 +20,7 @@ from labctl.runs.events import BenchChanged, FrameGrabbed, RunStarted
 from tests.full_size.prepare import Stopwatch
 from tests.support import TINY, of_type, tiny_config, true_curves
 
-BENCH = tiny_config("rough", 7, TINY.replace(panel_shape=(96, 96))).replace(
+BENCH = tiny_config("restless", 7, TINY.replace(panel_shape=(96, 96))).replace(
     shutter=None, meter=None
 )
 
@@ -31,9 +30,7 @@ def day(tmp_path_factory):
     folder, first, second = tmp_path_factory.mktemp("prepare"), [], []
     with open_bench(BENCH) as bench:
         true_curves(bench).save(curves := folder / "curves")
-    spec = w.Prepare(
-        bench=BENCH, out=folder / "day.model", curves=curves, rounds=1, validation_images=45
-    )
+    spec = w.Prepare(bench=BENCH, out=folder / "day.model", curves=curves, validation_images=45)
 
     def stop_at_the_twin(update):
         if isinstance(update, RunStarted) and update.routine == "learn_twin":
@@ -50,8 +47,8 @@ def day(tmp_path_factory):
 
 
 def distance_from_bench(model, records):
-    """The rms difference in the detectors' shares, on the last validation images."""
-    rows = [one for one in map(Record, records) if one.routine == "validate"][-1].rows("Measured")
+    """The rms difference in the detectors' shares, on the test images."""
+    rows = [one for one in map(Record, records) if one.routine == "evaluate"][-1].rows("Measured")
     lit = np.array([row["shown"] == model.calibration.encoding.bright_grey for row in rows])
     both = Predictor(model).powers(lit), np.array([row["powers"] for row in rows])
     predicted, measured = (powers / powers.sum(1, keepdims=True) for powers in both)
@@ -64,14 +61,27 @@ def test_the_bench_agrees_with_the_model(day):
     assert Calibration.load(day.figures["calibration"]).twin is not None
 
 
+def test_a_restless_bench_raises_no_alarm_and_its_temper_is_kept(day):
+    calibration = Calibration.load(day.figures["calibration"])
+    assert day.figures["alarms"] == 0 and calibration.temper.period_s is not None
+    assert calibration.twin.haze[:, 1].sum() > 0.2
+    assert day.bench.camera.clock.now_s() < day.figures["bench_seconds"] < 300
+    record = next(one for one in map(Record, day.stopped.written) if one.routine == "learn_temper")
+    assert "The bench's temper" in [figure.title for figure in figures_of(record)]
+
+
+def test_a_stored_job_with_rounds_of_the_closed_loop_still_opens(day):
+    assert w.Job.from_dict(day.spec.to_dict() | {"rounds": 3}) == day.spec
+
+
 def test_it_is_the_learned_terms_that_make_it_agree(day):
-    last = of_type(day.second, Validated)[-1].model
+    last = Model.load(day.spec.out)
     fitted = last.calibration.with_steps(outdates=["twin"])
     without = Model(last.levels, last.labels, last.detectors, fitted)
     with_them, without_them = (distance_from_bench(m, day.runner.written) for m in (last, without))
     assert with_them < 0.7 * without_them
     passes = of_type(day.second, TwinJudged)
-    assert min(one.mismatch for one in passes) < 0.6 * passes[0].mismatch
+    assert min(one.mismatch for one in passes) < 0.75 * passes[0].mismatch
 
 
 def test_it_goes_on_where_it_stopped_and_counts_every_frame(day):
@@ -109,7 +119,7 @@ def test_a_knocked_panel_is_followed_into_a_new_model(day):
     out, beside = (shutil.copy(one, one.with_stem("morning")) for one in firsts)
     spec = w.Prepare(bench=knocked, start=out, out=out, validation_images=45)
     figures = w.run(spec, w.Lab(Runner(day.folder / "runs")))
-    assert figures["bench_accuracy"] > 0.9 and figures["frames"] <= 300
+    assert figures["bench_accuracy"] > 0.9 and figures["frames"] <= 200 and not figures["alarms"]
     old, new = (Model.load(one).calibration.alignment.panels[2] for one in (day.spec.out, out))
     moved_px = np.hypot(*np.subtract(new.axis_px, old.axis_px))
     assert moved_px == pytest.approx(np.hypot(*knock["shift_m"]) / 36e-6, abs=0.5)

@@ -47,6 +47,19 @@ class Calibrated(Result):
     identity: str
     steps: list[str]
     measured_in: str
+    # After `fit`: the gaps in the beam's order, and their standard errors.
+    gaps_m: list[float] | None = None
+    gap_errors_m: list[float] | None = None
+
+
+def _fitted_gaps(lab: Lab) -> dict[str, Any]:
+    records = map(Record, reversed(lab.runner.written))
+    numbers = next(one for one in records if one.routine == "fit_model").rows("FitNumber")
+    gaps = [row for row in numbers if row["quantity"] == "gap behind"]
+    return {
+        "gaps_m": [float(row["value"]) / 1e3 for row in gaps],
+        "gap_errors_m": [float(row["error"]) / 1e3 for row in gaps],
+    }
 
 
 def _command(step: str, summary: str, *options: str) -> Command:
@@ -167,6 +180,7 @@ class Calibrate(GreyLevelSampling, Job):
             identity=calibration.identity,
             steps=names,
             measured_in=place_of(bench),
+            **(_fitted_gaps(lab) if "fit" in names else {}),
         )
 
     def calibration_steps(self, config: BenchConfig) -> list[str]:

@@ -42,6 +42,7 @@ class Prepare(TrainingOptions, Job):
     """Calibrate, align, learn a twin, train, and test on the bench. Run it again to resume."""
 
     title = "Preparing the bench"
+    withdrawn = ("rounds",)
     runs = (
         RunKind("settle_handwork", "Handwork"),
         RunKind("follow_drift", "Following a drift", tables=(calibration_tables.alignment,)),
