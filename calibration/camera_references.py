@@ -14,7 +14,7 @@ from labctl.core.errors import BenchFault
 from labctl.core.geometry import Geometry
 from labctl.core.planes import Plane
 from labctl.devices.operator import FarCamera
-from labctl.measurement.monitor.baseline import Allowance
+from labctl.measurement.monitor.baseline import MOST_TOLERANCES, Allowance
 from labctl.measurement.monitor.causes import laser_changed, room_light_changed
 from labctl.measurement.monitor.references import References
 from labctl.measurement.photometer import Frame, FrozenCamera, NoLight, expose_for, steady_frames
@@ -29,6 +29,8 @@ POWER_TOLERANCE = 0.08
 # Of the references' contrast. They light a sixteenth of the input, so this is 0.25 % of a flat
 # frame's light, which would lift a dark level's amplitude by 0.05 at most.
 _ROOM_TOLERANCE = 0.04
+# So many of those tolerances may pass for noise, as the darkest cells hold some speckle too.
+_MOST_ROOM = 4.0
 # So many of those tolerances may wash the pattern out.
 _FLOODED = 10
 # A reference has changed when it has gone this share of the way to another.
@@ -103,7 +105,9 @@ class CameraReferences(References[_CellFrame]):
         )
         self._exposure_s, self._density, self._checksum = bench.camera.exposure_s, 0.0, 0
         self.least_difference = 0.3 if self._knows_greys and self._dense else 0.1
-        self.allowance = Allowance(most=(*[Allowance().most] * 3, self._most_shift))
+        self.allowance = Allowance(
+            most=(MOST_TOLERANCES, MOST_TOLERANCES, _MOST_ROOM, self._most_shift)
+        )
         self._period_s = bench.temper.period_s if bench.temper else None
 
     def begin(self) -> tuple[list[_CellFrame], dict[int, float]]:
@@ -280,6 +284,9 @@ class CameraReferences(References[_CellFrame]):
         mended = np.mean([cv2.medianBlur(one, 3) for one in frames], axis=0, dtype=np.float32)
         whole = mended[: rows * self._cell_px, : columns * self._cell_px]
         cells = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+        if self._bench.temper is not None and self._bench.temper.shake_m > self._cell_m / 20:
+            # Detail that the cells do not resolve would change with every shift.
+            cells = cv2.GaussianBlur(cells, (0, 0), 0.8)
         pattern = cells - cv2.blur(cells, (columns // 3 + 1, rows // 3 + 1))
         contrast = max(float(pattern.std()), 1e-3)
         floor, top = np.percentile(cells[::2, ::2], [10, 99.9]).tolist()

@@ -108,7 +108,8 @@ class _Demo:
         chosen = fair_sample(test.classes, _STAGE_IMAGES)
         few = test[chosen]
         steps = self._spec.calibration_steps(self._bench.config)
-        self._calibrate(steps[: steps.index("align")])
+        # The cross-check changes no curve, and would take as long as all the steps before it.
+        self._calibrate([one for one in steps[: steps.index("align")] if one != "cross-check"])
         self._compare("Curves only", self._train("Brief training: curves only", **_BRIEFLY), few)
         self._calibrate(["align"])
         self._compare("Aligned", self._train("Brief training: aligned", **_BRIEFLY), few)

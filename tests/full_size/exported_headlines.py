@@ -88,6 +88,7 @@ RECOUNTS = {
         ("calibrate_phase", "calibrate_in_place"),
         lambda t: min(t.for_each_layer("CurveFound", "phase_rad", np.ptp)),
     ),
+    "learn_temper": lambda t: np.max(t.numbers("TemperFound", "settle_s")),
     "cross_check": lambda t: np.nanmax(t.numbers("CurvesCompared", "phase_rad")),
     "align": lambda t: t.numbers("AlignmentFound", "uncertainty_px")[0],
     "fit_model": lambda t: t.numbers("AlignmentFound", "mismatch")[0],

@@ -14,6 +14,9 @@ Changes = NDArray[np.float64]
 
 # In multiples of the scatter: what is surely a difference, and what is surely a fault.
 _DISTINCT, _FAULTY = 2.5, 5.0
+# The scatter of so few looks may well be half of the true one.
+_FEW_LOOKS = 3
+MOST_TOLERANCES = 2.0
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Allowance:
     """How far a healthy bench's references may go. Sizes are in tolerances."""
 
     # However great the noise or the wait, no greater change passes. Each kind may have its own.
-    most: float | tuple[float, ...] = 2.0
+    most: float | tuple[float, ...] = MOST_TOLERANCES
     # Slow drift may add up to this many times what is allowed between two looks.
     drift: float = math.inf
     # Beyond this time between two looks, the limit widens as a random walk does.
@@ -81,7 +84,8 @@ class Baseline(Generic[ReadingT]):
     def limits(self, elapsed_s: float = 0.0) -> Changes:
         """The most that a healthy bench changes by in that time."""
         harmless = math.sqrt(max(elapsed_s / self._allowance.steady_s, 1))
-        return np.minimum(np.maximum(harmless, _FAULTY * self.scatter), self._allowance.most)
+        noise = _FAULTY * self.scatter * (1 + _FEW_LOOKS / len(self._repeats))
+        return np.minimum(np.maximum(harmless, noise), self._allowance.most)
 
     def compare(self, new: Look[ReadingT], old: Look[ReadingT]) -> Comparison[ReadingT]:
         """Judge `new` by the earlier look `old` at the same reference, and by the first."""
@@ -91,7 +95,6 @@ class Baseline(Generic[ReadingT]):
             changes = np.maximum(changes, drift / self._allowance.drift)
         limits = self.limits(new.time_s - old.time_s)
         worst = int(np.argmax(changes / limits))
-        # A few looks give the scatter only roughly.
         with_noise = limits + _FAULTY * self.scatter
         is_narrow_miss = bool(np.any(changes > limits) and np.all(changes <= with_noise))
         return Comparison(new, old, float(changes[worst]), float(limits[worst]), is_narrow_miss)
