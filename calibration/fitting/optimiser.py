@@ -43,10 +43,11 @@ class AlignmentOptimiser:
         for nudge in run.steps(nudges, "Weighing the unknowns"):
             rolled = not unknowns.values(nudge)["rolls_rad"].equal(start["rolls_rad"])
             changes.append((levelled(nudge, rolled) - bases[rolled]) / _NUDGE)
-        slopes = torch.stack(changes).double()
-        hessian = 2 * (slopes @ slopes.T / len(sampled) + _PRIOR_WEIGHT * nudges / _NUDGE)
-        self._factor = torch.linalg.cholesky(hessian)
-        self._whitening = torch.linalg.inv(self._factor).T
+        self._whitening = torch.linalg.inv(_factor_for(changes, len(sampled))).T
+        for place, span in unknowns.spans.items():
+            ends = [levelled(nudges[place] / _NUDGE * span * way, False) for way in (0.5, -0.5)]
+            changes[place] = (ends[0] - ends[1]) / span
+        self._wide_factor = _factor_for(changes, len(sampled))
 
     def starting_at(self, unknowns: Unknowns) -> "AlignmentOptimiser":
         """For another start nearby, where the unknowns trade off in the same way."""
@@ -74,10 +75,16 @@ class AlignmentOptimiser:
         found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
         return vector + directions @ torch.from_numpy(found.x)
 
-    def pulls(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
-        """(part, unknown): the step that each part of the camera's picture asks for.
+    def wide_step(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
+        """A Newton step that the ripples on the mismatch do not hold back."""
+        gradient = self._loss(vector, chosen)[1][None]
+        return self._steps_for(gradient, vector, chosen, 1)[0]
+
+    def deviations(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
+        """Each unknown's standard error, from the steps that the parts of the picture ask for.
 
         Dust and ripple mislead all the probes alike, but each part of the picture differently.
+        What the parts agree on is a step that the fit has not taken, and counts too.
         """
         gradients = torch.zeros(_PARTS**2, len(vector), dtype=vector.dtype)
         for start in range(0, len(chosen), _GROUP):
@@ -86,7 +93,24 @@ class AlignmentOptimiser:
             parts = self._residuals.by_part(self.unknowns.values(free), some, _PARTS)
             for total, part in zip(gradients, parts / len(chosen), strict=True):
                 total += torch.autograd.grad(part, free, retain_graph=True)[0]
-        return -torch.cholesky_solve(gradients.T, self._factor).T
+        gradients += 2 * _PRIOR_WEIGHT * vector / len(gradients)
+        steps = self._steps_for(gradients, vector, chosen, _PARTS)
+        return (len(steps) * steps.var(0) + steps.sum(0).square()).sqrt()
+
+    @torch.no_grad()
+    def _steps_for(
+        self, gradients: Tensor, vector: Tensor, chosen: Sequence[int], parts: int
+    ) -> Tensor:
+        """(part, unknown), with the gradients of the rippled unknowns taken across their spans."""
+        for place, span in self.unknowns.spans.items():
+            half = torch.zeros_like(vector).index_fill(0, torch.tensor(place), span / 2)
+            above, below = (
+                self._residuals.by_part(self.unknowns.values(end), chosen, parts)
+                for end in (vector + half, vector - half)
+            )
+            gradients[:, place] = (above - below) / len(chosen) / span
+            gradients[:, place] += 2 * _PRIOR_WEIGHT * vector[place] / len(gradients)
+        return -torch.cholesky_solve(gradients.T, self._wide_factor).T
 
     def _loss(self, vector: Tensor, chosen: Sequence[int]) -> tuple[float, Tensor]:
         vector = vector.detach().requires_grad_()
@@ -102,3 +126,10 @@ class AlignmentOptimiser:
             total += part.item()
         assert vector.grad is not None
         return total, vector.grad
+
+
+def _factor_for(changes: list[Tensor], probes: int) -> Tensor:
+    """Cholesky's factor of the Gauss–Newton matrix, from each unknown's slopes of the residuals."""
+    slopes = torch.stack(changes).double()
+    prior = _PRIOR_WEIGHT * torch.eye(len(slopes), dtype=slopes.dtype)
+    return torch.linalg.cholesky(2 * (slopes @ slopes.T / probes + prior))

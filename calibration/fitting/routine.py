@@ -14,7 +14,12 @@ from calibration.camera_references import CameraReferences
 from calibration.fitting.optimiser import AlignmentOptimiser
 from calibration.fitting.probes import Probe, fine_grain_px, take_probe
 from calibration.fitting.residuals import Residuals
-from calibration.fitting.trust import FitNumber, tell_expectation, tell_numbers
+from calibration.fitting.trust import (
+    LEAST_UNCERTAINTY_PX,
+    FitNumber,
+    tell_expectation,
+    tell_numbers,
+)
 from calibration.fitting.unknowns import FAULTS, Unknowns, values_of
 from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs, require_step
@@ -33,15 +38,14 @@ _COARSE, _FITTED, _HELD_OUT = range(3), range(3, 11), range(11, 15)
 PROBES = _HELD_OUT.stop
 _SPARSE = (4, 5, 6)
 # At most: each stage ends once it has stopped gaining.
-_COARSE_STEPS, _FINE_STEPS = 8, 20
+_COARSE_STEPS, _FINE_STEPS = 8, 10
+_WIDE_STEPS = 4
 # Above this, the model predicts too little of the speckle to be trusted.
 _POOR_MISMATCH = 0.3
 # Above this, a second start is tried, and holograms check that nothing has moved since `align`.
 _DOUBTED_MISMATCH = 0.1
 # The coarse speckle guides a plane home from about this far.
 REACH_PX = 2.0
-# The model's own errors pull every probe the same way, so their scatter does not show them.
-_LEAST_UNCERTAINTY_PX = 0.04
 
 
 @dataclass(frozen=True)
@@ -142,6 +146,9 @@ def fit_probes(
     _, optimiser, vector = min(tried, key=lambda one: one[0])
     least, unknowns = math.inf, optimiser.unknowns
     run.display(FitStage("Fine speckle, which is harder"))
+    for _ in range(_WIDE_STEPS):
+        vector = vector + optimiser.wide_step(vector, _FITTED)
+        run.check_cancelled()
     vector = optimiser.descend(vector, _FITTED, _FINE_STEPS, report)
     run.display(Progress("Fitting the model", total, total))
 
@@ -159,17 +166,18 @@ def fit_probes(
     after, measured = residuals.images(fitted, _HELD_OUT[:1])
     run.emit(FitExample(measured[0].numpy(), before[0].numpy(), after[0].numpy()))
     _explain(judged, run)
+    errors = unknowns.sizes(optimiser.deviations(vector, _FITTED))
     if judged["after"] >= judged["before"]:
         run.warn("The fit is no better on frames that it did not see, so it was set aside.")
+        errors = {name: one.hypot(fitted[name] - initial[name]) for name, one in errors.items()}
+        tell_numbers(geometry, start, errors, judged["before"], run)
         return start.replace(mismatch=judged["before"]), calibration.encoding
-    pulls = optimiser.pulls(vector, _FITTED)
-    deviations = pulls.std(0) * len(pulls) ** 0.5
-    errors = {n: v - unknowns.values(0 * vector)[n] for n, v in unknowns.values(deviations).items()}
-    tell_numbers(geometry, alignment, errors, _LEAST_UNCERTAINTY_PX, run)
+    tell_numbers(geometry, alignment, errors, judged["after"], run)
     if calibration.twin is None:
         tell_expectation(judged["after"], run)
-    scatter_px = unknowns.shift_uncertainty_px(deviations)
-    uncertainty_px = math.hypot(scatter_px, _LEAST_UNCERTAINTY_PX)
+    # Training shakes the planes by this. What a twin can make up for is not in it.
+    scatter_px = errors["centres_px"][1:].square().mean().sqrt().item()
+    uncertainty_px = math.hypot(scatter_px, LEAST_UNCERTAINTY_PX)
     return alignment.replace(uncertainty_px=uncertainty_px, mismatch=judged["after"]), encoding
 
 

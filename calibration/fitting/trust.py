@@ -12,6 +12,10 @@ from labctl.runs import Event, RunContext
 # The points of accuracy that ten digits lose on a simulated bench for each unit of mismatch,
 # rounded up (docs/results.md). It is a guide for the user, and decides nothing.
 _POINTS_LOST = 60
+# The model's pixels are coarser than the light's, so no shift is known better than this.
+LEAST_UNCERTAINTY_PX = 0.04
+# The shift that may hide in a misfit of one, and the least share of a step that is taken.
+_HIDDEN_SHIFT_PX, _LEAST_LIKENESS = 0.15, 0.2
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,15 @@ class FitNumber(Event):
 
 
 def tell_numbers(
-    geometry: Geometry, alignment: Alignment, errors: Values, least_px: float, run: RunContext
+    geometry: Geometry, alignment: Alignment, errors: Values, mismatch: float, run: RunContext
 ) -> None:
-    """`errors` come from how much the probes disagree. No shift is known better than `least_px`."""
+    """`errors` come from how much the parts of the picture disagree, which hides two things.
+
+    The fit's steps are too short by as much as the model is unlike the light. And a fault such as
+    crosstalk to one side moves a whole plane's pattern, by more the greater the `mismatch` is.
+    """
+    least_px = math.hypot(LEAST_UNCERTAINTY_PX, _HIDDEN_SHIFT_PX * math.sqrt(mismatch))
+    likeness = max(1 - 2 * mismatch, _LEAST_LIKENESS)
 
     def tell(part: str, numbers: list[tuple[str, float, float, str]]) -> None:
         for number in numbers:
@@ -39,7 +49,7 @@ def tell_numbers(
     def roll(roll_rad: float, error_rad: float) -> tuple[str, float, float, str]:
         return "roll", math.degrees(roll_rad), math.degrees(error_rad), "°"
 
-    found: dict[str, Any] = {name: error.abs().tolist() for name, error in errors.items()}
+    found: dict[str, Any] = {name: (error / likeness).tolist() for name, error in errors.items()}
     for plane, pose in zip(geometry.beam_path, alignment.panels, strict=True):
         index = plane.index
         shifts = zip(("down", "right"), pose.axis_px, found["centres_px"][index], strict=True)

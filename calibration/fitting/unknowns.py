@@ -4,6 +4,7 @@ how far each is expected to be out."""
 import cmath
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,8 @@ from labctl.optics.bench_optics import Placement
 from labctl.optics.response import InputEncoding
 from labctl.optics.wavefronts import MODES
 
+# Of a gap.
+_LONGEST_SPAN = 0.2
 _CAMERA = ("camera_axis_m", "camera_roll_rad", "camera_scale")
 # The faults by which the gap between model and bench is explained.
 FAULTS = {
@@ -72,14 +75,28 @@ class Unknowns:
             "camera_scale": 1e-3,
             "leak": 2 * self._most_leak if self._finds_leak else 0,
         }
-        self._expected = torch.cat(
-            [
-                torch.tensor(expected[name]).double().expand(v.shape).flatten()
-                for name, v in self._start.items()
-            ]
-        )
+        self._expected = self._flat(expected)
         self._free = self._expected.nonzero()[:, 0]
         self.count = len(self._free)
+        # The pixel grids' orders put ripples on the mismatch. Along a gap, they repeat after each
+        # Talbot distance, so a slope that is taken across one does not see them.
+        planes = geometry.beam_path
+        talbot_m = np.array([2 * math.prod(one.pitch_m) for one in planes]) / geometry.wavelength_m
+        spans = {
+            "gaps_m": np.minimum(talbot_m, _LONGEST_SPAN * np.array(start.gaps_m)),
+            "rolls_rad": after_first / geometry.input_px,
+        }
+        # For each unknown that has such ripples, by its place in the vector.
+        in_units = (self._flat(spans) / self._expected)[self._free].tolist()
+        self.spans = {place: span for place, span in enumerate(in_units) if span}
+
+    def _flat(self, figures: dict[str, Any]) -> Tensor:
+        return torch.cat(
+            [
+                torch.tensor(figures.get(name, 0)).double().expand(value.shape).flatten()
+                for name, value in self._start.items()
+            ]
+        )
 
     def values(self, vector: Tensor) -> Values:
         offsets = torch.zeros_like(self._expected).index_put((self._free,), vector) * self._expected
@@ -87,10 +104,9 @@ class Unknowns:
         pairs = zip(self._start.items(), parts, strict=True)
         return {name: value + part.view(value.shape) for (name, value), part in pairs}
 
-    def shift_uncertainty_px(self, deviations: Tensor) -> float:
-        """The rms of the panels' shifts, given a standard deviation for each unknown."""
-        shifts_px = self.values(deviations)["centres_px"] - self._start["centres_px"]
-        return math.sqrt(shifts_px[1:].square().mean())
+    def sizes(self, vector: Tensor) -> Values:
+        """How far each value lies from its start, without the sign."""
+        return {name: (one - self._start[name]).abs() for name, one in self.values(vector).items()}
 
     def alignment(self, vector: Tensor) -> Alignment:
         found = {name: value.tolist() for name, value in self.values(vector).items()}
