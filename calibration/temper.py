@@ -37,8 +37,8 @@ _FRAME_RATES_HZ = (60, 50, 75)
 _HARMLESS_FLICKER = 0.02
 # A period that was only guessed must leave less than this share of the flicker.
 _CURED_SHARE = 0.7
-# Of full scale, for the plain beam in one period. Stripes and holograms are twice as bright.
-_PLAIN_PEAK = 0.35
+# Of full scale, for the plain beam in one period. Speckle is far dimmer, and needs all it can get.
+_PLAIN_PEAK = 0.7
 # In bins of half a cell.
 _REACH_PX = 6
 # The least change of the picture that can be timed. Unrelated pictures are 1.4 apart.

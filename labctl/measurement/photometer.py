@@ -150,8 +150,9 @@ class Photometer:
             )
             peak = rate.max() * shot.exposure_s / self._filter_factor / self._full_scale
             if counts.max() >= self._full_scale:
-                is_several_periods = period_s and shot.exposure_s > 1.5 * period_s
-                if self._expose_longer(period_s / shot.exposure_s if is_several_periods else 1 / 5):
+                # Two halves of a period are as good as a whole one, so those come next.
+                is_in_periods = period_s and shot.exposure_s > 0.75 * period_s
+                if self._expose_longer(1 / 2 if is_in_periods else 1 / 5):
                     continue
                 if not (dim and dim()):
                     self._add_filter()
