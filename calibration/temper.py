@@ -18,6 +18,7 @@ from calibration.monitored import monitored
 from calibration.sweeps import CalibrationInputs
 from labctl.bench import Bench, OperatorNeeded
 from labctl.bench.temper import Temper
+from labctl.devices import SlmSpec
 from labctl.measurement.deployment import set_up_network
 from labctl.measurement.photometer import Frame, Photometer
 from labctl.measurement.registration import shift_between, shifted
@@ -68,16 +69,19 @@ class StepResponse(Event):
 def learn_temper(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Measure the settling times, the flicker and the shaking, and choose a filter to suit."""
     set_up_network(bench, replace(params.calibration, temper=None))
-    temper = monitored(bench, None, run, partial(_measure, bench))
+    stated_s = tuple(max(slm.spec.settle_s, SlmSpec.settle_s) for slm in bench.slms)
+    temper = monitored(bench, None, run, partial(_measure, bench, stated_s))
+    if np.greater(temper.settle_s, stated_s).any():
+        # Its other figures are from frames that came too soon.
+        temper = monitored(bench, None, run, partial(_measure, bench, temper.settle_s))
     bench.temper = temper
     run.emit(TemperFound(temper.model_dump_json()))
     run.say(temper.in_words())
     return replace(params.calibration, temper=temper)
 
 
-def _measure(bench: Bench, run: RunContext) -> Temper:
-    bench.temper = None
-    temper = Temper(settle_s=tuple(slm.spec.settle_s for slm in bench.slms))
+def _measure(bench: Bench, waits_s: tuple[float, ...], run: RunContext) -> Temper:
+    bench.temper = temper = Temper(settle_s=waits_s)
     viewer = _Viewer(bench, run)
     temper = temper.replace(peak_rate=viewer.find_light())
     bench.show(viewer.frames[0])

@@ -18,6 +18,8 @@ _NUDGE = 0.1
 _GROUP = 4
 # The picture is cut into so many parts each way, to see how far they disagree.
 _PARTS = 3
+# In Talbot distances.
+_SCAN = np.linspace(-1.5, 1.5, 19).tolist()
 # A step that lowers the mismatch by less than this share of it is the last.
 _LEAST_GAIN = 2e-3
 
@@ -75,10 +77,14 @@ class AlignmentOptimiser:
         found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
         return vector + directions @ torch.from_numpy(found.x)
 
-    def wide_step(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
-        """A Newton step that the ripples on the mismatch do not hold back."""
-        gradient = self._loss(vector, chosen)[1][None]
-        return self._steps_for(gradient, vector, chosen, 1)[0]
+    def in_deepest_ripple(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
+        """With the last gap at its best. Its ripples are the sharpest, and trap a descent."""
+        place = self.unknowns.last_gap
+        step = torch.zeros_like(vector).index_fill(0, torch.tensor(place), 1)
+        tried = [vector + step * self.unknowns.spans[place] * share for share in _SCAN]
+        return min(
+            tried, key=lambda one: self._residuals.mismatch(self.unknowns.values(one), chosen)
+        )
 
     def deviations(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
         """Each unknown's standard error, from the steps that the parts of the picture ask for.
@@ -93,24 +99,16 @@ class AlignmentOptimiser:
             parts = self._residuals.by_part(self.unknowns.values(free), some, _PARTS)
             for total, part in zip(gradients, parts / len(chosen), strict=True):
                 total += torch.autograd.grad(part, free, retain_graph=True)[0]
-        gradients += 2 * _PRIOR_WEIGHT * vector / len(gradients)
-        steps = self._steps_for(gradients, vector, chosen, _PARTS)
-        return (len(steps) * steps.var(0) + steps.sum(0).square()).sqrt()
-
-    @torch.no_grad()
-    def _steps_for(
-        self, gradients: Tensor, vector: Tensor, chosen: Sequence[int], parts: int
-    ) -> Tensor:
-        """(part, unknown), with the gradients of the rippled unknowns taken across their spans."""
         for place, span in self.unknowns.spans.items():
             half = torch.zeros_like(vector).index_fill(0, torch.tensor(place), span / 2)
             above, below = (
-                self._residuals.by_part(self.unknowns.values(end), chosen, parts)
+                self._residuals.by_part(self.unknowns.values(end), chosen, _PARTS)
                 for end in (vector + half, vector - half)
             )
             gradients[:, place] = (above - below) / len(chosen) / span
-            gradients[:, place] += 2 * _PRIOR_WEIGHT * vector[place] / len(gradients)
-        return -torch.cholesky_solve(gradients.T, self._wide_factor).T
+        gradients += 2 * _PRIOR_WEIGHT * vector / len(gradients)
+        steps = torch.cholesky_solve(gradients.T, self._wide_factor).T
+        return (len(steps) * steps.var(0) + steps.sum(0).square()).sqrt()
 
     def _loss(self, vector: Tensor, chosen: Sequence[int]) -> tuple[float, Tensor]:
         vector = vector.detach().requires_grad_()

@@ -38,8 +38,7 @@ _COARSE, _FITTED, _HELD_OUT = range(3), range(3, 11), range(11, 15)
 PROBES = _HELD_OUT.stop
 _SPARSE = (4, 5, 6)
 # At most: each stage ends once it has stopped gaining.
-_COARSE_STEPS, _FINE_STEPS = 8, 10
-_WIDE_STEPS = 4
+_COARSE_STEPS, _FINE_STEPS = 8, 14
 # Above this, the model predicts too little of the speckle to be trusted.
 _POOR_MISMATCH = 0.3
 # Above this, a second start is tried, and holograms check that nothing has moved since `align`.
@@ -146,9 +145,7 @@ def fit_probes(
     _, optimiser, vector = min(tried, key=lambda one: one[0])
     least, unknowns = math.inf, optimiser.unknowns
     run.display(FitStage("Fine speckle, which is harder"))
-    for _ in range(_WIDE_STEPS):
-        vector = vector + optimiser.wide_step(vector, _FITTED)
-        run.check_cancelled()
+    vector = optimiser.in_deepest_ripple(vector, _FITTED[:4])
     vector = optimiser.descend(vector, _FITTED, _FINE_STEPS, report)
     run.display(Progress("Fitting the model", total, total))
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from calibration.fitting.unknowns import Values
+from calibration.fitting.unknowns import Values, talbot_distances_m
 from labctl.core.geometry import Geometry
 from labctl.optics.alignment import Alignment
 from labctl.runs import Event, RunContext
@@ -16,6 +16,8 @@ _POINTS_LOST = 60
 LEAST_UNCERTAINTY_PX = 0.04
 # The shift that may hide in a misfit of one, and the least share of a step that is taken.
 _HIDDEN_SHIFT_PX, _LEAST_LIKENESS = 0.15, 0.2
+# With this mismatch, the misfit is as strong as what the model explains, and hides the ripples.
+_SURE_SLIP = 0.4
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,11 @@ class FitNumber(Event):
 def tell_numbers(
     geometry: Geometry, alignment: Alignment, errors: Values, mismatch: float, run: RunContext
 ) -> None:
-    """`errors` come from how much the parts of the picture disagree, which hides two things.
+    """`errors` come from how much the parts of the picture disagree, which hides three things.
 
-    The fit's steps are too short by as much as the model is unlike the light. And a fault such as
-    crosstalk to one side moves a whole plane's pattern, by more the greater the `mismatch` is.
+    The fit's steps are too short by as much as the model is unlike the light. A fault such as
+    crosstalk to one side moves a whole plane's pattern. And a gap may have settled a Talbot
+    distance from its true value. All three grow with the `mismatch`.
     """
     least_px = math.hypot(LEAST_UNCERTAINTY_PX, _HIDDEN_SHIFT_PX * math.sqrt(mismatch))
     likeness = max(1 - 2 * mismatch, _LEAST_LIKENESS)
@@ -49,13 +52,15 @@ def tell_numbers(
     def roll(roll_rad: float, error_rad: float) -> tuple[str, float, float, str]:
         return "roll", math.degrees(roll_rad), math.degrees(error_rad), "°"
 
+    slips_m = talbot_distances_m(geometry) * min(mismatch / _SURE_SLIP, 1)
     found: dict[str, Any] = {name: (error / likeness).tolist() for name, error in errors.items()}
     for plane, pose in zip(geometry.beam_path, alignment.panels, strict=True):
         index = plane.index
         shifts = zip(("down", "right"), pose.axis_px, found["centres_px"][index], strict=True)
         numbers = [(way, px, math.hypot(error, least_px), " px") for way, px, error in shifts]
         numbers.append(roll(pose.roll_rad, found["rolls_rad"][index]))
-        gap = "gap behind", 1e3 * alignment.gaps_m[index], 1e3 * found["gaps_m"][index], " mm"
+        gap_error_m = math.hypot(found["gaps_m"][index], slips_m[index])
+        gap = "gap behind", 1e3 * alignment.gaps_m[index], 1e3 * gap_error_m, " mm"
         # The input is the origin of shifts and rolls.
         tell(plane.name, [*numbers, gap] if index else [gap])
     camera = alignment.camera

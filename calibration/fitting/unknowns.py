@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from labctl.core.geometry import Geometry
 from labctl.models.calibration import Calibration
 from labctl.optics.alignment import Alignment, Beam
 from labctl.optics.bench_optics import Placement
@@ -40,6 +42,14 @@ def values_of(alignment: Alignment, encoding: InputEncoding) -> Values:
     return vars(Placement.of(alignment)) | {
         name: torch.tensor(figure, dtype=torch.float64) for name, figure in figures.items()
     }
+
+
+def talbot_distances_m(geometry: Geometry) -> NDArray[np.float64]:
+    """For each gap, that of the plane before it, or a share of the gap if that is less."""
+    talbot_m = [
+        2 * math.prod(plane.pitch_m) / geometry.wavelength_m for plane in geometry.beam_path
+    ]
+    return np.minimum(talbot_m, _LONGEST_SPAN * np.array(geometry.gaps_m))
 
 
 def placement_of(values: Values) -> Placement:
@@ -80,15 +90,14 @@ class Unknowns:
         self.count = len(self._free)
         # The pixel grids' orders put ripples on the mismatch. Along a gap, they repeat after each
         # Talbot distance, so a slope that is taken across one does not see them.
-        planes = geometry.beam_path
-        talbot_m = np.array([2 * math.prod(one.pitch_m) for one in planes]) / geometry.wavelength_m
         spans = {
-            "gaps_m": np.minimum(talbot_m, _LONGEST_SPAN * np.array(start.gaps_m)),
+            "gaps_m": talbot_distances_m(geometry),
             "rolls_rad": after_first / geometry.input_px,
         }
         # For each unknown that has such ripples, by its place in the vector.
         in_units = (self._flat(spans) / self._expected)[self._free].tolist()
         self.spans = {place: span for place, span in enumerate(in_units) if span}
+        self.last_gap = max(self.spans)
 
     def _flat(self, figures: dict[str, Any]) -> Tensor:
         return torch.cat(

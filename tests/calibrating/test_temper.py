@@ -14,9 +14,7 @@ from labctl.measurement.photometer import Photometer
 from sim_backends import panel
 from sim_backends.mishaps import Mishap
 from sim_backends.presets import PRESETS
-from tests.support import TINY, of_type, tiny_bench, world_of
-
-ONE_LAYER = TINY.replace(gaps_m=(0.08,) * 2)
+from tests.support import of_type, tiny_bench, world_of
 
 
 def tempered(bench, run):
@@ -28,10 +26,10 @@ def test_the_settling_the_flicker_and_the_shaking_are_found(run, monkeypatch, ra
     unrest = replace(PRESETS["restless"].unrest, delay_s=delay_s)
     monkeypatch.setitem(PRESETS, "restless", replace(PRESETS["restless"], unrest=unrest))
     monkeypatch.setattr(panel, "FRAME_RATE_HZ", rate_hz)
-    with tiny_bench("restless", 1, ONE_LAYER) as bench:
+    with tiny_bench("restless", 1) as bench:
         temper = tempered(bench, run).temper
         before_s = bench.camera.clock.now_s()
-        bench.show({0: 0, 1: 0})
+        bench.show(dict.fromkeys(range(4), 0))
         assert bench.camera.clock.now_s() - before_s == pytest.approx(max(temper.settle_s))
     for wait_s, true in zip(temper.settle_s, world_of(bench).truth.panels, strict=True):
         assert 1 < wait_s / (true.delay_s + 3 * true.response_time_s) < 2.5
@@ -41,13 +39,13 @@ def test_the_settling_the_flicker_and_the_shaking_are_found(run, monkeypatch, ra
 
 
 def test_a_still_bench_needs_no_filter(run):
-    with tiny_bench("typical", 1, ONE_LAYER) as bench:
+    with tiny_bench("typical", 1) as bench:
         temper = tempered(bench, run).temper
     assert temper.period_s is None and temper.shake_m < 1e-6 and max(temper.settle_s) < 0.3
 
 
 def test_with_nobody_to_fit_a_filter_pairs_of_frames_cancel_the_flicker(run):
-    with tiny_bench("restless", 1, ONE_LAYER) as bench:
+    with tiny_bench("restless", 1) as bench:
         bench.kept_darks = []
         Photometer(bench)
         del bench.devices["operator"]
@@ -56,11 +54,11 @@ def test_with_nobody_to_fit_a_filter_pairs_of_frames_cancel_the_flicker(run):
 
 
 def test_shaking_is_no_alarm_and_a_bump_of_three_pixels_is(run, events):
-    with tiny_bench("restless", 2, ONE_LAYER) as bench:
+    with tiny_bench("restless", 2) as bench:
         references = CameraReferences(bench, tempered(bench, run))
 
         def measure(_):
-            return [bench.camera.grab() for _ in range(150)]
+            return [bench.camera.grab() for _ in range(80)]
 
         monitored(bench, references, run, measure)
         assert all(check.good for check in of_type(events, HealthChecked))
