@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibration.alignment.beam import BeamView, Point
-from calibration.alignment.holograms import TO_FIND
 from calibration.alignment.layouts import check_layout
 from calibration.alignment.locating import Sighting
 from calibration.offsets.landing import fit_beam, profile_points_m
@@ -18,6 +17,8 @@ from labctl.core.geometry import Geometry
 from labctl.devices import CameraSpec
 from labctl.runs import Event, RunContext, emits
 
+# Of the patterns, in view: twice what finds a plane in a clean beam, since this one may not be.
+_CELLS = 900
 # In beam diameters. The sliver of a beam that has missed a panel seems to lie about so far inside.
 _EDGE = 0.1
 _WITH_A_CARD = "Find the beam with a card, and bring the middle of the panel into it."
@@ -56,8 +57,8 @@ def measure_offsets(bench: Bench, params: None, run: RunContext) -> Offsets:
         bench.make_safe()
     for part in offsets.parts:
         values = *(part.offset_m or (None, None)), part.roll_rad, part.gap_m
-        numbers = (math.nan if value is None else value for value in values)
-        run.emit(PartMeasured(part.name, part.verdict, *numbers, part.advice()))
+        y_m, x_m, roll_rad, gap_m = (math.nan if value is None else value for value in values)
+        run.emit(PartMeasured(part.name, part.verdict, y_m, x_m, roll_rad, gap_m, part.advice()))
     return offsets
 
 
@@ -70,7 +71,7 @@ def survey(surveyor: Surveyor, bench: Bench, run: RunContext) -> Offsets:
         view = surveyor.look_at_beam(afresh=True)
         for plane in run.steps(geometry.beam_path[::-1], "Finding each plane"):
             try:
-                sightings[plane.index] = surveyor.sight(view, plane, TO_FIND)
+                sightings[plane.index] = surveyor.sight(view, plane, _CELLS)
             except Unseen as unseen:
                 problems[plane.index] = str(unseen)
     except Unseen as unseen:

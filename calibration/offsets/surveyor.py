@@ -22,6 +22,7 @@ from labctl.core.planes import Plane
 from labctl.devices.operator import RestoreBeamPath
 from labctl.measurement.diagnosis.lighting import let_light_through
 from labctl.measurement.photometer import Frame, NoLight, Photometer
+from labctl.measurement.registration import without_shaking
 from labctl.runs import RunContext
 
 # Whatever a panel's range, one of these differs from its flat level by well under half a wave.
@@ -111,11 +112,11 @@ class Surveyor:
         if plane.index not in self._others:
             flat = self._flats[plane.index]
             others = sorted(_TRIAL_GREYS, key=lambda grey: abs(grey - flat))[1:]
-            trials = {grey: self._change(plane, patterns[0], grey) for grey in others}
+            trials = {grey: self._change(view, plane, patterns[0], grey) for grey in others}
             best = self._others[plane.index] = max(trials, key=lambda grey: size(trials[grey]))
             changes = [trials[best]]
         other = self._others[plane.index]
-        changes += [self._change(plane, one, other) for one in patterns[len(changes) :]]
+        changes += [self._change(view, plane, one, other) for one in patterns[len(changes) :]]
         # The search itself tells a pattern from noise.
         holograms = Holograms(plane, cell_px, cells.astype(np.int8), changes, 0, math.inf)
         return self._locate(view, holograms)
@@ -165,8 +166,11 @@ class Surveyor:
             ) from None
         return self._last[plane.index]
 
-    def _change(self, plane: Plane, pattern: NDArray[np.bool_], other: int) -> Frame:
-        return _difference(self._shoot(plane, pattern, other), self._shoot(plane, ~pattern, other))
+    def _change(
+        self, view: BeamView, plane: Plane, pattern: NDArray[np.bool_], other: int
+    ) -> Frame:
+        first, second = (self._shoot(plane, one, other) for one in (pattern, ~pattern))
+        return without_shaking(_difference(first, second), of=view.flat)
 
     def _shoot(
         self, plane: Plane | None = None, pattern: NDArray[np.bool_] | None = None, other: int = 0

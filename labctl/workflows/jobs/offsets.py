@@ -43,7 +43,7 @@ class OffsetsFound(Result):
         def cell(value: float | None, scale: float, decimals: int = 0) -> str:
             return "" if value is None else f"{value * scale:z.{decimals}f}"
 
-        offsets_m = [one or [None, None] for one in (*self.offsets_m, self.camera_offset_m)]
+        offsets_m = [one or (None, None) for one in (*self.offsets_m, self.camera_offset_m)]
         rolls_rad, gaps_m = [*self.rolls_rad, self.camera_roll_rad], [*self.gaps_m, None]
         yield [
             {
