@@ -9,7 +9,8 @@ from PySide6 import QtWidgets
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent
 
-from labctl import Runner
+from labctl import Runner, workflows as w
+from labctl.core import files
 from labctl.runs.notes import read_note
 from labctl.training import TrainingStep
 from labctl.workflows.records.catalogue import COLUMNS
@@ -46,6 +47,17 @@ def test_runs_are_sorted_named_and_exported_as_one_table(desk, qtbot, tmp_path):
     desk.choose_path(page.export, tmp_path)
     rows = table(tmp_path / "runs.csv")
     assert [row["value"] for row in rows] == ["0.2", "0.5", "0.9"] and rows[0]["name"] == "'=best"
+
+
+def test_a_run_opens_its_own_model_after_another_has_taken_the_name(desk, tmp_path):
+    (first := random_model()).save(path := tmp_path / "a.model")
+    w.run(w.Evaluate(model=path, limit=3), w.Lab(Runner(desk.session.records)))
+    with files.keeping_earlier([], print):
+        dataclasses.replace(first, levels=255 - first.levels).save(path)
+    page = desk.go(desk.window.records)
+    desk.click_cell(page.table, 0)
+    desk.click(page.openers["model"])
+    assert (desk.session.loaded.model.levels == first.levels).all()
 
 
 def test_two_models_are_compared(desk, tmp_path):

@@ -21,7 +21,6 @@ from labctl.core.places import Move
 from labctl.runs import Notice, Progress
 from labctl.training.trainer import TrainingStep
 from labctl.workflows.preparing.progress import Progress as Preparation
-from labctl.workflows.records.summaries import sources_of
 from labctl.workflows.series.queueing import QueueChanged
 from tests.support import of_type, random_model, tiny_config
 
@@ -319,12 +318,3 @@ def test_a_second_bench_file_pool_file_or_calibration_takes_the_name(first, seco
     _, said = run(first.replace(**second))
     (kept,) = Path("earlier").iterdir()
     assert kept.read_bytes() == before != Path("o").read_bytes() and str(kept) in said
-
-
-def test_a_record_leads_to_its_own_model_after_another_has_taken_the_name():
-    run(TRAIN)
-    first, record = Path("m.model").read_bytes(), run(w.Evaluate(model="m.model"))[0]["record"]
-    run(TRAIN.replace(seed=1))
-    source = sources_of(labctl.Record(record))["model"]
-    found = source.file(lambda path: labctl.Model.load(path).summary()["masks"])
-    assert found.read_bytes() == first != Path("m.model").read_bytes()
