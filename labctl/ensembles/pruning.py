@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from labctl.core.errors import InputError
 from labctl.core.options.ensembles import EXPOSED_SHARE, PruningSettings
 from labctl.ensembles.score_table import ScoreTable
 from labctl.ensembles.weights import by_class, fit_weights
@@ -66,7 +67,7 @@ class PruningResult:
 def prune(bench: None, params: Pruning, run: RunContext) -> PruningResult:
     """Choose networks and their weights on the validation images. It needs no bench."""
     table, settings = params.scores, params.settings
-    warn_of_missing_classes(table.validation_labels, table.validation_scores.shape[2], run)
+    check_every_class(table.validation_labels, table.validation_scores.shape[2])
     members, weights = _pruned(table, np.arange(len(table)), settings, run)
     found, baselines = (
         table.accuracies(members, weights),
@@ -120,12 +121,12 @@ def _pruned(
     return members, weights
 
 
-def warn_of_missing_classes(validation: NDArray[np.int64], classes: int, run: RunContext) -> None:
+def check_every_class(validation: NDArray[np.int64], classes: int) -> None:
     """Weights that are fitted without a class count against it, whatever the networks say."""
     if (present := len(np.unique(validation))) < classes:
-        run.warn(
+        raise InputError(
             f"The validation images hold only {present} of the {classes} classes, so the weights "
-            "will be wrong for the others. Train the pool again, with every class in validation."
+            "would be wrong for the others. Train the pool again, with every class in validation."
         )
 
 

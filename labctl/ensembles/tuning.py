@@ -11,7 +11,7 @@ from labctl.core.integrity import digest
 from labctl.core.options.ensembles import PruningSettings, Schedule
 from labctl.data.splits import Splits
 from labctl.ensembles.assembly import staged
-from labctl.ensembles.pruning import warn_of_missing_classes
+from labctl.ensembles.pruning import check_every_class
 from labctl.ensembles.teams import BenchTeam, PassiveTeam
 from labctl.ensembles.weights import by_class, fit_weights
 from labctl.models.ensembles.ensemble import Ensemble
@@ -98,7 +98,7 @@ def _team(params: EnsembleTuning, run: RunContext) -> BenchTeam | PassiveTeam:
 
 def _reweighted(params: EnsembleTuning, members: Sequence[Member], run: RunContext) -> Ensemble:
     validation = params.ensemble.validation_labels
-    warn_of_missing_classes(validation, len(params.ensemble.labels), run)
+    check_every_class(validation, len(params.ensemble.labels))
     scores = by_class(np.array([member.validation_scores for member in members]))
     weights = fit_weights(scores, validation, PruningSettings().penalty).astype(np.float32)
     ensemble = replace(params.ensemble, members=tuple(members), weights=weights)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from labctl.core.errors import InputError
 from labctl.core.options.defence import DefenceSettings
-from labctl.core.options.fields import InputMode
+from labctl.core.options.fields import InputMode, Propagator
 from labctl.core.options.training import TrainingSettings
 from labctl.runs import Runner
 
@@ -27,6 +27,7 @@ class TrainingOptions(TrainingSettings):
     """The training settings of a job that may start from a model."""
 
     input_mode: InputMode | None = _unless_inherited("input_mode")  # type: ignore[assignment]
+    propagator: Propagator | None = _unless_inherited("propagator")  # type: ignore[assignment]
     readout: Literal["none", "linear"] | None = _unless_inherited("readout")  # type: ignore[assignment]
 
     def training_settings(

@@ -8,7 +8,6 @@ from labctl.core.errors import InputError
 from labctl.ensembles import Pruning, PruningSettings, ScoreTable, prune
 from labctl.ensembles.pruning import PruningRound
 from labctl.ensembles.weights import by_class, fit_weights
-from labctl.runs.events import Notice
 from tests.support import of_type
 
 
@@ -91,12 +90,10 @@ def test_bad_scores_are_refused_in_words(planted, tmp_path, key, change, message
         ScoreTable.load(tmp_path / "scores.npz")
 
 
-def test_validation_images_that_lack_a_class_are_warned_of(planted, run, events):
-    prune(None, Pruning(planted), run)
-    assert not of_type(events, Notice)
-    prune(None, Pruning(replace(planted, validation_labels=planted.validation_labels % 2)), run)
-    (notice,) = of_type(events, Notice)
-    assert notice.warning and "only 2 of the 5 classes" in notice.text
+def test_validation_images_that_lack_a_class_are_refused(planted, run):
+    lacking = replace(planted, validation_labels=planted.validation_labels % 2)
+    with pytest.raises(InputError, match="only 2 of the 5 classes"):
+        prune(None, Pruning(lacking), run)
 
 
 def test_larger_pools_give_better_ensembles_and_leave_the_choice_as_it_was(run):
