@@ -123,8 +123,7 @@ class CameraReferences(References[_CellFrame]):
                 self._greys = self._greys[::-1]
                 self._bench.show(self._frames(0))
         is_faint = first.peak < 2 * first.floor or first.contrast < _FAINT * spec.full_scale
-        # Behind the filter that whole periods need, sparse light is lost in the room's.
-        if self._dense and (is_faint or self._period_s):
+        if self._dense and is_faint:
             first = self._brightened(self._dense)
         if first.peak < _LIGHT_ABOVE * spec.full_scale:
             raise NoLight("camera")

@@ -39,6 +39,8 @@ from labctl.runs.events import Vector
 _THINNING = 2
 # The laser drifts slowly, so the reference level is shown again only after so many others.
 _REFERENCE_EVERY = 3
+# Of full scale, for flat layers in one period, and the least share to which the input dims them.
+_PLAIN_PEAK, _DIMMEST_INPUT = 0.35, 0.05
 _DISAGREEMENT_RAD = 0.15
 # A reference level may fall this far short of the best, to lie nearer the levels beside it.
 _NEARLY = 0.85
@@ -86,7 +88,9 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
     def measure(run: RunContext) -> tuple[list[CurveFound], list[CurveFound]]:
         bench.show({0: before.encoding.bright_grey} | {plane.index: 0 for plane in planes[1:]})
         sweeper = Sweeper(bench, greys.tolist(), run)
-        amplitudes = [sweeper.amplitude(plane) for plane in planes]
+        amplitudes = [sweeper.amplitude(planes[0])]
+        bench.send({0: _input_grey(bench, amplitudes[0].values)})
+        amplitudes += [sweeper.amplitude(plane) for plane in planes[1:]]
         return amplitudes, [sweeper.phase(plane, amplitudes[plane.index]) for plane in planes[1:]]
 
     amplitudes, phases = monitored(bench, CameraReferences(bench, before), run, measure)
@@ -108,6 +112,16 @@ def cross_check(bench: Bench, params: CalibrationInputs, run: RunContext) -> Cal
     """Measure in place and compare, but keep the curves from the meter and the fringes."""
     calibrate_in_place(bench, params, run)
     return params.calibration.with_steps("cross-check")
+
+
+def _input_grey(bench: Bench, amplitudes: Vector) -> int:
+    """The brightest level that leaves the stripes room for a whole period of the flicker."""
+    temper, brightest = bench.temper, int(amplitudes.argmax())
+    if temper is None or temper.period_s is None or bench.geometry.beam_path[0].kind == "dmd":
+        return brightest
+    peak = temper.peak_rate * temper.period_s / 10**bench.optical_density
+    share = _PLAIN_PEAK * bench.camera.spec.full_scale / peak
+    return int(np.abs(amplitudes**2 - share).argmin()) if share > _DIMMEST_INPUT else brightest
 
 
 def frames_in_place(geometry: Geometry, sampling: GreyLevelSampling) -> int:

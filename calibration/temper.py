@@ -38,8 +38,9 @@ _FRAME_RATES_HZ = (60, 50, 75)
 _HARMLESS_FLICKER = 0.02
 # A period that was only guessed must leave less than this share of the flicker.
 _CURED_SHARE = 0.7
-# Of full scale, for the plain beam in one period. Speckle is far dimmer, and needs all it can get.
-_PLAIN_PEAK = 0.7
+# Of full scale, for the plain beam in one period. Speckle and detectors are far dimmer. So if the
+# flicker keeps time, the filter suits those, and the few plain frames are taken in pairs.
+_PLAIN_PEAK, _PLAIN_PEAK_IN_PAIRS = 0.7, 3.0
 # In bins of half a cell.
 _REACH_PX = 6
 # The least change of the picture that can be timed. Unrelated pictures are 1.4 apart.
@@ -210,7 +211,8 @@ def _without_flicker(bench: Bench, viewer: _Viewer, temper: Temper, seen_s: floa
         periods_s = [seen_s, 2 * seen_s] if 2 * seen_s < max(periods_s) else [seen_s]
     before, spec = bench.optical_density, bench.camera.spec
     exposure_s = min(periods_s[0], viewer.photometer.longest_s)
-    excess = temper.peak_rate * exposure_s / (_PLAIN_PEAK * spec.full_scale)
+    peak = _PLAIN_PEAK if seen_s is None else _PLAIN_PEAK_IN_PAIRS
+    excess = temper.peak_rate * exposure_s / (peak * spec.full_scale)
     with suppress(OperatorNeeded):
         bench.fit_filter(max(round(math.log10(excess), 1), 0))
     best, most = temper, math.inf if seen_s else _CURED_SHARE * temper.flicker
