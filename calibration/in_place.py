@@ -164,7 +164,8 @@ class Sweeper:
         levels, miss = between_references(np.array(references))
         levels = levels.repeat([len(group) for group in groups])
         ratios = np.maximum(swept / levels, 0)
-        errors = np.hypot(ratios * miss / levels, 1e-5)
+        # The levels of a group share the error of their reference.
+        errors = np.hypot(ratios * miss / levels * _REFERENCE_EVERY**0.5, 1e-5)
         if plane.kind == "dmd":
             curve = _switch_curve(plane, reference, ratios, errors)
         else:
@@ -188,6 +189,9 @@ class Sweeper:
             lengths, 0.05
         )
         values, intervals = smooth_curve(greys, phases_rad, errors_rad, flickers=True)
+        # A misfit bends neighbouring levels alike, and grey 0 too, so no smoothing averages it out.
+        shared_rad = np.interp(GREYS, greys, np.hypot(errors_rad, errors_rad[0]))
+        intervals = np.hypot(intervals, 2 * shared_rad)
         return CurveFound(
             plane.index, "phase_rad", values - values[0], intervals, greys, phases_rad
         )

@@ -113,7 +113,8 @@ class Photometer:
         )
         mended = [self._mended(dark) for _, dark in darks]
         # Room light is smooth, and noise in its rate would be multiplied by a long exposure.
-        self._darks = [mended[0] + cv2.blur(dark - mended[0], (31, 31)) for dark in mended]
+        box = (max(len(short) // 12, 31),) * 2
+        self._darks = [mended[0] + cv2.blur(dark - mended[0], box) for dark in mended]
         self._dark_exposures_s = [exposure_s for exposure_s, _ in darks]
         self._dark_at: tuple[float, Frame] | None = None
         self.longest_s = self._half_full_s(darks[0], darks[-1])
