@@ -21,7 +21,7 @@ from calibration.monitored import monitored
 from calibration.phase import signed
 from calibration.quality import judge, report_verdict
 from calibration.smoothing import between_references, smooth_curve
-from calibration.sweeps import CalibrationInputs, CurveFound, with_curves
+from calibration.sweeps import CalibrationInputs, CurveFound, plain_input_grey, with_curves
 from labctl.bench import Bench
 from labctl.core.geometry import Geometry
 from labctl.core.options.sampling import GreyLevelSampling
@@ -39,8 +39,6 @@ from labctl.runs.events import Vector
 _THINNING = 2
 # The laser drifts slowly, so the reference level is shown again only after so many others.
 _REFERENCE_EVERY = 3
-# Of full scale, for flat layers in one period, and the least share to which the input dims them.
-_PLAIN_PEAK, _DIMMEST_INPUT = 0.35, 0.05
 _DISAGREEMENT_RAD = 0.15
 # A reference level may fall this far short of the best, to lie nearer the levels beside it.
 _NEARLY = 0.85
@@ -89,7 +87,7 @@ def calibrate_in_place(bench: Bench, params: CalibrationInputs, run: RunContext)
         bench.show({0: before.encoding.bright_grey} | {plane.index: 0 for plane in planes[1:]})
         sweeper = Sweeper(bench, greys.tolist(), run)
         amplitudes = [sweeper.amplitude(planes[0])]
-        bench.send({0: _input_grey(bench, amplitudes[0].values)})
+        bench.send({0: plain_input_grey(bench, amplitudes[0].values)})
         amplitudes += [sweeper.amplitude(plane) for plane in planes[1:]]
         return amplitudes, [sweeper.phase(plane, amplitudes[plane.index]) for plane in planes[1:]]
 
@@ -112,16 +110,6 @@ def cross_check(bench: Bench, params: CalibrationInputs, run: RunContext) -> Cal
     """Measure in place and compare, but keep the curves from the meter and the fringes."""
     calibrate_in_place(bench, params, run)
     return params.calibration.with_steps("cross-check")
-
-
-def _input_grey(bench: Bench, amplitudes: Vector) -> int:
-    """The brightest level that leaves the stripes room for a whole period of the flicker."""
-    temper, brightest = bench.temper, int(amplitudes.argmax())
-    if temper is None or temper.period_s is None or bench.geometry.beam_path[0].kind == "dmd":
-        return brightest
-    peak = temper.peak_rate * temper.period_s / 10**bench.optical_density
-    share = _PLAIN_PEAK * bench.camera.spec.full_scale / peak
-    return int(np.abs(amplitudes**2 - share).argmin()) if share > _DIMMEST_INPUT else brightest
 
 
 def frames_in_place(geometry: Geometry, sampling: GreyLevelSampling) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.alignment.beam import BeamView, in_bins, view_beam
-from calibration.sweeps import brightest_levels
+from calibration.sweeps import brightest_levels, plain_input_grey
 from labctl.bench import Bench
 from labctl.core.geometry import Geometry
 from labctl.core.planes import Plane
@@ -86,6 +86,7 @@ def take_holograms(
 ) -> tuple[BeamView, list[Holograms]]:
     """With no `wanted_cells`, a plane gets one frame, which can only confirm a known place."""
     geometry, camera, flats = bench.geometry, bench.camera.spec, brightest_levels(calibration)
+    flats[0] = plain_input_grey(bench, calibration.responses[0].amplitude)
     bin_m = min(min(plane.pitch_m) for plane in geometry.beam_path) / 2
 
     def shoot(frames: dict[int, NDArray[np.uint8]]) -> Frame:

@@ -13,7 +13,7 @@ from labctl.devices import CameraSpec
 from labctl.workflows.preparing.mending import TWIN_FRAMES
 
 # What the monitor's checks and changes of exposure add to a run of frames, and to its start.
-_CALIBRATING_SHARE, _CLASSIFYING_SHARE, _START_FRAMES = 1.25, 1.08, 15
+_CALIBRATING_SHARE, _CLASSIFYING_SHARE, _START_FRAMES = 1.4, 1.08, 15
 _TEMPER_FRAMES, _TEMPER_FRAMES_PER_PLANE = 50, 17
 # Until the bench has been timed, its panels are taken to settle as LC 2012s may.
 _USUAL_SETTLING_S = 0.15
