@@ -27,6 +27,9 @@ def model_with(twin):
 def random_twin(*names):
     rng, changes = np.random.default_rng(2), {}
     for name in names or set(vars(BLANK)) - {"centres_px"}:
+        if name == "haze":
+            changes[name] = np.float32([[2, 0.2], [8, 0.2]])
+            continue
         blank = getattr(BLANK, name)
         real, imaginary = rng.normal(0, 0.03 if "crosstalk" in name else 0.2, (2, *blank.shape))
         changes[name] = (real + 1j * imaginary if np.iscomplexobj(blank) else real).astype(
@@ -51,7 +54,8 @@ def test_each_term_acts_alike_in_patterns_transfer_matrices_and_training(name):
     assert fast != pytest.approx(powers_with(None), rel=5e-3)
     pattern = predictor.pattern(IMAGES[0])
     summed = [pattern[one.within(model.view)].sum() for one in model.detectors]
-    assert fast[0] == pytest.approx(summed, rel=2e-3)
+    # The haze from round a detector is summed over only some of those cells.
+    assert fast[0] == pytest.approx(summed, rel=0.1 if name == "haze" else 2e-3)
 
     network = OpticalNetwork.from_model(model).eval()
     found = network.detector_powers(torch.from_numpy(IMAGES))

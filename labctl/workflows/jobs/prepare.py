@@ -28,11 +28,11 @@ class Prepared(Tested):
     images: int
     # Those of the camera.
     frames: int
-    # The number of times that the bench failed a check.
-    alarms: int
+    # The number of times that the bench failed a check. Older records lack this and the time.
+    alarms: int | None = None
     measured_in: str
     # On the bench's own clock, and on the computer's.
-    bench_seconds: float
+    bench_seconds: float | None = None
     seconds: float
     model: Path
     calibration: Path
