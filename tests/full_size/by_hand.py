@@ -1,6 +1,6 @@
 """Align benches that were put down by eye, by the window's words alone, and then prepare them.
 
-Run it as `python -m pytest -n0 -s tests/full_size/by_hand.py`. Each bench takes about a minute.
+Run it as `python -m pytest -n0 -s tests/full_size/by_hand.py`. Most of the time goes to `prepare`.
 """
 
 import math
@@ -18,7 +18,7 @@ from tests.support import SMALL
 GEOMETRIES = {"small": SMALL, "dmd-lcos": TEMPLATES["dmd-lcos"]}
 
 
-@pytest.mark.parametrize(("layout", "seed"), [("dmd-lcos", 0), *(("small", n) for n in range(5))])
+@pytest.mark.parametrize(("layout", "seed"), [*(("small", n) for n in range(5)), ("dmd-lcos", 0)])
 def test_following_the_window(desk, layout, seed, tmp_path):  # noqa: F811
     desk.connect_to(config := first_day_config("typical", seed, GEOMETRIES[layout]))
     for move in put_down_by_eye(desk.bench, seed):
@@ -31,7 +31,7 @@ def test_following_the_window(desk, layout, seed, tmp_path):  # noqa: F811
     print(f"\n{layout} {seed}: {dict(hand.moves)}, left {offset_m * 1e3:.2f} mm, {roll_deg:.2f}°")
     assert max(hand.moves.values()) <= 4
 
-    spec = workflows.Prepare(bench=config, labels="1,2,7", out=tmp_path / "a.model")
+    spec = workflows.Prepare(bench=config, out=tmp_path / "a.model", validation_images=100)
     ended = []
     desk.session.station.worker.submit(
         lambda: workflows.run(spec, workflows.Lab(Runner(tmp_path), desk.bench)),
