@@ -189,7 +189,9 @@ class ModelReferences(References[Frame]):
         """Room light that came on after the dark frames would be part of both references."""
         least = self.tolerance / 2 * self._area.level(pattern)
         # Without a shutter, it takes a person. So first see whether any of the view is dark.
-        if self._bench.shutter is None and abs(np.percentile(pattern, 1)) < least:
+        twin = self._model.calibration.twin
+        haze = 0 if twin is None else twin.haze[:, 1].sum() * pattern.mean()
+        if self._bench.shutter is None and -least < np.percentile(pattern, 1) < least + haze:
             return False
         darkness = self._deployment.read_darkness(self._exposures_s[0])
         return bool(np.abs(self._area.cut(darkness)).mean() > least)
