@@ -2,6 +2,7 @@
 
 import getpass
 import io
+import json
 import logging
 import os
 import platform
@@ -135,15 +136,18 @@ class Bundle:
         return _WITHHELD
 
     def _anonymous(self, text: str) -> str:
-        if len((home := Path.home()).parts) > 1:
+        home = Path.home()
+        names = [*self._secrets, home.name, platform.node()]
+        with suppress(OSError, KeyError):  # A container's user may have no name.
+            names.append(getpass.getuser())
+        for name in names:  # JSON spells Müller as M\u00fcller.
+            text = text.replace(json.dumps(name)[1:-1], name)
+        if len(home.parts) > 1:
             text = re.sub(
                 r"[\\/]+".join(map(re.escape, re.split(r"[\\/]", str(home)))), "~", text, flags=re.I
             )
         text = _LOGIN_IN_ADDRESS.sub("", _HOME.sub("~", text))
         text = _SECRET_VALUE.sub(rf'\1"{_WITHHELD}"', text)
-        names = [*self._secrets, home.name, platform.node()]
-        with suppress(OSError, KeyError):  # A container's user may have no name.
-            names.append(getpass.getuser())
         for name in sorted(filter(None, names), key=len, reverse=True):
             text = re.sub(rf"(?i)(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", _WITHHELD, text)
         return text

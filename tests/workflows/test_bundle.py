@@ -1,5 +1,6 @@
 import getpass
 import io
+import json
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PIL import Image
 
 from labctl import LabctlError, Runner, workflows
 from labctl.bench import load_bench_config, save_bench_config
+from labctl.workflows.bundle import Bundle
 from tests.support import tiny_config
 
 PRIVATE = ("hunter2", "s3cr3t", "mquill", "Quill", "abc.def", "t0k")
@@ -63,3 +65,12 @@ def test_it_is_written_even_if_the_doctor_fails(bench_file, tmp_path):
     with pytest.raises(LabctlError):
         doctor(bench_file, tmp_path)
     assert b"password" in bundle_of(bench_file, tmp_path)["log.txt"]
+
+
+def test_a_name_with_an_accent_is_withheld_from_a_record_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "Jörg Müller")
+    bundle = Bundle(None, logs=tmp_path)
+    bundle.texts["run.json"] = json.dumps([str(Path.home() / "a.model"), "by Jörg Müller"])
+    with zipfile.ZipFile(bundle.write(tmp_path / "report.zip")) as archive:
+        path, note = json.loads(archive.read("run.json"))
+    assert (Path(path), note) == (Path("~/a.model"), "by [withheld]")
