@@ -39,6 +39,8 @@ class Directions:
         elif self._nudged is not None:
             moved_m = np.subtract(part.offset_m, self._before_m)
             self._fell_short = bool(np.abs(moved_m).min() < _SHOWN * self.nudge_m)
+            # What this nudge did along one axis must not pass for the effect of the next.
+            self._before_m = part.offset_m
             if not self._fell_short:
                 down, right = np.sign(moved_m) * self._nudged
                 self.signs = down, right

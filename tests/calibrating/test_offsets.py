@@ -1,9 +1,12 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from calibration.offsets import measure_offsets
+from calibration.offsets.directions import Directions
+from calibration.offsets.parts import Limits, PartOffset
 from labctl import InputError, Runner, workflows
 from labctl.bench import open_bench
 from labctl.devices.operator import MovePart
@@ -74,3 +77,13 @@ def test_screws_move_a_panel_with_all_its_passes_and_have_ends():
             with pytest.raises(InputError):
                 bench.move(move)
         assert true_offsets_m(bench) == pytest.approx(np.array(expected_m))
+
+
+def test_a_lopsided_nudge_does_not_mislead_the_next():
+    directions, part = Directions(4e-3), PartOffset(1, "SLM1", Limits((1e-3, 1e-3), 1, 1))
+    directions.note(replace(part, offset_m=(2e-3, 0)))
+    for up_and_right, offset_m in ((True, (2e-3, 1e-3)), (False, (2.6e-3, 0.4e-3))):
+        assert directions.signs is None
+        directions.nudged(up_and_right)
+        directions.note(replace(part, offset_m=offset_m))
+    assert directions.signs == (1, 1)
