@@ -59,6 +59,12 @@ class Sighting:
     def magnification(self) -> float:
         return math.sqrt(abs(np.linalg.det(self.matrix)))
 
+    @property
+    def roll_rad(self) -> float:
+        """Clockwise in the camera's picture, however the plane is mirrored."""
+        upright = self.matrix * np.where(np.diag(self.matrix) < 0, -1, 1)
+        return math.atan2(upright[0, 1] - upright[1, 0], np.trace(upright))
+
 
 def locate_all(view: BeamView, taken: Sequence[Holograms], geometry: Geometry) -> list[Sighting]:
     """From the camera backwards, since each plane tells roughly how the one before it will look."""

@@ -120,8 +120,7 @@ def solve(sightings: Sequence[Sighting], view: BeamView, geometry: Geometry) -> 
     panels, turns_rad = [], []
     for plane, one in zip(planes, sightings, strict=True):
         signs = camera_signs * np.sign(np.diag(one.matrix))
-        upright = camera_signs[:, None] * one.matrix * signs
-        turns_rad.append(math.atan2(upright[0, 1] - upright[1, 0], np.trace(upright)))
+        turns_rad.append(float(camera_signs.prod()) * one.roll_rad)
         panels.append(
             PanelPose(
                 axis_px=tuple(one.origin_m / plane.pitch_m),

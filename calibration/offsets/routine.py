@@ -100,7 +100,7 @@ def offsets_from(
         problem = f"The beam misses a panel, whose edge cuts most of it off. {_WITH_A_CARD}"
         return without_beam(problem, geometry, camera)
     # The input says which way is up, as it does in the alignment.
-    upright_rad = roll_on_sensor_rad(sightings[0]) if 0 in sightings else None
+    upright_rad = sightings[0].roll_rad if 0 in sightings else None
     distances_m = {index: one.distance_m for index, one in sightings.items()}
     distances_m[len(geometry.beam_path)] = 0.0
 
@@ -122,7 +122,7 @@ def offsets_from(
             return without_beam(problem, geometry, camera)
         part = replace(part, offset_m=(y_m, x_m), gap_m=gap_before_m(plane.index))
         if upright_rad is not None:
-            turn_rad = roll_on_sensor_rad(one) - upright_rad
+            turn_rad = one.roll_rad - upright_rad
             part = replace(part, roll_rad=turn_rad * float(np.sign(np.linalg.det(one.matrix))))
         parts.append(part)
     y_m, x_m = beam.centre_m.tolist()
@@ -133,12 +133,6 @@ def offsets_from(
         gap_m=gap_before_m(len(geometry.beam_path)),
     )
     return Offsets((*parts, last), (y_m, x_m), 2 * beam.radius_m)
-
-
-def roll_on_sensor_rad(sighting: Sighting) -> float:
-    """Of the plane, clockwise in the camera's picture."""
-    upright = sighting.matrix * np.where(np.diag(sighting.matrix) < 0, -1, 1)
-    return math.atan2(upright[0, 1] - upright[1, 0], np.trace(upright))
 
 
 def _on_plane_m(sensor_m: Point, view: BeamView, sighting: Sighting) -> Point:

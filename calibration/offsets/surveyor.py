@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.alignment.beam import BeamView, Point, in_bins, view_beam
-from calibration.alignment.holograms import MOST_PATTERNS, Holograms, across_plane, choose_cells
+from calibration.alignment.holograms import Holograms, across_plane, choose_cells, patterns_for
 from calibration.alignment.locating import Sighting, locate
 from calibration.offsets.landing import fit_beam
 from labctl.bench import Bench
@@ -98,8 +98,8 @@ class Surveyor:
 
     def sight(self, view: BeamView, plane: Plane, wanted_cells: int) -> Sighting:
         """Where the plane is. Raises Unseen if its patterns do not show."""
-        cell_px, seen = choose_cells(plane, self._geometry, self._bench.camera.spec)
-        count = min(math.ceil(wanted_cells / seen), MOST_PATTERNS)
+        cell_px, _ = choose_cells(plane, self._geometry, self._bench.camera.spec)
+        count = patterns_for(plane, self._geometry, self._bench.camera.spec, wanted_cells)
         shape = [2 * math.ceil(side / cell_px / 2) for side in plane.shape]
         cells = 2 * np.random.default_rng(plane.index).integers(2, size=(count, *shape)) - 1
         patterns = [across_plane(one, cell_px, plane) > 0 for one in cells]
