@@ -13,7 +13,7 @@ from gui.jobs import RunningJob
 from gui.session import Session
 from gui.widgets.fields import Button, Text, explain_with
 from gui.widgets.health import HealthStrip
-from gui.widgets.layouts import row
+from gui.widgets.layouts import row, scrolling
 from gui.widgets.slm_thumbnails import SlmThumbnails
 from labctl.core.version import __version__
 from labctl.measurement.health import HealthChecked
@@ -88,19 +88,19 @@ def _device_marks(bench: BenchState) -> list[str]:
 
 
 class Banner(QtWidgets.QFrame):
-    """An error with its remedy. It is no dialog, so the window stays usable."""
+    """An error with its remedy. It covers the log, so it moves nothing and hides no control."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, log: QtWidgets.QWidget) -> None:
+        super().__init__(log)
         self.setStyleSheet(
-            "Banner { background: #5c1d1d; border-radius: 3px } QLabel { color: white }"
+            "Banner, QScrollArea, QLabel { background: #7a1f17 } QLabel { color: white }"
         )
-        self.text = Text()
-        self.text.setMaximumHeight(6 * self.fontMetrics().height())
+        self.text = Text().emphasise()
         self.dismiss = Button("Dismiss", "The message stays in the log.", self.hide)
-        layout = row((self.text, 1), self.dismiss)
-        layout.setContentsMargins(8, 4, 4, 4)
+        layout = row((scrolling(self.text), 1), self.dismiss)
+        layout.setContentsMargins(8, 2, 8, 2)
         self.setLayout(layout)
+        log.setLayout(row(self))
         self.hide()
 
     def tell(self, text: str) -> None:
@@ -182,7 +182,7 @@ class Log(QtWidgets.QPlainTextEdit):
         self._folder = folder
         self._write(f"labctl {__version__} has started.")
         self.setPlaceholderText("The log: what has happened, and any warnings.")
-        self.setMinimumHeight(2 * self.fontMetrics().height())
+        self.setMinimumHeight(3 * self.fontMetrics().height())
 
     def draw(self, update: object) -> None:
         if isinstance(update, Notice):

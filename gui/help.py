@@ -25,7 +25,7 @@ class Help:
     def __init__(self, window: QWidget, session: Session, page_title: Callable[[], str]) -> None:
         self._window, self._session = window, session
         self.entries: list[tuple[str, str, Callable[[], object]]] = [
-            ("Help on this &page", "F1", lambda: self.read(f"gui.md#{page_title().lower()}")),
+            ("Help on this &page", "F1", lambda: self.read(f"gui.md#{page_title().lower().replace(' ', '-')}")),
             ("The &tutorial", "", partial(self.read, "tutorial.md")),
             ("The &manual", "", partial(self.read, CONTENTS)),
             ("Show the &log files", "", self._show_logs),

@@ -15,7 +15,7 @@ from PySide6.QtCore import QObject, QSettings, QStandardPaths, QTimer, Signal
 from gui.jobs import RunningJob, explain
 from gui.relay import Relay
 from gui.station import Question, Station
-from gui.worker import Worker, ignore
+from gui.worker import Failed, Worker, ignore
 from labctl import workflows
 from labctl.core import destinations, files
 from labctl.core.errors import Cancelled, LabctlError
@@ -32,6 +32,10 @@ from labctl.workflows.curve_files import tell_how_read
 from labctl.workflows.running import carry_out
 
 _SHUTTER_POLL_MS = 1000
+# What an action may lack. An empty page has a button for each.
+NO_BENCH = "Connect a bench on the Bench page."
+NO_MODEL = "Train a model, or load one on the Deploy page."
+NO_CALIBRATION = "Calibrate the bench and accept the result, or open a calibration."
 
 T = TypeVar("T")
 
@@ -47,9 +51,15 @@ class LoadedModel:
     training: LabelledImages | None
     test: LabelledImages | None
 
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
 
 class Session(QObject):
     changed = Signal()
+    # These come before `changed`. Other data count as another model.
+    model_changed, calibration_changed, theme_changed = Signal(), Signal(), Signal()
     # A message for the banner; empty once it no longer holds.
     troubled = Signal(str)
 
@@ -58,9 +68,9 @@ class Session(QObject):
         self.settings, self.relay = settings, Relay(self)
         self.station = Station(self.relay, self.report)
         # Apart, so that neither training nor a slow file keeps a slider waiting.
-        self.model_worker, self.file_worker, self._job_worker = (
-            Worker(name, self.relay, self.report) for name in ("model", "files", "job")
-        )
+        workers = [Worker(one, self.relay, self.report) for one in ("model", "proof", "files", "job")]
+        self.model_worker, self.proof_worker, self.file_worker, self._job_worker = workers
+        self._workers = [self.station.worker, *workers]
         self.bench: BenchState | None = None
         self.bench_file: Path | None = None
         self.check_drift = True
@@ -68,6 +78,8 @@ class Session(QObject):
         self.job_name = ""
         self.calibration: Calibration | None = None
         self.loaded: LoadedModel | None = None
+        # Those that have been loaded since the start, each with its data.
+        self.models: dict[Path, Path | None] = {}
         self.job: RunningJob | None = None
         self.question: Question | None = None
         # What each plane holds, as far as that is known.
@@ -95,6 +107,11 @@ class Session(QObject):
     def geometry(self) -> Geometry:
         """The bench's or, until one is chosen, the usual one."""
         return self.bench.config.geometry if self.bench else Geometry()
+
+    @property
+    def place(self) -> str:
+        """Where light is measured, as reports name it."""
+        return f"{self.bench.nature} bench" if self.bench else "bench"
 
     @property
     def records(self) -> Path:
@@ -126,14 +143,14 @@ class Session(QObject):
 
     def needs_controls(self) -> str:
         if self.bench is None or not self.bench.connected:
-            return "Connect a bench on the Bench page."
+            return NO_BENCH
         return self.needs_no_job() if self.job and self.job.on_bench else ""
 
     def needs_bench(self) -> str:
         return self.needs_controls() or self.needs_no_job()
 
     def needs_model(self) -> str:
-        return "" if self.loaded else "Train a model, or load one on the Deploy page."
+        return "" if self.loaded else NO_MODEL
 
     def needs_test_images(self) -> str:
         if self.loaded and self.loaded.test is None:
@@ -149,8 +166,7 @@ class Session(QObject):
 
     @property
     def idle(self) -> bool:
-        workers = (self.station.worker, self.model_worker, self.file_worker, self._job_worker)
-        return not any(worker.pending for worker in workers)
+        return not any(worker.pending for worker in self._workers)
 
     def say(self, text: str, warning: bool = False) -> None:
         self.relay(Notice(text, warning))
@@ -171,7 +187,7 @@ class Session(QObject):
             self.troubled.emit(f"“{job.title}” is not possible now. {self.needs_no_job()}")
             job.ended()
             return
-        runner = Runner(self.records, [self.relay], job.cancel)
+        runner = Runner(self.records, [self._pass_on], job.cancel)
 
         def run() -> T:
             destinations.check_output_folder(runner.records)
@@ -241,10 +257,11 @@ class Session(QObject):
         work: Callable[[ManualControl], T],
         done: Callable[[T], None] = ignore,
         replaces: Hashable = None,
+        failed: Failed | None = None,
     ) -> None:
         """Something short on the hardware thread, which needs no progress bar."""
         attended = partial(self.station.attend, lambda: work(self.station.control))
-        self.station.worker.submit(attended, done, replaces=replaces)
+        self.station.worker.submit(attended, done, failed, replaces)
 
     def cancel(self) -> None:
         if self.job is not None:
@@ -271,6 +288,7 @@ class Session(QObject):
     def use_calibration(self, calibration: Calibration | None) -> None:
         self.calibration = calibration
         self.remember("calibration", calibration.path if calibration else None)
+        self.calibration_changed.emit()
         self.changed.emit()
 
     def load_calibration(self, path: Path, then: Callable[[], None] = lambda: None) -> None:
@@ -306,9 +324,10 @@ class Session(QObject):
             return LoadedModel(path, data, model, predictor, images.training, images.test)
 
         def done(loaded: LoadedModel) -> None:
-            self.loaded = loaded
+            self.loaded, self.models[path] = loaded, data
             self.remember("model", path)
             self.say(f"Loaded {path.name}.")
+            self.model_changed.emit()
             self.changed.emit()
             then()
 
@@ -316,9 +335,15 @@ class Session(QObject):
 
     def stop(self) -> None:
         self._poll.stop()
-        for worker in (self.station.worker, self.model_worker, self.file_worker, self._job_worker):
+        for worker in self._workers:
             worker.stop()
         self.settings.sync()
+
+    def _pass_on(self, update: object) -> None:
+        """A job may open a simulated bench of its own, whose panels and shutter are not ours."""
+        if isinstance(update, SlmShown | ShutterMoved) and update.bench_id != self.station.bench_id:
+            return
+        self.relay(update)
 
     def _look_at_shutter(self) -> None:
         if not self.needs_controls() and not self.station.worker.pending:

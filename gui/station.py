@@ -58,6 +58,11 @@ class Station:
         assert self._control is not None, "no bench has been chosen"
         return self._control
 
+    @property
+    def bench_id(self) -> int | None:
+        """As a display's updates name it. Any thread may ask."""
+        return None if self._control is None else id(self._control.bench)
+
     def watch(self, device: str, on: bool) -> None:
         (self.watched.add if on else self.watched.discard)(device)
         self.worker.submit(self._start_loop)

@@ -3,9 +3,12 @@
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QToolTip
 
-# Each of these can be told from the others, and read, on both backgrounds.
+from labctl.reports.charts import Inks
+
+# Each can be read on both backgrounds. Good and bad are Okabe and Ito's bluish green and vermilion,
+# which differ with colour blindness too, and no colour is used without a word or a sign.
 BUSY = "#2f93e0"
-GOOD, BAD, WARNING, MUTED = "#1d9e5a", "#e5484d", "#c77c02", "#80858d"
+GOOD, BAD, WARNING, MUTED = "#009e73", "#e0591b", "#c77c02", "#80858d"
 DETECTOR_COLOUR = "#22d3ee"
 
 _Role = QPalette.ColorRole
@@ -23,6 +26,12 @@ _COLOURS = {
     _Role.PlaceholderText: ("#8b919b", "#6c727c"),
 }
 _INKS = (_Role.WindowText, _Role.Text, _Role.ButtonText, _Role.ToolTipText)
+
+
+def figure_inks() -> Inks:
+    """Those of the present theme, for a figure that Matplotlib draws."""
+    palette = QApplication.palette()
+    return palette.text().color().name(), palette.base().color().name()
 
 
 def apply_theme(dark: bool) -> None:

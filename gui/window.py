@@ -14,7 +14,10 @@ from gui.help import Help
 from gui.later import LaterBar
 from gui.memory import FormMemory
 from gui.pages.align import AlignPage
-from gui.pages.attack import AttackPage
+from gui.navigation import Navigation
+from gui.pages.robustness import RobustnessPage
+from gui.pages.stage import StagePage
+from gui.widgets.curtain import Way
 from gui.pages.bench import BenchPage
 from gui.pages.calibrate import CalibratePage
 from gui.pages.deploy import DeployPage
@@ -33,7 +36,7 @@ from gui.pages.sweep import SweepPage
 from gui.pages.train import TrainPage
 from gui.saving import PlotSaver
 from gui.screens import keep_off_slms
-from gui.session import Session
+from gui.session import NO_BENCH, NO_CALIBRATION, NO_MODEL, Session
 from gui.station import Question
 from gui.theme import apply_theme
 from gui.widgets.fields import Line, Text, explain_with
@@ -41,7 +44,9 @@ from gui.widgets.layouts import column, holder, row
 from labctl import workflows
 from labctl.bench import BenchConfig
 from labctl.core.errors import LabctlError
+from labctl.measurement.deployment import Deployed
 from labctl.runs import Record
+from labctl.runs.events import FrameGrabbed, PowerRead
 
 _WORK_FOLDER = FileKind("Choose where records, calibrations and models go", "folder", "")
 _SETTLING_MS = 300
@@ -54,22 +59,31 @@ class MainWindow(QtWidgets.QMainWindow):
         apply_theme(settings.value("theme", "dark") == "dark")
         self.setWindowTitle("labctl")
         self.session = session = Session(settings, self)
-        self.bench, self.live = BenchPage(session, simulated), LivePage(session)
-        self.calibrate, self.train = CalibratePage(session), TrainPage(session)
-        self.deploy, self.attack = DeployPage(session), AttackPage(session)
-        self.ensemble = EnsemblePage(session, lambda: self.go_to(self.attack))
-        self.study, self.records = StudyPage(session), RecordsPage(session)
-        self.prepare = PreparePage(session)
-        self.pages: list[Page] = [self.bench, self.live, self.prepare, self.calibrate, self.train]
-        self.pages += [self.deploy, self.attack, self.ensemble, self.study, self.records]
-        self.pages.append(importing := ImportPage(session))
+        self.bench = BenchPage(session, simulated, lambda: self.go_to(self.stage))
         self.first_day, self.align = FirstDayPage(session, self._go_to_step), AlignPage(session)
-        self.pages += [self.first_day, self.align]
-        self.importing, self.queue = importing, QueuePage(session)
+        self.live, self.prepare = LivePage(session), PreparePage(session)
+        self.calibrate, self.importing = CalibratePage(session), ImportPage(session)
+        self.train, self.deploy = TrainPage(session), DeployPage(session)
+        self.ensemble = EnsemblePage(session, lambda: self.go_to(self.stage))
+        self.stage, self.robustness = StagePage(session), RobustnessPage(session)
+        self.study, self.records = StudyPage(session), RecordsPage(session)
+        self.queue = QueuePage(session)
+        places: dict[str, list[Page]] = {
+            "Set up": [self.bench, self.first_day, self.align, self.live],
+            "Calibrate": [self.prepare, self.calibrate, self.importing],
+            "Train": [self.train, self.ensemble],
+            "Classify": [self.deploy],
+            "Attack": [self.stage, self.robustness, self.study],
+            "Runs": [self.records],
+        }
+        self.pages = [page for pages in places.values() for page in pages]
         self.other = OtherJobsPage(session, [*map(type, self.pages), SweepPage, QueuePage])
-        self.pages.append(self.other)
-        self.sweep = SweepPage(session, self.pages, self.go_to)
-        self.pages += [self.sweep, self.queue]
+        self.sweep = SweepPage(session, [*self.pages, self.other], self.go_to)
+        places["Runs"] += [self.sweep, self.queue, self.other]
+        self.pages += places["Runs"][1:]
+        self.navigation = Navigation(self, places)
+        for page in self.pages:
+            page.remedy = self._remedy
         self.later = LaterBar(self.queue, self.sweep, self.go_to)
         self.bench_bar, self.job_bar = BenchBar(session), JobBar(session)
         self.job_name = Line(
@@ -78,7 +92,8 @@ class MainWindow(QtWidgets.QMainWindow):
         )
         self.job_name.textChanged.connect(lambda text: setattr(session, "job_name", text.strip()))
         self.plots = PlotSaver(self, session)
-        self.banner, self.log, self.guide = Banner(), Log(session.logs), Text()
+        self.log, self.guide = Log(session.logs), Text().emphasise().reserve(2)
+        self.banner = Banner(self.log)
         self.help = Help(self, session, lambda: self.page.title)
         self._question: tuple[Question, OperatorDialog] | None = None
         self._farewell: Confirmation | None = None
@@ -97,10 +112,10 @@ class MainWindow(QtWidgets.QMainWindow):
 
     @property
     def page(self) -> Page:
-        return self.pages[self._stack.currentIndex()]
+        return self.navigation.page
 
     def go_to(self, page: Page) -> None:
-        self.navigation.setCurrentRow(self.pages.index(page))
+        self.navigation.go_to(page)
 
     def resume(self, bench: Path | None = None) -> None:
         """Open the files of last time. Nothing is connected until the operator says so."""
@@ -142,12 +157,33 @@ class MainWindow(QtWidgets.QMainWindow):
         self.records.save_notes()
         self.memory.save()
         self.session.station.watched.clear()
-        self._stack.setEnabled(False)
+        if self.stage.presenter is not None:
+            self.stage.presenter.close()
+        self.stage.director.watch(False)
+        self.navigation.stack.setEnabled(False)
         self.menuBar().setEnabled(False)
         timer = QTimer(self, interval=20)
         timer.timeout.connect(self._close_when_free)
         timer.start()
         self.session.cancel()
+
+    def _remedy(self, lack: str) -> Way | None:
+        """What an empty page offers, if its own task lacks that."""
+        session, bench = self.session, self.bench
+        if lack == NO_CALIBRATION:
+            return Way("Go to Calibrate", partial(self.go_to, self.calibrate))
+        if lack == NO_BENCH:
+            return Way("Connect a bench", partial(self.go_to, bench))
+        if lack != NO_MODEL:
+            return None
+        if session.bench is None:
+            return Way("Try a ready model", partial(bench.press, bench.ready), bench.ready.needs())
+        load = self.deploy.load
+        return Way("Load a model…", partial(self.deploy.press, load), load.needs())
+
+    def _present(self) -> None:
+        self.go_to(self.stage)
+        self.stage.press(self.stage.present)
 
     def _go_to_step(self, step: Step) -> None:
         self.go_to({"bench": self.bench, "align": self.align, "prepare": self.prepare}[step.place])
@@ -179,27 +215,11 @@ class MainWindow(QtWidgets.QMainWindow):
             self.close()
 
     def _lay_out(self) -> None:
-        self.navigation, self._stack = QtWidgets.QListWidget(), QtWidgets.QStackedWidget()
-        line = self.fontMetrics().height()
-        for number, page in enumerate(self.pages, start=1):
-            item = QtWidgets.QListWidgetItem(
-                f" {number if number < 10 else '  '}  {page.title}", self.navigation
-            )
-            item.setSizeHint(QSize(0, 5 * line // 2))
-            self._stack.addWidget(page)
-        explain_with(self.navigation, "The pages, in the order of the work (Ctrl+1 to Ctrl+9).")
-        self.navigation.setFixedWidth(self.fontMetrics().horizontalAdvance(" 8  Calibrate") + 24)
-        self.navigation.setCurrentRow(0)
-        self.navigation.currentRowChanged.connect(self._stack.setCurrentIndex)
-        self._stack.currentChanged.connect(self._refresh)
-        self.guide.setContentsMargins(2, 2, 2, 2)
-        work = row(
-            self.navigation,
-            (
-                column(self.banner, row((self.guide.emphasise(), 1), self.later), (self._stack, 1)),
-                1,
-            ),
-        )
+        navigation, line = self.navigation, self.fontMetrics().height()
+        navigation.stack.currentChanged.connect(self._refresh)
+        self.guide.setContentsMargins(10, 0, 2, 0)
+        above = row(navigation.tabs, (self.guide, 1), self.later)
+        work = row(navigation.list, (column(above, (navigation.stack, 1)), 1))
         self._splitter = QtWidgets.QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self._splitter.addWidget(holder(column((work, 1), row(self.job_name, (self.job_bar, 1)))))
         self._splitter.addWidget(self.log)
@@ -227,13 +247,14 @@ class MainWindow(QtWidgets.QMainWindow):
             ("&Cancel the job", "Ctrl+K", session.cancel),
             ("&Blank the SLMs and close the shutter", "Ctrl+B", session.blank),
         )
-        pages = [
-            (page.title, f"Ctrl+{number}" if number < 10 else "", partial(self.go_to, page))
-            for number, page in enumerate(self.pages, start=1)
+        places = [
+            (name, f"Ctrl+{place + 1}", partial(self.navigation.go_to_place, place))
+            for place, name in enumerate(self.navigation.places)
         ]
         self._add_menu(
             "&View",
-            *pages,
+            *places,
+            ("&Present the stage", "F11", self._present),
             ("&Reset this page's settings", "", lambda: self.memory.reset(self.page)),
             ("Light or dark &theme", "Ctrl+T", self._change_theme),
         )
@@ -267,6 +288,7 @@ class MainWindow(QtWidgets.QMainWindow):
         dark = self.session.settings.value("theme", "dark") != "dark"
         self.session.settings.setValue("theme", "dark" if dark else "light")
         apply_theme(dark)
+        self.session.theme_changed.emit()
 
     def _ask_for_folder(self) -> None:
         def chosen(folder: Path) -> None:
@@ -284,9 +306,13 @@ class MainWindow(QtWidgets.QMainWindow):
         self.job_bar.draw(update)
         self.log.draw(update)
         self.bench_bar.slms.draw(update)
-        in_series = self.session.job is not None and self.session.job.is_series
-        for page in (self.bench, self.live, self.sweep, self.queue) if in_series else self.pages:
-            page.draw(update)
+        job = self.session.job
+        pages = (self.bench, self.live, self.sweep, self.queue) if job and job.is_series else self.pages
+        # A job that is not on the window's bench may have a simulated camera of its own.
+        is_foreign = job and not job.on_bench and isinstance(update, FrameGrabbed | PowerRead | Deployed)
+        for page in pages:
+            if not (is_foreign and page is self.live):
+                page.draw(update)
 
     def _refresh(self) -> None:
         self.bench_bar.refresh()

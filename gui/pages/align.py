@@ -159,7 +159,12 @@ class AlignPage(Page):
         self.advice.setMinimumHeight(2 * self.advice.fontMetrics().lineSpacing())
         words = row((self.advice, 1), column(*self.nudges.values()))
         views = row((column((self.camera, 3), (self.table, 2)), 1), (self._readings, 1))
-        self.setLayout(row(controls, (column(words, (views, 1)), 1)))
+        promise = "The beam appears here, with the way in which to move the chosen part."
+        self.setLayout(row(controls, (self.once_filled(column(words, (views, 1)), promise), 1)))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.session.bench and self.session.bench.connected)
 
     def _needs_bench(self) -> str:
         return "" if self._following else self.session.needs_bench()

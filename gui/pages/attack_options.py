@@ -9,7 +9,7 @@ from gui.forms.file_kinds import PICTURE_FILE
 from gui.pages.page import Page
 from gui.session import LoadedModel
 from gui.widgets.fields import Button
-from gui.widgets.layouts import Group
+from gui.widgets.layouts import Fold, Group
 from labctl.attacks.job import check_mask, read_mask
 from labctl.attacks.methods import attack_names
 from labctl.workflows import AttackModel, Certify, MeasureRobustness
@@ -18,8 +18,8 @@ _BY_METHOD = ("frames", "grey_move", "phase_rad")
 
 
 class AttackOptions(Group):
-    def __init__(self, page: Page, changed: Callable[[], None]) -> None:
-        super().__init__("Attack")
+    def __init__(self, page: Page, changed: Callable[[], None] = lambda: None) -> None:
+        super().__init__("")
         self._page, self._changed = page, changed
         self.mask_used: Any = None
         self._input_px, self.input_mode = 0, "binary"
@@ -32,8 +32,8 @@ class AttackOptions(Group):
         self.limits = page.form_for(AttackModel, "seed", "erase", also=[MeasureRobustness, Certify])
         tip = AttackModel.model_fields["mask"].description or ""
         self.restrict = Button("Choose…", tip, self._choose_mask, page.session.needs_model)
-        self.add(*self.kind.lines(*chosen), ("Mask", self.restrict))
-        self.add(*self.kind.lines(*_BY_METHOD), *self.limits.lines())
+        self.more = Fold(("Mask", self.restrict), *self.limits.lines())
+        self.add(*self.kind.lines(), self.more)
         for form in (self.kind, self.limits):
             form.on_edit(self._edited)
         self._show_what_applies()
@@ -92,4 +92,4 @@ class AttackOptions(Group):
         self.form.setRowVisible(self.kind["frames"], method == "black-box")
         self.form.setRowVisible(self.kind["grey_move"], self.input_mode == "grey")
         self.form.setRowVisible(self.kind["phase_rad"], self.input_mode == "phase")
-        self.form.setRowVisible(self.limits["erase"], self.input_mode == "binary")
+        self.more.group.form.setRowVisible(self.limits["erase"], self.input_mode == "binary")

@@ -29,6 +29,7 @@ from labctl.runs import Runner
 from labctl.runs.events import SlmShown
 from labctl.workflows import Job, Lab, ListDevices, Result, RunDoctor, SetUpBench
 from labctl.workflows.jobs.doctor import Diagnosed
+from labctl.workflows.ready import ReadyFiles, copy_ready_files
 from labctl.workflows.running import carry_out
 
 
@@ -38,13 +39,24 @@ class BenchPage(Page):
     # “Find my devices” lists them too, and first releases the bench, as that needs.
     jobs = (RunDoctor, SetUpBench, ListDevices)
 
-    def __init__(self, session: Session, simulated: BenchConfig) -> None:
+    def __init__(self, session: Session, simulated: BenchConfig, show_stage: Callable[[], None]) -> None:
         super().__init__(session)
         self._simulated, idle = simulated, session.needs_no_job
         self.file = Text()
+        self._show_stage = show_stage
+        self.ready = Button(
+            "Try it now",
+            "Connect a small simulated bench with a model that is ready, and attack your own digit.",
+            self._start_ready,
+            idle,
+        )
+        self.ready.setStyleSheet(
+            "QPushButton:enabled { background: #2b6cb0; color: white; font-weight: bold }"
+            " QPushButton { padding: 7px }"
+        )
         self.simulate = Button(
             "Start the simulated bench",
-            "Connect to a simulated bench, on which everything can be tried.",
+            "Connect to a simulated bench of the paper's size, to calibrate and train from cold.",
             self._simulate,
             idle,
         )
@@ -76,7 +88,7 @@ class BenchPage(Page):
         )
         buttons = row(self.open, self.new, self.edit)
         controls = side_panel(
-            Group("No instruments at hand?", self.simulate),
+            Group("No instruments at hand?", self.ready, self.simulate),
             Group("Bench file", self.file, buttons, self.discover),
             Group("Connection", row(self.main, self.release)),
             Group("Doctor", *self.form.lines(), self.doctor),
@@ -86,7 +98,7 @@ class BenchPage(Page):
     def guide(self) -> str:
         bench = self.session.bench
         if bench is None:
-            return "Start the simulated bench to try labctl, or open or make a file for your own."
+            return "Press “Try it now” to see light fooled in seconds, or open or make a bench file."
         if bench.faults:
             return (
                 "A device has a fault. Mend it and connect again, or run the doctor for a remedy."
@@ -156,13 +168,12 @@ class BenchPage(Page):
         count = result.faults
         self.session.say(f"Faults that the doctor found: {count}.", warning=bool(count))
 
-    def open_file(self, path: Path, connect: bool = False) -> None:
+    def open_file(self, path: Path, then: Callable[[], None] = lambda: None) -> None:
         def done(_: None) -> None:
             self.session.bench_file = path
             self.session.remember("bench", path)
             self.findings.setRowCount(0)
-            if connect:
-                self._connect()
+            then()
 
         station = self.session.station
         job = RunningJob(f"Opening {path.name}", on_bench=True, is_slight=True)
@@ -188,7 +199,30 @@ class BenchPage(Page):
                 raise InputError(f"{path} now names real devices. Rename it, and try again.")
 
         job = RunningJob("Preparing the simulated bench", on_bench=False)
-        self.session.start(job, write, lambda _: self.open_file(path, connect=True))
+        self.session.start(job, write, lambda _: self.open_file(path, self._connect))
+
+    def _start_ready(self) -> None:
+        session = self.session
+
+        def load(ready: ReadyFiles) -> None:
+            session.models |= {ready.model: None, ready.defended: None}
+            self.open_file(ready.bench, lambda: session.load_model(ready.model, then=light))
+
+        def light() -> None:
+            assert session.loaded is not None
+            model = session.loaded.model
+
+            def connect(control: ManualControl, _: Runner) -> None:
+                # Another bench may have been opened while the model was loading.
+                model.calibration.check_bench(control.bench)
+                control.connect()
+                control.deploy(model)
+
+            self._show_stage()
+            session.measure(RunningJob("Connecting", on_bench=True, is_slight=True), connect)
+
+        job = RunningJob("Copying the ready model", on_bench=False, is_slight=True)
+        session.start(job, lambda _: copy_ready_files(session.folder), load)
 
     def _blank(self) -> BenchConfig:
         return self._simulated.replace(name="my bench", operator=None)

@@ -21,7 +21,7 @@ from gui.widgets.beam_path import BeamPath
 from gui.widgets.camera import CameraView
 from gui.widgets.curves import CurvesView
 from gui.widgets.fields import Button, Choice, Switch, Text
-from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.layouts import Fold, Group, column, row, side_panel
 from labctl.core import files
 from labctl.devices.operator import DoubleSlit, MeterBehind
 from labctl.models.calibration import Calibration
@@ -85,9 +85,10 @@ class CalibratePage(Page):
             "Routine",
             self.routine,
             self.story,
-            *self.form.lines(),
+            *self.form.lines("levels"),
             self.angles,
             self.main,
+            Fold(*self.form.lines("readings", "input_mode", "seed")),
         )
         controls = side_panel(
             self._options,
@@ -96,7 +97,13 @@ class CalibratePage(Page):
         )
         plots = column((row((self.camera, 1), (self.step, 1)), 1), (self.curves, 1))
         below = row((plots, 8), (self.verdicts, 5))
-        self.setLayout(row(controls, (column(self.diagram, (below, 1)), 1)))
+        promise = "The panels' curves, and a verdict on each, appear here as they are measured."
+        views = column(self.diagram, (self.once_filled(below, promise), 1))
+        self.setLayout(row(controls, (views, 1)))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.has_results or self.candidate or self.session.calibration)
 
     def guide(self) -> str:
         if self.job is not None:
@@ -140,6 +147,19 @@ class CalibratePage(Page):
                 self._compare()
         self._judge()
         super().refresh()
+
+    def forget_calibration(self) -> None:
+        """The last job's samples and verdicts stay only if it made the calibration now in use."""
+        calibration, made = self.session.calibration, self._finished[-1:]
+        if self.job or self.candidate or (calibration and made and calibration.identity == made[0].identity):
+            return
+        self.has_results, self._finished, self._latest, self._found = False, [], [], []
+        self._judged, self._drawn = None, calibration
+        self.curves.forget_samples()
+        self.curves.display(calibration)
+        self.step.erase()
+        self.camera.forget()
+        self._compare()
 
     def draw(self, update: object) -> None:
         if self.job is None:

@@ -11,19 +11,20 @@ from gui.dialogs import FileKind
 from gui.forms.file_kinds import MODEL_FILE
 from gui.forms.spec_form import SpecForm
 from gui.jobs import RunningJob
-from gui.pages.model_page import ModelPage
+from gui.pages.model_page import BatchPage
 from gui.pages.readout_words import readout_words
 from gui.session import LoadedModel, Session
 from gui.widgets.confusion import ConfusionView
-from gui.widgets.fields import Button, Text
+from gui.widgets.fields import Button, Number, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.pad import DrawingPad
 from gui.widgets.pictures import Picture, Shares, glowing, marked, tones
-from labctl.data.drawings import drawing_as_input
+from labctl.data.drawings import drawing_as_image
 from labctl.measurement.classification import Measured, Predicted
 from labctl.measurement.deployment import Reading
 from labctl.measurement.health import SuspectReading
 from labctl.models.input_modes import Inputs
+from labctl.reports.stage_figures import detector_boxes
 from labctl.workflows import Deploy, Evaluate, ExportModel
 
 _EXPORT_FOLDER = FileKind("Choose a folder for the masks", "folder", "exports")
@@ -31,7 +32,7 @@ _EXPORT_FOLDER = FileKind("Choose a folder for the masks", "folder", "exports")
 _Answer = tuple[NDArray[np.uint8], NDArray[Any]]
 
 
-class DeployPage(ModelPage):
+class DeployPage(BatchPage):
     title = "Deploy"
     remembered = ("count", "place")
     jobs = (Deploy, Evaluate, ExportModel)
@@ -39,6 +40,10 @@ class DeployPage(ModelPage):
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=100)
         self.model_name = Text()
+        self.index = Number("Which of the test images to show.", (1, 1), 1)
+        self.index.edited.connect(self.look)
+        # The model and whether it was on the bench, when the page last looked.
+        self._seen: tuple[LoadedModel | None, bool] = (None, False)
         self.load = Button(
             "Load…",
             "Load a trained model, or an ensemble made for the bench.",
@@ -55,11 +60,11 @@ class DeployPage(ModelPage):
         self.data = SpecForm(session, Evaluate, "data")["data"]
         self.data.chosen.connect(self._change_data)
         self.main = self.starter(Evaluate, "Run the test images", self.needs_for_batch)
-        self.input = Picture("Input", "Load a model.")
+        self.input = Picture("Input", "Choose test data, or draw.")
         self.measured = Picture("Measured", "Put the model on the SLMs.")
-        self.predicted = Picture("Predicted", "Load a model.")
-        self.shares = Shares("Share of each label (%)", "Load a model.")
-        self.verdict = Text().emphasise(1.2)
+        self.predicted = Picture("Predicted", "")
+        self.shares = Shares("Share of each label (%)", "")
+        self.verdict = Text().emphasise(1.2).reserve(1)
         self.pad, self.confusion = DrawingPad(), ConfusionView()
         self.pad.stroke_ended.connect(self._classify_drawing)
         self.wipe = Button("Wipe", "Clear the pad. The right mouse button does too.", self.pad.wipe)
@@ -76,7 +81,13 @@ class DeployPage(ModelPage):
         )
         views = row((self.input, 3), (self.measured, 4), (self.predicted, 4), (self.shares, 4))
         below = row((column((self.pad, 1), self.wipe), 1), (self.confusion, 4))
-        self.setLayout(row(controls, (column(self.verdict, (views, 1), (below, 1)), 1)))
+        promise = "An input appears here, beside its light in the model and on the camera."
+        results = column(self.verdict, (views, 1), (below, 1))
+        self.setLayout(row(controls, (self.once_filled(results, promise), 1)))
+
+    @property
+    def is_empty(self) -> bool:
+        return self.session.loaded is None
 
     def guide(self) -> str:
         if self.job is not None:
@@ -91,14 +102,31 @@ class DeployPage(ModelPage):
         self.data.setEnabled(not (self.session.needs_model() or self.session.job))
         if self.session.loaded is None:
             self.model_name.setText("None is loaded.")
+        now = (self.session.loaded, self.session.deployed)
+        if self.isVisible() and self.job is None and now != self._seen:
+            self._seen = now
+            self.look_again()
         super().refresh()
 
     def forget_model(self) -> None:
         self._recorded, self._showing = {}, None
         self.confusion.begin(None)
+        self.verdict.clear()
+        self.shares.display((), {})
+        for picture in (self.input, self.measured, self.predicted):
+            picture.display(None)
         if (loaded := self.session.loaded) is not None:
             self.model_name.setText(f"{loaded.path.stem}: {', '.join(loaded.model.labels)}")
             self.data.put(loaded.data)
+            self.index.count_to(len(loaded.test) if loaded.test else 1)
+
+    def test_image(self) -> tuple[Inputs, int] | None:
+        """The chosen one, and its class."""
+        loaded = self.session.loaded
+        if loaded is None or loaded.test is None:
+            return None
+        one = loaded.test[self.index.whole - 1 : self.index.whole]
+        return loaded.model.inputs(one)[0], int(one.classes[0])
 
     def look(self) -> None:
         if (chosen := self.test_image()) is not None:
@@ -139,6 +167,11 @@ class DeployPage(ModelPage):
                 f"measured in the {result.measured_in}.{readout_words(result)}"
             )
 
+    def _ended(self) -> None:
+        if self.job is not None and self.job.title != Deploy.title:
+            self._seen = (self.session.loaded, self.session.deployed)
+        super()._ended()
+
     def _pick(self, index: int) -> None:
         self.index.set_si(index + 1)
         if (chosen := self.test_image()) is not None:
@@ -148,7 +181,7 @@ class DeployPage(ModelPage):
         if (loaded := self.session.loaded) is None:
             self.verdict.setText(self.session.needs_model())
         else:
-            image = drawing_as_input(self.pad.strokes, loaded.model.geometry.input_px)
+            image = loaded.model.inputs(drawing_as_image(self.pad.strokes))[0]
             self._inspect(image, None, "Your drawing")
 
     def _inspect(
@@ -181,13 +214,7 @@ class DeployPage(ModelPage):
         self._show_answers(loaded)
 
     def _show_answers(self, loaded: LoadedModel) -> None:
-        model, view = loaded.model, loaded.model.view
-        # A read-out's many detectors belong to no label, and captions would hide the light.
-        captioned = model.members[0].model.readout is None
-        boxes = [
-            (label * captioned, (d.top - view.top, d.left - view.left, d.height, d.width))
-            for label, d in zip(model.detector_names, model.detectors, strict=True)
-        ]
+        model, boxes = loaded.model, detector_boxes(loaded.model)
         self.predicted.hint = "Predicting…"
         self.measured.hint = "Measuring…" if self.session.deployed else "Put the model on the SLMs."
         words = [] if self._truth is None else [f"True label: {model.labels[self._truth]}"]

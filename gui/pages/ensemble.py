@@ -37,7 +37,7 @@ class EnsemblePage(Page):
         self._show_attacks = show_attacks
         self.ensemble: Ensemble | None = None
         self._written: list[Path] = []
-        self.views, self.outcome = EnsembleViews(), Text().emphasise()
+        self.views, self.outcome = EnsembleViews(), Text().emphasise().reserve(2)
         self.members = self.form_for(
             TrainPool, "pool", "data", "labels", starts={"pool": PRESETS[0]}
         )
@@ -75,7 +75,7 @@ class EnsemblePage(Page):
             lambda: self._needs_ensemble() or self.noise.problem,
         )
         self.attack = Button(
-            "Attack…", "Load it on the Deploy and Attack pages.", self._attack, on_slms
+            "Attack…", "Load it, and go to the stage.", self._attack, on_slms
         )
         load = partial(self.pick, ENSEMBLE_FILE, self._open)
         self.open = Button("Open…", "Open an ensemble.", load, session.needs_no_job)
@@ -91,7 +91,9 @@ class EnsemblePage(Page):
         then.add(*self.noise.lines(), self.test_in_model)
         then.add(*self.testing.lines(), self.drift_switch(), row(self.test, self.attack))
         top = row((self.outcome, 1), self.open, self.report)
-        self.setLayout(row(side_panel(pool, pruning, then), (column(top, (self.views, 1)), 1)))
+        promise = "The members of a pool appear here as they are trained, and then as it is pruned."
+        views = column(top, (self.once_filled(self.views, promise), 1))
+        self.setLayout(row(side_panel(pool, pruning, then), (views, 1)))
 
     def _needs_name(self) -> str:
         return self.session.needs_no_job() or self.name.problem
@@ -160,6 +162,7 @@ class EnsemblePage(Page):
     def _open(self, path: Path) -> None:
         def done(ensemble: Ensemble) -> None:
             self.ensemble, stage = ensemble, ensemble.history["stages"][-1]
+            self.has_results = True
             self.views.show_ensemble(ensemble)
             self._say(
                 f"{path.name}: {len(ensemble.members)} members, {stage['stage']}; "

@@ -70,7 +70,13 @@ class LivePage(Page):
         frame.setSpacing(0)
         picture = column(row((self.status, 1), self.saturation), (frame, 1), self.readings)
         above = row((picture, 5), (column(self.histogram, self.profile), 3))
-        self.setLayout(row(side_panel(self.tabs), (column((above, 3), (self.meter, 1)), 1)))
+        views = column((above, 3), (self.meter, 1))
+        promise = "The camera's picture and the meter's readings appear here."
+        self.setLayout(row(side_panel(self.tabs), (self.once_filled(views, promise), 1)))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.session.bench and self.session.bench.connected)
 
         self._frame: LiveFrame | FrameGrabbed | None = None
         self._arrivals_s: deque[float] = deque(maxlen=20)

@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from gui.forms.spec_form import SpecForm
 from gui.jobs import RunningJob
 from gui.pages.page import Page
+from gui.pages.run_views import Look, figure_widgets
 from gui.session import Session
 from gui.widgets.fields import Button, Choice, Switch, Text
 from gui.widgets.layouts import Group, column, holder, row, scrolling, side_panel
@@ -35,9 +37,12 @@ class OtherJobsPage(Page):
         self._groups, self.outcome = QStackedWidget(), scrolling(QWidget())
         for kind in self.jobs:
             self._groups.addWidget(holder(column(self._group_for(kind), None)))
+        self._found: tuple[Job, Result] | None = None
         self.chosen.on_edit(self._turn)
+        session.theme_changed.connect(lambda: self._found and self.finish(*self._found))
         controls = side_panel(Group("Job", self.chosen), self._groups)
-        self.setLayout(row(controls, (self.outcome, 1)))
+        promise = "What the chosen job finds appears here, with its figures."
+        self.setLayout(row(controls, (self.once_filled(self.outcome, promise), 1)))
         self._turn()
 
     def guide(self) -> str:
@@ -72,7 +77,17 @@ class OtherJobsPage(Page):
             else:
                 parts.append((table := Table("", "Result"), 100))
                 table.show_rows(said)
-        self.outcome.setWidget(holder(column(*parts, None)))
+                table.setMinimumHeight(8 * table.fontMetrics().height())
+        found = self._found = spec, result
+        layout = column(*parts, None)
+        self.outcome.setWidget(holder(layout))
+        look = Look.of(self.outcome)
+
+        def add(figures: list[tuple[QImage, str]]) -> None:
+            for widget in figure_widgets(figures) if found is self._found else ():
+                layout.insertWidget(layout.count() - 1, widget)
+
+        self.session.file_worker.submit(lambda: look.drawn(result.charts()), add)
 
     def _group_for(self, kind: type[Job]) -> Group:
         fields, benches = kind.model_fields, kind.fields_reading("bench")
@@ -100,10 +115,12 @@ class OtherJobsPage(Page):
     def _turn(self) -> None:
         self._groups.setCurrentIndex(self.chosen.currentIndex())
         self.main = self.starters[self.jobs[self.chosen.currentIndex()]]
+        self.has_results = self.job is not None
         self._clear()
         self.session.changed.emit()
 
     def _clear(self) -> None:
+        self._found = None
         hint = Text("What the job finds appears here.")
         hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.outcome.setWidget(hint)

@@ -9,10 +9,13 @@ from typing import Any, ClassVar
 from PySide6.QtWidgets import QWidget
 
 from gui.dialogs import FileKind, pick_path
+from gui.forms.labels import let_labels_follow
 from gui.forms.spec_form import SpecForm
 from gui.jobs import RunningJob
 from gui.session import Session
+from gui.widgets.curtain import Curtain, Way
 from gui.widgets.fields import Button, Switch
+from gui.widgets.layouts import Part, holder
 from labctl.core.errors import LabctlError
 from labctl.workflows import Job
 from labctl.workflows.model_tests import InModelOrOnBench
@@ -37,6 +40,18 @@ class Page(QWidget):
         self.starters: dict[type[Job], Button] = {}
         # The forms that fill each kind of job in.
         self._forms: dict[type[Job], list[SpecForm]] = defaultdict(list)
+        self.curtain: Curtain | None = None
+        # Whether its views hold anything from a job. `forget_model` may take that back.
+        self.has_results = False
+        # The way to mend a lack, such as that of a bench. The window knows, and sets this.
+        self.remedy: Callable[[str], Way | None] = lambda _: None
+        session.model_changed.connect(self.forget_model)
+        session.calibration_changed.connect(self.forget_calibration)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether its curtain is closed."""
+        return not self.has_results
 
     def guide(self) -> str:
         """What to do next."""
@@ -44,8 +59,21 @@ class Page(QWidget):
 
     def refresh(self) -> None:
         """Follow a change in the session."""
+        if self.curtain is not None:
+            self.curtain.close_if(self.is_empty)
         for button in self.findChildren(Button):
             button.refresh()
+
+    def forget_model(self) -> None:
+        """Another model or other data are loaded. Clear all that came from those before."""
+
+    def forget_calibration(self) -> None:
+        """Another calibration is in use, or none. Clear all that came from the one before."""
+
+    def once_filled(self, views: Part, promise: str) -> Curtain:
+        """The `views`, which give way to the `promise` and one button while the page is empty."""
+        self.curtain = Curtain(views if isinstance(views, QWidget) else holder(views), promise, self._way)
+        return self.curtain
 
     def draw(self, update: object) -> None:
         """Take any update, and use what concerns this page."""
@@ -96,6 +124,7 @@ class Page(QWidget):
             session.troubled.emit(f"“{job.title}” is not possible now. {lack}")
             return
         self.job, spec = job, spec.on_bench(session.bench_file) if on_bench else spec
+        self.has_results = True
         self.show_spec(spec)
         self.begin(spec, job)
         session.run(job, spec, partial(self.finish, spec), resumes)
@@ -111,6 +140,8 @@ class Page(QWidget):
         form = SpecForm(self.session, kind, *names, **options)
         for one in (kind, *also):
             self._forms[one].append(form)
+        if {"data", "labels"} <= set(names):
+            let_labels_follow(self.session, form)
         return form
 
     def problem_in_forms(self, kind: type[Job]) -> str:
@@ -150,6 +181,10 @@ class Page(QWidget):
 
     def pick(self, kind: FileKind, chosen: Callable[[Path], None], name: str = "") -> None:
         pick_path(self, self.session, kind, chosen, name)
+
+    def _way(self) -> Way:
+        lack = self.main.needs()
+        return self.remedy(lack) or Way(self.main.text(), partial(self.press, self.main), lack)
 
     def _ended(self) -> None:
         self.job = None

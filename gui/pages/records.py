@@ -15,7 +15,7 @@ from gui.dialogs import REPORT_FILE, FileKind
 from gui.jobs import explain
 from gui.pages.page import Page
 from gui.pages.run_list import RunList
-from gui.pages.run_views import RunViews, Sight
+from gui.pages.run_views import Look, RunViews, Sight
 from gui.session import Session
 from gui.widgets.fields import Button, Line, Text, explain_with
 from gui.widgets.layouts import Group, column, holder, row, side_panel
@@ -210,6 +210,7 @@ class RecordsPage(Page):
         outputs = (self.exporting["figure_format"], self.export, self.report)
         above = row((self.search, 1), self.folder, self.main, self.pair, *runs, *outputs)
         self.setLayout(column(above, (splitter, 1)))
+        self.session.theme_changed.connect(self._redraw)
 
     def _progress(self) -> object:
         job = self.session.job
@@ -296,6 +297,11 @@ class RecordsPage(Page):
         elif chosen or not self.compared or self.compared[0].suffix == ".h5":
             self._look_at(chosen[0] if len(chosen) == 1 else None, ())
 
+    def _redraw(self) -> None:
+        self.save_notes()
+        self._shown = None
+        self._look_at(self.entry, self.compared)
+
     def _look_at(self, entry: Entry | None, compared: tuple[Path, ...]) -> None:
         self.entry, self.compared = entry, compared
         shown = (entry and (entry.path, entry.status), compared)
@@ -307,14 +313,14 @@ class RecordsPage(Page):
             self.note.setPlainText(entry.note if entry else "")
         for field in (self.name, self.note):
             field.setEnabled(entry is not None)
-        size = (self.views.width() - 40, self.devicePixelRatioF())
+        look = Look.of(self.views)
         if compared:
             # Thousands may be chosen for one table, which only the export then reads.
             spec = Compare(files=compared[:MOST_DRAWN])
             more = [f"Only the first {MOST_DRAWN} are shown."] if len(compared) > MOST_DRAWN else []
-            self._draw(lambda: Sight.of_contrast(contrast_of(spec) | Contrast(remarks=more), *size))
+            self._draw(lambda: Sight.of_contrast(contrast_of(spec) | Contrast(remarks=more), look))
         elif entry is not None and entry.summary is not None:
-            self._draw(lambda: Sight.of_run(Record(entry.path), *size))
+            self._draw(lambda: Sight.of_run(Record(entry.path), look))
         else:
             self._display(Sight(), self._needs_record() if entry else self.guide())
 

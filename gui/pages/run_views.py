@@ -9,10 +9,11 @@ from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPixmap
 
+from gui import theme
 from gui.widgets.fields import Text
 from gui.widgets.layouts import column, holder, scrolling
 from gui.widgets.tables import Table
-from labctl.reports.charts import Drawing
+from labctl.reports.charts import Drawing, Inks
 from labctl.reports.contrast import Contrast
 from labctl.reports.saving import rendered
 from labctl.runs import Notice, Record
@@ -22,6 +23,27 @@ from labctl.workflows.records.summaries import Source, sources_of
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 13
 _DPI = 90
+
+
+@dataclass(frozen=True)
+class Look:
+    """How figures are drawn for a widget: within its width, and in the theme's colours."""
+
+    width_px: int
+    ratio: float
+    inks: Inks
+
+    @classmethod
+    def of(cls, widget: QtWidgets.QWidget) -> "Look":
+        return cls(widget.width() - 40, widget.devicePixelRatioF(), theme.figure_inks())
+
+    def drawn(self, drawings: Iterable[Drawing]) -> list[tuple[QImage, str]]:
+        """Each with its caption. It is slow, and so is for a worker's thread."""
+        pictures = rendered(drawings, round(self.width_px * self.ratio), _DPI * self.ratio, self.inks)
+        figures = [(QImage.fromData(png), caption) for png, caption in pictures]
+        for image, _ in figures:
+            image.setDevicePixelRatio(self.ratio)
+        return figures
 
 
 @dataclass(frozen=True)
@@ -35,14 +57,14 @@ class Sight:
     sources: dict[str, Source] = field(default_factory=dict)
 
     @classmethod
-    def of_run(cls, record: Record, width_px: int, ratio: float) -> "Sight":
+    def of_run(cls, record: Record, look: Look) -> "Sight":
         texts = {"Parameters and result": _details(record)}
         if "bench" in record.header:
             texts["Bench file"] = bench_file_of(record).decode()
-        return cls(_drawn(charts_of(record), width_px, ratio), {}, texts, sources_of(record))
+        return cls(look.drawn(charts_of(record)), {}, texts, sources_of(record))
 
     @classmethod
-    def of_contrast(cls, found: Contrast, width_px: int, ratio: float) -> "Sight":
+    def of_contrast(cls, found: Contrast, look: Look) -> "Sight":
         tables = {
             _title(name): [
                 [_title(key) for key in rows[0]][:_MOST_COLUMNS],
@@ -56,7 +78,7 @@ class Sight:
         if cut:
             remarks.append("The export has the rows that are left out here.")
         texts = {"Files and remarks": "\n".join([*remarks, *found.sources[:_MOST_ROWS]])}
-        return cls(_drawn(found.drawings, width_px, ratio), tables, texts)
+        return cls(look.drawn(found.drawings), tables, texts)
 
 
 class RunViews(QtWidgets.QTabWidget):
@@ -80,9 +102,7 @@ class RunViews(QtWidgets.QTabWidget):
             view.setPlainText(text)
             self.addTab(view, title)
 
-        parts: list[QtWidgets.QWidget] = []
-        for image, caption in sight.figures:
-            parts += [QtWidgets.QLabel(pixmap=QPixmap.fromImage(image)), Text(caption)]
+        parts = figure_widgets(sight.figures)
         hint = Text(otherwise)
         hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         layout = column(*parts, None) if parts else column(hint)
@@ -90,12 +110,12 @@ class RunViews(QtWidgets.QTabWidget):
         self.figures.setWidget(holder(layout))
 
 
-def _drawn(drawings: Iterable[Drawing], width_px: int, ratio: float) -> list[tuple[QImage, str]]:
-    pictures = rendered(drawings, round(width_px * ratio), most_dpi=_DPI * ratio)
-    figures = [(QImage.fromData(png), caption) for png, caption in pictures]
-    for image, _ in figures:
-        image.setDevicePixelRatio(ratio)
-    return figures
+def figure_widgets(figures: Iterable[tuple[QImage, str]]) -> list[QtWidgets.QWidget]:
+    """Each picture, and then its caption."""
+    parts: list[QtWidgets.QWidget] = []
+    for image, caption in figures:
+        parts += [QtWidgets.QLabel(pixmap=QPixmap.fromImage(image)), Text(caption)]
+    return parts
 
 
 def _table(headings: list[str], *rows: list[str]) -> Table:

@@ -12,7 +12,7 @@ from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Choice
-from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.layouts import Fold, Group, column, row, side_panel
 from gui.widgets.tables import Table
 from labctl.workflows import Job, RunStudy
 
@@ -44,10 +44,12 @@ class StudyPage(Page):
         self.table = Table("Accuracies before and after C-FGSM appear here, for each task.", "Task")
         controls = side_panel(
             Group("Data", *self.images.lines()),
-            Group("Study", ("Name", self.name), ("Bench", self.place), *self.form.lines()),
-            *(self.drift_switch(), self.main, self.report),
+            Group("Study", ("Name", self.name), ("Bench", self.place)),
+            *(self.main, self.report, Fold(*self.form.lines(), self.drift_switch())),
         )
-        self.setLayout(row(controls, (column((self.camera, 1), (self.table, 1)), 1)))
+        views = column((self.camera, 1), (self.table, 1))
+        promise = "The accuracies of the paper's seven tasks, clean and attacked, appear here."
+        self.setLayout(row(controls, (self.once_filled(views, promise), 1)))
 
     def guide(self) -> str:
         if self.job is not None:

@@ -66,7 +66,7 @@ class SweepPage(Page):
             lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(self.name.path)),
             lambda: "" if self.name.path.is_dir() else "Run the sweep first.",
         )
-        self.outcome = Text().emphasise()
+        self.outcome = Text().emphasise().reserve(1)
         self.plot = Plot(
             Chart("", "", ""), "The means over seeds appear here, with their 95 % intervals."
         )
@@ -85,7 +85,9 @@ class SweepPage(Page):
             Group("Sweep", ("Name", self.name), ("Plot", self.figure), *self.form.lines()),
             *(self.main, self.folder),
         )
-        self.setLayout(row(controls, (column(self.outcome, (self.plot, 3), (self.table, 2)), 1)))
+        views = column(self.outcome, (self.plot, 3), (self.table, 2))
+        promise = "A job's result against the settings that you vary appears here, with error bars."
+        self.setLayout(row(controls, (self.once_filled(views, promise), 1)))
 
     def guide(self) -> str:
         if self.job is not None:
@@ -95,6 +97,9 @@ class SweepPage(Page):
     def draw(self, update: object) -> None:
         if isinstance(update, SweepProgress):
             self._progress, self._is_own = update, self.job is not None
+            if not self.has_results:  # The queue has begun it.
+                self.has_results = True
+                self.refresh()
             failed = sum(bool(one["error"]) for one in update.rows)
             ended = f"{len(update.rows)} of {update.points} points have ended"
             self.outcome.setText(f"{ended}, and {failed} failed." if failed else f"{ended}.")

@@ -8,10 +8,10 @@ from gui.forms.file_kinds import CALIBRATION_FILE
 from gui.jobs import RunningJob
 from gui.pages.page import Page
 from gui.pages.readout_words import readout_words
-from gui.session import Session
+from gui.session import NO_CALIBRATION, Session
 from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.inputs import InputStrip
-from gui.widgets.layouts import Group, column, holder, row, side_panel
+from gui.widgets.layouts import Fold, Group, column, holder, row, side_panel
 from gui.widgets.plot import EventPlot
 from gui.widgets.slms import SlmStrip
 from labctl.core.errors import InputError
@@ -23,12 +23,8 @@ from labctl.workflows.result import as_text
 
 _BASICS = (
     "effort",
-    "method",
     "input_mode",
-    "basis_steps",
-    "exact_steps",
     "readout",
-    "differential",
 )
 
 
@@ -40,7 +36,9 @@ class TrainPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.images = self.form_for(Train, "data", "labels", also=[ShowInputs])
-        self.calibration, self.outcome = Text(), Text().emphasise()
+        self.calibration, self.outcome = Text(), Text().emphasise().reserve(2)
+        # The job whose results are shown.
+        self._shown: Train | None = None
         self.open = Button(
             "Open…",
             "Train on another calibration, or on a table of curves.",
@@ -73,7 +71,8 @@ class TrainPage(Page):
         plots = column(
             self.outcome, (self.inputs, 1), (row(self.loss, self.accuracy), 2), (self.masks, 2)
         )
-        self.setLayout(row(self._controls(), (plots, 1)))
+        promise = "The loss, the accuracy and the masks appear here as a model is trained."
+        self.setLayout(row(self._controls(), (self.once_filled(plots, promise), 1)))
 
     def guide(self) -> str:
         if self.job is not None:
@@ -89,9 +88,20 @@ class TrainPage(Page):
         self.warm.lacks(self.session.needs_model())
         super().refresh()
 
+    def forget_model(self) -> None:
+        loaded = self.session.loaded
+        if self._shown and loaded and (loaded.path, loaded.data) != (self._shown.out, None):
+            self._forget()
+
+    def forget_calibration(self) -> None:
+        calibration = self.session.calibration
+        if self._shown and (calibration and calibration.path) != self._shown.curves:
+            self._forget()
+
     def draw(self, update: object) -> None:
-        if self.job is not None:
-            self.inputs.draw(update)
+        if self.job is None:
+            return
+        self.inputs.draw(update)
         self.loss.draw(update)
         self.accuracy.draw(update)
         if isinstance(update, MasksUpdated):
@@ -116,9 +126,8 @@ class TrainPage(Page):
     def begin(self, spec: Any, job: RunningJob) -> None:
         if isinstance(spec, ShowInputs):
             return
-        self.loss.erase()
-        self.accuracy.erase()
-        self.outcome.clear()
+        self._erase()
+        self._shown = spec
         self.warm.setChecked(spec.start is not None)
 
     def finish(self, spec: Any, result: Any) -> None:
@@ -135,20 +144,31 @@ class TrainPage(Page):
         self.session.say(self.outcome.text())
         self.session.load_model(spec.out, None)
 
+    def _forget(self) -> None:
+        if self.job is None:
+            self._erase()
+            self.inputs.display(None)
+            self._shown, self.has_results = None, False
+
+    def _erase(self) -> None:
+        self.loss.erase()
+        self.accuracy.erase()
+        self.outcome.clear()
+        for picture in self.masks.pictures.values():
+            picture.display(None)
+
     def _controls(self) -> QWidget:
-        basics = Group("", *self.form.lines(*_BASICS), self.warm)
-        more = Group("", *self.form.lines(*(n for n in self.form.editors if n not in _BASICS)))
-        self.tabs = QTabWidget(documentMode=True)
-        for title, group in (("Method", basics), ("More", more)):
-            self.tabs.addTab(holder(column(group)), title)
+        rest = (name for name in self.form.editors if name not in _BASICS)
+        self.more = Fold(self.warm, *self.form.lines(*rest))
+        model = Group("Model", *self.form.lines(*_BASICS), self.main, self.stop, self.more)
         inputs = Group("Data", *self.images.lines(), self.look)
         calibration = Group("Calibration", row((self.calibration, 1), self.open))
-        return side_panel(inputs, calibration, self.tabs, self.main, self.stop)
+        return side_panel(inputs, calibration, model)
 
     def _needs(self) -> str:
         calibration = self.session.calibration
         if calibration is None:
-            return "Calibrate the bench and accept the result, or open a calibration."
+            return NO_CALIBRATION
         if calibration.provenance.bench and "phase" not in calibration.provenance.steps:
             return "This calibration has no phase curves. Run “Phase” on the Calibrate page."
         if calibration.provenance.bench and self.session.bench is not None:

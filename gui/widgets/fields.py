@@ -21,6 +21,7 @@ def explain_with(widget: QtWidgets.QWidget, text: str) -> None:
 class Text(QtWidgets.QLabel):
     def __init__(self, text: str = "", wrap: bool = True) -> None:
         super().__init__()
+        self._lines = 0
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setWordWrap(wrap)
@@ -34,6 +35,19 @@ class Text(QtWidgets.QLabel):
         font.setPointSizeF(font.pointSizeF() * scale)
         self.setFont(font)
         return self
+
+    def reserve(self, lines: int) -> "Text":
+        """Keep the room of so many lines, so that a new message moves nothing."""
+        self._lines = lines
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 2)
+        return self
+
+    def set_letters(self, size_px: int) -> None:
+        font = self.font()
+        font.setPixelSize(size_px)
+        self.setFont(font)
+        if self._lines:
+            self.reserve(self._lines)
 
     def tint(self, colour: str | None) -> None:
         sheet = f"QLabel {{ color: {colour} }}" if colour else ""
@@ -79,6 +93,7 @@ class Number(QtWidgets.QDoubleSpinBox):
         """`limits` are in the unit shown. With `unset`, one step below them stands for None."""
         super().__init__()
         self._scale, self._unset = scale, unset
+        self._tip = tip
         self.setDecimals(decimals)
         self.setRange(limits[0] - (10**-decimals if unset else 0), limits[1])
         if decimals:
@@ -114,6 +129,12 @@ class Number(QtWidgets.QDoubleSpinBox):
     def on_edit(self, act: Callable[[], object]) -> None:
         self.edited.connect(act)
 
+    def count_to(self, most: int) -> None:
+        """Change the top of its range, without `edited`."""
+        with QSignalBlocker(self):
+            self.setMaximum(most)
+        explain_with(self, f"{self._tip}\nFrom {self.minimum():.0f} to {most}{self.suffix()}.")
+
     def set_si(self, value: float | None) -> None:
         shown = self.minimum() if value is None else value / self._scale
         with QSignalBlocker(self):
@@ -141,6 +162,10 @@ class Choice(QtWidgets.QComboBox):
     def key(self) -> str:
         return self.currentData() or ""
 
+    @property
+    def keys(self) -> list[str]:
+        return [self.itemData(index) for index in range(self.count())]
+
     def choose(self, key: str) -> None:
         self.setCurrentIndex(max(self.findData(key), 0))
 
@@ -158,13 +183,14 @@ class Choice(QtWidgets.QComboBox):
     def offer(self, options: Iterable[str] | Mapping[str, str]) -> None:
         before = self.key
         # Offering the same again must not close a list that is open.
-        keys = [self.itemData(index) for index in range(self.count())]
-        if isinstance(options, list | tuple) and list(options) == keys:
+        words = dict(options) if isinstance(options, Mapping) else {key: key for key in options}
+        shown = [(key, self.itemText(index)) for index, key in enumerate(self.keys)]
+        if list(words.items()) == shown:
             return
         with QSignalBlocker(self):
             self.clear()
-            for key in options:
-                self.addItem(options[key] if isinstance(options, Mapping) else key, key)
+            for key, text in words.items():
+                self.addItem(text, key)
             self.choose(before)
 
     def wheelEvent(self, event: QWheelEvent) -> None:

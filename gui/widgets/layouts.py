@@ -41,6 +41,27 @@ class Group(QtWidgets.QGroupBox):
                 self.form.addRow(line)
 
 
+class Fold(QtWidgets.QWidget):
+    """Settings that are seldom changed, folded away behind one line."""
+
+    def __init__(self, *lines: Part | tuple[str, Part]) -> None:
+        super().__init__()
+        self.group = Group("", *lines)
+        self.group.setFlat(True)
+        self.group.form.setContentsMargins(0, 0, 0, 0)
+        self.handle = QtWidgets.QToolButton(text="More settings", checkable=True, autoRaise=True)
+        self.handle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.handle.toggled.connect(self._unfold)
+        self.setLayout(column(self.handle, self.group))
+        # The panel round it keeps its width when this opens.
+        self.setMinimumWidth(self.group.minimumSizeHint().width())
+        self._unfold(False)
+
+    def _unfold(self, is_open: bool) -> None:
+        self.handle.setArrowType(Qt.ArrowType.DownArrow if is_open else Qt.ArrowType.RightArrow)
+        self.group.setVisible(is_open)
+
+
 def scrolling(content: QtWidgets.QWidget) -> QtWidgets.QScrollArea:
     area = QtWidgets.QScrollArea()
     area.setWidget(content)

@@ -1,6 +1,7 @@
 """Small pictures and bars, painted directly: they redraw in a millisecond."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from gui import theme
 from labctl.models.input_modes import Inputs, brightness
-from labctl.reports.charts import COLOURS
+from labctl.reports.charts import BLUE, COLOURS
 from labctl.reports.experiment_figures import label_shares, with_flips
 
 CENTRED = int(Qt.AlignmentFlag.AlignCenter) | int(Qt.TextFlag.TextWordWrap)
@@ -57,6 +58,8 @@ class Card(QWidget):
     def __init__(self, title: str, hint: str) -> None:
         super().__init__()
         self.title, self.hint = title, hint
+        # With a colour, the title is a verdict and is bold.
+        self.title_colour = ""
         self.setMinimumSize(90, 80)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
@@ -78,7 +81,14 @@ class Card(QWidget):
             painter.fillRect(self.rect(), self.palette().base())
             metrics, area = self.fontMetrics(), self.content_area()
             title = metrics.elidedText(self.title, Qt.TextElideMode.ElideRight, self.width() - 6)
+            painter.save()
+            if self.title_colour:
+                font = painter.font()
+                font.setBold(True)
+                painter.setFont(font)
+                painter.setPen(QColor(self.title_colour))
             painter.drawText(QRectF(0, 2, self.width(), metrics.height() + 2), CENTRED, title)
+            painter.restore()
             if self.is_empty:
                 painter.setPen(self.palette().placeholderText().color())
                 painter.drawText(area, CENTRED, self.hint)
@@ -102,15 +112,21 @@ class Picture(Card):
         self.pixels, self.boxes = pixels, boxes
         self.update()
 
-    def paint_content(self, painter: QPainter, area: QRectF) -> None:
+    def placement(self) -> tuple[QRectF, float]:
+        """Where its pixels are drawn, and how large each is."""
         assert self.pixels is not None
-        rows, columns = self.pixels.shape[:2]
+        (rows, columns), area = self.pixels.shape[:2], self.content_area()
         scale = min(area.width() / columns, area.height() / rows)
         target = QRectF(0, 0, scale * columns, scale * rows)
         target.moveCenter(area.center())
+        return target, scale
+
+    def paint_content(self, painter: QPainter, area: QRectF) -> None:
+        assert self.pixels is not None
+        target, scale = self.placement()
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, scale < 1)
         painter.drawImage(target, as_image(self.pixels))
-        painter.setPen(QPen(QColor(theme.DETECTOR_COLOUR), 1))
+        painter.setPen(QPen(QColor(theme.DETECTOR_COLOUR), max(self.fontMetrics().height() // 14, 1)))
         for name, (top, left, height, width) in self.boxes:
             box = QRectF(left * scale, top * scale, width * scale, height * scale)
             box.translate(target.topLeft())
@@ -131,9 +147,9 @@ class Shares(Card):
     def is_empty(self) -> bool:
         return not self.bars.values
 
-    def display(self, labels: Sequence[str], powers: Mapping[str, NDArray[Any] | None]) -> None:
-        """`powers` has the keys "Model" and "Bench"."""
-        self.bars = label_shares(labels, powers)
+    def display(self, labels: Sequence[str], powers: Mapping[str, NDArray[Any] | None], first_colour: int = BLUE) -> None:
+        """`powers` has a series for each name."""
+        self.bars = replace(label_shares(labels, powers), first_colour=first_colour)
         self.update()
 
     def paint_content(self, painter: QPainter, area: QRectF) -> None:
@@ -143,7 +159,7 @@ class Shares(Card):
         floor, tallest = area.bottom() - line, area.height() - 3 * line
         width = 0.8 * slot / len(values)
         for place, (name, shares) in enumerate(values.items()):
-            colour = QColor(COLOURS[place])
+            colour = QColor(COLOURS[self.bars.first_colour + place])
             painter.setPen(colour)
             key = area.width() / len(values)
             painter.drawText(
@@ -156,7 +172,7 @@ class Shares(Card):
                 bar = QRectF(left, floor - height, width - 1, max(height, 1))
                 painter.fillRect(bar, colour)
                 if width > metrics.horizontalAdvance("99") or index == shares.argmax():
-                    over = QRectF(bar.center().x() - 20, bar.top() - line, 40, line)
+                    over = QRectF(bar.center().x() - 2 * line, bar.top() - line, 4 * line, line)
                     painter.drawText(over, CENTRED, f"{share:.0f}")
         for index, label in enumerate(labels):
             text = metrics.elidedText(label, Qt.TextElideMode.ElideRight, int(slot))

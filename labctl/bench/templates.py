@@ -17,6 +17,15 @@ def _lc2012(layers: int, gap_m: float = 0.2794, wavelength_m: float = 532e-9) ->
 
 TEMPLATES: dict[str, Geometry] = {
     "lc2012": Geometry(),
+    # A miniature, on which every step takes seconds.
+    "small": Geometry(
+        panel_shape=(80, 80),
+        gaps_m=(0.08,) * 4,
+        beam_diameter_m=1.4e-3,
+        input_px=28,
+        window_px=56,
+        detector_px=4,
+    ),
     "two-layers": _lc2012(2),
     "five-layers": _lc2012(5),
     "red-150mm": _lc2012(3, 0.15, 633e-9),
@@ -51,6 +60,10 @@ TEMPLATES: dict[str, Geometry] = {
 # What a template's simulated devices do not have as the owner's bench does.
 _OTHER_CAMERA = {"driver": "simulated", "shape": [1200, 1920], "pixel_m": 5.86e-6, "bit_depth": 12}
 _DEVICES: dict[str, dict[str, Any]] = {
+    "small": {
+        "camera": {"driver": "simulated", "shape": [240, 256], "pixel_m": 9e-6},
+        "shutter": {"driver": "simulated"},
+    },
     "red-150mm": {"camera": _OTHER_CAMERA},
     "red-400mm": {"camera": _OTHER_CAMERA},
     "dmd-lcos": {"meter": None},

@@ -10,10 +10,14 @@ from labctl.data.images import LabelledImages
 _SIDE_PX, _BOX_PX = 112, 80
 
 
-def drawing_as_input(strokes: NDArray[np.uint8], size_px: int) -> NDArray[np.bool_]:
-    """Bright strokes on black, of any size, as a binary image for SLM0."""
+def drawing_as_image(strokes: NDArray[np.uint8]) -> LabelledImages:
+    """Bright strokes on black, of any size, as one image with no label."""
+    return LabelledImages(_centred(strokes)[None], np.zeros(1, np.int64), ("",))
+
+
+def _centred(strokes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     if not strokes.any():
-        return np.zeros((size_px, size_px), bool)
+        return np.zeros((_SIDE_PX, _SIDE_PX), np.uint8)
     left, top, width, height = cv2.boundingRect(strokes)
     # A dot is not blown up into a disc.
     scale = _BOX_PX / max(width, height, max(strokes.shape) / 3)
@@ -23,5 +27,4 @@ def drawing_as_input(strokes: NDArray[np.uint8], size_px: int) -> NDArray[np.boo
         for mean, start, extent in ((columns.mean(), left, width), (rows.mean(), top, height))
     ]
     placing = np.array([[scale, 0, shifts[0]], [0, scale, shifts[1]]])
-    centred = cv2.warpAffine(strokes, placing, (_SIDE_PX, _SIDE_PX)).astype(np.uint8)
-    return LabelledImages(centred[None], np.zeros(1, np.int64), ("",)).binary(size_px)[0]
+    return cv2.warpAffine(strokes, placing, (_SIDE_PX, _SIDE_PX)).astype(np.uint8)

@@ -170,6 +170,16 @@ def load_dataset(
     return ImageSource.read(path, labels, size_px).dataset()
 
 
+def labels_in(path: Path) -> list[str]:
+    """All those of a data set. Its images are read, but kept only as small as they can be."""
+    return _labels_of(read_splits(path, 8))
+
+
+def _labels_of(parts: Parts) -> list[str]:
+    found = {label for part in parts if part for label in part.labels.tolist()}
+    return sorted(found, key=lambda name: (len(name), name))
+
+
 def one_image(image: Any, size_px: int) -> LabelledImages:
     """From a file, an array or a tensor, read as a data set's images are. It has no label."""
     is_file = isinstance(image, str | os.PathLike)
@@ -222,8 +232,7 @@ class ImageSource:
             origin = None if path is None else named or str(Path(path).absolute())
         else:
             parts, path, origin = parts_of(path), IN_MEMORY, IN_MEMORY
-        found = {label for part in parts if part for label in part.labels.tolist()}
-        known = sorted(found, key=lambda name: (len(name), name))
+        known = _labels_of(parts)
         if unknown := [label for label in wanted if label not in known]:
             listed = ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
             raise InputError(

@@ -157,6 +157,12 @@ class ManualControl:
             self._reading_exposure_s = None
         self._masks_are_up = True
 
+    def exchange(self, before: Classifier, model: Classifier) -> None:
+        """Put a model up in the place of `before`, only if that is up and the light is on."""
+        if self._deployed is before and not self._shutter_blocking():
+            self.forget_masks()
+            self.deploy(model)
+
     def read(self, model: Classifier, image: Inputs) -> Reading | None:
         """The bench's answer to one image, or None if that model is no longer up."""
         if self._deployment is None or self._deployed is not model or self._shutter_blocking():

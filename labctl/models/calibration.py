@@ -278,6 +278,8 @@ class Calibration(DrawsItself):
         made = self.provenance
         if made.bench is None:
             return ["The curves came from a table, not from a calibration of this bench."]
+        if made.nature == "simulated":  # It starts from its seed each time, and so does not age.
+            return []
         now = datetime.now(UTC)
         ages = {step: (now - datetime.fromisoformat(at)).days for step, at in made.steps.items()}
         stale = [f"{step} {days} days ago" for step, days in ages.items() if days > _FRESH_DAYS]

@@ -11,13 +11,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager, rc_context
+from matplotlib import font_manager, rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from labctl.core.errors import InputError
-from labctl.reports.charts import COLOURS, Bars, Cells, Chart, Drawing, Panels, Picture
+from labctl.reports.charts import COLOURS, Bars, Cells, Chart, Drawing, Inks, Panels, Picture
 
 FORMATS = ("pdf", "svg", "png")
 _STYLE: dict[Any, Any] = {
@@ -32,6 +32,8 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
 }
+_IN_INK = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+_IN_PAPER = ("figure.facecolor", "axes.facecolor")
 # The first comes with Matplotlib. The others have the scripts that it lacks.
 _FONTS = (
     "DejaVu Sans",
@@ -56,14 +58,17 @@ def figure_format(given: str) -> str:
 
 
 def render(
-    drawing: Drawing, form: str, dpi: float, sources: str = "", most_width_px: float = math.inf
+    drawing: Drawing, form: str, dpi: float, sources: str = "", most_width_px: float = math.inf, inks: Inks | None = None
 ) -> bytes:
     """The content of a file. Its properties hold the caption, and the `sources` of its data."""
     form, buffer = figure_format(form), io.BytesIO()
     metadata = {"Title": drawing.caption or drawing.title}
     if sources:
         metadata["Subject" if form == "pdf" else "Description"] = sources
-    with _styling, rc_context(_STYLE | {"font.family": _fonts()}), warnings.catch_warnings():
+    style = _STYLE | {"font.family": _fonts()}
+    if inks is not None:
+        style |= dict.fromkeys(_IN_INK, inks[0]) | dict.fromkeys(_IN_PAPER, inks[1])
+    with _styling, rc_context(style), warnings.catch_warnings():
         # `Drawing.notes` says this once, in plain words.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = figure_of(drawing)
@@ -172,7 +177,8 @@ def _draw_bars(axes: Axes, bars: Bars) -> _Legend:
     for slot, (name, values) in enumerate(bars.values.items()):
         ends, middles = bars.intervals.get(name), places - 0.4 + (slot + 0.5) * width
         errors = None if ends is None else np.abs(np.array(ends) - values)
-        look: Any = {"color": COLOURS[slot], "capsize": 2}
+        look: Any = {"color": COLOURS[bars.first_colour + slot], "capsize": 2}
+        look["ecolor"] = rcParams["text.color"]
         if bars.upright:
             legend[name] = axes.bar(middles, values, width, yerr=errors, **look)
         else:
@@ -200,6 +206,9 @@ def _draw_picture(axes: Axes, picture: Picture) -> _Legend:
     )
     for y, x, height, width in picture.boxes:
         axes.add_artist(Rectangle((x, y), width, height, fill=False, color="cyan", linewidth=0.8))
+    for name, (y, x, _, width) in zip(picture.box_names, picture.boxes, strict=False):
+        look: Any = {"color": "cyan", "ha": "center", "va": "bottom", "fontsize": 7}
+        axes.text(x + width / 2, y, name if len(name) <= 8 else f"{name[:7]}…", **look)
     if picture.value_label:
         axes.figure.colorbar(shown, label=picture.value_label)
     # Without a frame, a picture that is all white would vanish into the page.

@@ -23,6 +23,8 @@ Row = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
 # The lower and the upper ends of 95 % intervals.
 Interval = tuple[Any, Any]
+# The colours of a figure's text and of its background.
+Inks = tuple[str, str]
 
 # Okabe and Ito's colours, which stay distinct with colour blindness. Their yellow is lost on
 # paper, and their black in a dark window.
@@ -55,9 +57,9 @@ class Drawing(ABC):
             )
         return caption
 
-    def png(self, dpi: float = 110, most_width_px: float = math.inf) -> bytes:
-        """A picture for a screen."""
-        return bytes(_canvas().render(self, "png", dpi, most_width_px=most_width_px))
+    def png(self, dpi: float = 110, most_width_px: float = math.inf, inks: Inks | None = None) -> bytes:
+        """A picture for a screen. It is black on white, unless other `inks` are given."""
+        return bytes(_canvas().render(self, "png", dpi, most_width_px=most_width_px, inks=inks))
 
     def _repr_png_(self) -> bytes:
         return self.png()
@@ -170,6 +172,8 @@ class Bars(Drawing):
     upright: bool = False
     # The end of the axis. By default it follows the values.
     most: float | None = None
+    # The first series' index into `COLOURS`.
+    first_colour: int = BLUE
 
     def rows(self) -> list[Row]:
         """A row for each bar."""
@@ -201,6 +205,8 @@ class Picture(Drawing):
     extent: tuple[float, float, float, float] | None = None
     # Outlines, each with its least y, its least x, its height and its width.
     boxes: Any = ()
+    # What stands above each of them.
+    box_names: Sequence[str] = ()
 
     def rows(self) -> list[Row]:
         """A row for each row of pixels, and for each of its colours."""

@@ -4,7 +4,7 @@ An `Event` is recorded and then displayed. The others here are for display alone
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar, cast
 
@@ -71,6 +71,8 @@ class Progress:
 class SlmShown:
     slm: int
     levels: Levels
+    # The `id` of its bench, since a job may open another than the one that a window has.
+    bench_id: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class PowerRead:
 class ShutterMoved:
     # None while it is moving, or if it did not answer.
     blocking: bool | None
+    bench_id: int = field(default=0, compare=False)
 
 
 def emits(*sources: type[Event] | Callable[..., Any]) -> Callable[[RoutineT], RoutineT]:

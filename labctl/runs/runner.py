@@ -169,9 +169,9 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
 def device_update(bench: Bench, device: Device, value: Any) -> object:
     """What a display is told when a device has shown, read or moved something."""
     if isinstance(device, Slm):
-        return SlmShown(bench.slms.index(device), value)
+        return SlmShown(bench.slms.index(device), value, id(bench))
     if isinstance(device, Shutter):
-        return ShutterMoved(value)
+        return ShutterMoved(value, id(bench))
     return FrameGrabbed(value) if isinstance(device, Camera) else PowerRead(value)
 
 

@@ -71,6 +71,12 @@ def _is_a_page(path: Path | None) -> Path | None:
     return path
 
 
+def _is_a_figure(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in (".pdf", ".svg", ".png"):
+        raise ValueError("a figure's name must end in .pdf, .svg or .png")
+    return path
+
+
 # Marks a list that a person types as one text, with commas between.
 COMMAS = BeforeValidator(_split)
 
@@ -176,6 +182,7 @@ Report = Annotated[
     Unset("none"),
     Field(description="Also write an HTML report."),
 ]
+Figure = Annotated[Path | None, AfterValidator(_is_a_figure), Writes(".pdf"), Unset("none")]
 FigureFormat = Annotated[
     str,
     Flag("--format"),

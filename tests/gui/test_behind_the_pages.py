@@ -7,7 +7,7 @@ import pytest
 
 from gui.widgets.meter import power_text
 from labctl.core.errors import InputError
-from labctl.data.drawings import drawing_as_input
+from labctl.data.drawings import drawing_as_image
 from labctl.data.pictures import png_bytes
 from labctl.measurement.live import saturated_share
 from labctl.measurement.manual import ManualControl
@@ -77,7 +77,7 @@ def test_hot_pixels_are_not_saturation():
 def test_a_drawing_is_centred_and_scaled():
     strokes = np.zeros((200, 200), np.uint8)
     strokes[10:110, 10:25] = 255
-    rows, columns = np.nonzero(drawing_as_input(strokes, 100))
+    rows, columns = np.nonzero(drawing_as_image(strokes).binary(100)[0])
     assert (rows.mean(), columns.mean(), np.ptp(rows)) == pytest.approx((49.5, 49.5, 71), abs=2)
 
 

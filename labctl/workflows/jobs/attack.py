@@ -5,6 +5,8 @@ from types import MappingProxyType
 from pydantic import Field
 
 from labctl.reports import answer_tables
+from labctl.runs import Record
+from labctl.workflows import fields
 from labctl.workflows.attack_settings import AttackingFreely, Method
 from labctl.workflows.job import Command
 from labctl.workflows.lab import Lab
@@ -51,12 +53,23 @@ class AttackModel(AttackingFreely):
 
     method: Method = "auto"
     budget: int | None = Field(default=None, description="The most pixels to change in an image.")
+    figure: fields.Figure = Field(
+        default=None,
+        description="Also draw the first image, clean and attacked, with its light and its shares, "
+        "as a PDF, SVG or PNG file.",
+    )
 
     def run(self, lab: Lab) -> Attacked:
         from labctl import attacks
+        from labctl.attacks.scene import first_scene
+        from labctl.reports.stage_figures import stage_figure
 
         params = attacks.Attack(budget=self.budget, **self.arguments(lab))
         found, where = self.measure(lab, attacks.attack, params, params.model.calibration)
+        if self.figure is not None:
+            figure = stage_figure(first_scene(Record(where["record"]), params))
+            written = figure.save(self.figure, where["record"].name)
+            lab.display.say(f"Wrote {written}. {figure.notes}")
         return Attacked(
             clean_accuracy=found.clean.accuracy,
             clean_interval=found.clean.measured.interval,

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 from types import MappingProxyType
+from typing import Annotated
 
 from pydantic import Field
 
 from labctl.bench import BenchConfig, simulated_config
-from labctl.core.options.fields import Seed
+from labctl.bench.templates import TEMPLATES, template_config
+from labctl.core.errors import InputError
+from labctl.core.options.fields import Seed, Unset
 from labctl.workflows import fields
 from labctl.workflows.bench_use import config_of
 from labctl.workflows.job import Command, Job
@@ -57,6 +60,9 @@ class RunDemo(Job):
         default="typical",
         description="The simulated bench: ideal, typical, harsh, rough or restless.",
     )
+    template: Annotated[str | None, Unset("the paper's")] = Field(
+        default=None, description=f"The simulated bench's layout: {', '.join(TEMPLATES)}."
+    )
     bench: fields.OptionalBench = Field(
         default=None, description="Use this bench file in place of a preset."
     )
@@ -74,7 +80,13 @@ class RunDemo(Job):
 
     def bench_config(self) -> BenchConfig:
         """The bench file, or else the preset's simulated bench."""
-        return config_of(self.bench) if self.bench else simulated_config(self.preset, self.seed)
+        if self.bench and self.template:
+            raise InputError("Give a bench file or a template, and not both.")
+        if self.bench:
+            return config_of(self.bench)
+        if self.template is None:
+            return simulated_config(self.preset, self.seed)
+        return template_config(self.template, self.preset, self.seed)
 
     def calibration_steps(self, config: BenchConfig) -> list[str]:
         from calibration.steps import steps_for
