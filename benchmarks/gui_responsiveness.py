@@ -1,6 +1,7 @@
 """How responsive the operator's window is, on the simulated bench at the paper's geometry.
 
 python benchmarks/gui_responsiveness.py speed     stalls in each job, live view, and the slider
+python benchmarks/gui_responsiveness.py stage     the first minute, and the stage's slider
 python benchmarks/gui_responsiveness.py queue     stalls while a queue with a sweep runs
 python benchmarks/gui_responsiveness.py memory    ten minutes of live view (Linux only)
 """
@@ -28,6 +29,7 @@ from labctl.measurement.manual import ManualControl
 from labctl.workflows import Evaluate, RunSweep, Train
 
 _CAMERA_HZ = 30
+_CURVES = "grey,amplitude,phase_rad\n0,0.6,0\n128,0.5,2.5\n255,1,5.3"
 
 
 class Paints(QObject):
@@ -115,20 +117,30 @@ class Driver:
         rows, columns = self.window.live.camera.counts.shape
         print(f"{name:<32} {rate:.1f} frames/s of {columns} × {rows} px painted", flush=True)
 
-    def slider(self, name: str) -> None:
-        page, delays_s = self.window.attack, []
+    def slider(self, name: str, seconds: float = 5.0) -> None:
+        """A hand drags the slider to and fro, and reports its place a hundred times a second."""
+        page = self.window.stage
         self.window.go_to(page)
         self.wait(seconds=0.3)
-        paints = Paints(page.shares[1], lambda: page.preview)
+        cards, slider = page.view.attacked, page.view.slider
+        predicted, measured = (
+            Paints(one.picture, lambda one=one: one.light)
+            for one in (cards.predicted, cards.measured)
+        )
+        places = itertools.cycle([*range(20, 120), *range(120, 20, -1)])
+        hand = QTimer(page, interval=10, timerType=Qt.TimerType.PreciseTimer)
+        hand.timeout.connect(lambda: slider.setValue(next(places)))
         with self.stalls(name):
-            for budget in range(page.budget.whole + 10, page.budget.whole + 510, 10):
-                started_s = time.perf_counter()
-                page.budget.setValue(budget)
-                self.wait(lambda b=budget: paints.painted.budget == b)
-                delays_s.append(time.perf_counter() - started_s)
-                self.wait(lambda: True, seconds=0.05)
-        median_ms, longest_ms = 1e3 * np.median(delays_s), 1e3 * max(delays_s)
-        print(f"{name:<32} answer painted in {median_ms:.0f} ms, at worst {longest_ms:.0f} ms")
+            started_s, started_cpu_s = time.perf_counter(), time.process_time()
+            hand.start()
+            self.wait(lambda: True, seconds)
+            hand.stop()
+            took_s, cpu_s = time.perf_counter() - started_s, time.process_time() - started_cpu_s
+            counts = predicted.count, measured.count
+        print(
+            f"{name:<32} {counts[0] / took_s:.1f} predicted and {counts[1] / took_s:.1f} measured "
+            f"pictures/s ({counts[0] / cpu_s:.1f} predicted in a second of processor time)"
+        )
 
     def _beat(self) -> None:
         before_s, self._beat_s = self._beat_s, time.perf_counter()
@@ -139,7 +151,8 @@ class Driver:
 
 def speed(driver: Driver) -> None:
     window = driver.window
-    calibrate, train, deploy, attack = window.calibrate, window.train, window.deploy, window.attack
+    calibrate, train, deploy = window.calibrate, window.train, window.deploy
+    attack = window.robustness
     with driver.quick_camera(), driver.stalls("Live view"), driver.frame_rate("Live view"):
         driver.wait(seconds=10)
     driver.job("Doctor", window.bench, window.bench.doctor)
@@ -168,10 +181,33 @@ def speed(driver: Driver) -> None:
             driver.wait()
 
 
+def stage(driver: Driver) -> None:
+    window, session, page = driver.window, driver.session, driver.window.stage
+    start_s = time.process_time()  # All of it so far: Python, the libraries and the window.
+    window.bench.press(window.bench.ready)
+    driver.wait()
+    page.pad.painted.emit((112, 40), (112, 190), True)
+    page.pad.stroke_ended.emit()
+    driver.wait()
+    page.director.set_budget(40)
+    driver.wait(lambda: page.director.is_settled)
+    waited_s = time.process_time() - start_s
+    print(
+        f"From a new window to a drawing attacked with light: {waited_s:.1f} s of processor time, "
+        f"which is {waited_s / start_s:.2f} times the window's start of {start_s:.1f} s"
+    )
+    curves, model = session.folder / "curves.csv", session.folder / "one.model"
+    curves.write_text(_CURVES)
+    window.train.run(Train(curves=curves, out=model, basis_steps=4, exact_steps=0))  # Full size.
+    driver.wait()
+    page.wipe.click()
+    driver.slider("Slider, model alone")
+
+
 def queue(driver: Driver) -> None:
     window, session = driver.window, driver.session
     curves, model = session.folder / "curves.csv", session.folder / "one.model"
-    curves.write_text("grey,amplitude,phase_rad\n0,0.6,0\n128,0.5,2.5\n255,1,5.3")
+    curves.write_text(_CURVES)
     train = Train(curves=curves, out=model, basis_steps=4)
     sweep = RunSweep(base=train, vary=["layers=1,2", "seed=0,1"], out=session.folder / "sweep")
     for spec in (train, Evaluate(model=model, bench=session.bench_file, limit=5), sweep):
@@ -193,7 +229,7 @@ def memory(driver: Driver, minutes: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("speed", "queue", "memory"))
+    parser.add_argument("part", choices=("speed", "stage", "queue", "memory"))
     parser.add_argument("--minutes", type=int, default=10)
     arguments = parser.parse_args()
     application = QApplication(["labctl"])
@@ -206,9 +242,10 @@ def main() -> None:
         window.show()
         driver = Driver(window)
         try:
-            driver.job("Connecting", window.bench, window.bench.simulate)
-            driver.job("Finding light", window.live, window.live.beam.light)
-            parts = {"speed": speed, "queue": queue}
+            if arguments.part != "stage":
+                driver.job("Connecting", window.bench, window.bench.simulate)
+                driver.job("Finding light", window.live, window.live.beam.light)
+            parts = {"speed": speed, "stage": stage, "queue": queue}
             parts.get(arguments.part, lambda one: memory(one, arguments.minutes))(driver)
         finally:
             window.leave()

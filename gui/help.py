@@ -13,6 +13,7 @@ from gui.dialogs import FileKind, pick_path, present
 from gui.manual import CONTENTS, ManualViewer
 from gui.session import Session
 from labctl.core.errors import InputError
+from labctl.core.text import slug
 from labctl.runs import Notice, Record
 from labctl.runs.record import to_json
 from labctl.workflows.bundle import Bundle
@@ -25,7 +26,11 @@ class Help:
     def __init__(self, window: QWidget, session: Session, page_title: Callable[[], str]) -> None:
         self._window, self._session = window, session
         self.entries: list[tuple[str, str, Callable[[], object]]] = [
-            ("Help on this &page", "F1", lambda: self.read(f"gui.md#{page_title().lower().replace(' ', '-')}")),
+            (
+                "Help on this &page",
+                "F1",
+                lambda: self.read(f"gui.md#{slug(page_title())}"),
+            ),
             ("The &tutorial", "", partial(self.read, "tutorial.md")),
             ("The &manual", "", partial(self.read, CONTENTS)),
             ("Show the &log files", "", self._show_logs),

@@ -25,7 +25,9 @@ class Navigation(QObject):
                 self.stack.addWidget(page)
         widest = max(metrics.horizontalAdvance(f" 8  {name}") for name in places)
         self.list.setFixedWidth(widest + 24)
-        explain_with(self.list, f"The places, in the order of the work (Ctrl+1 to Ctrl+{len(places)}).")
+        explain_with(
+            self.list, f"The places, in the order of the work (Ctrl+1 to Ctrl+{len(places)})."
+        )
         self.tabs.setDrawBase(False)
         self.tabs.setExpanding(False)
         self.tabs.setUsesScrollButtons(False)
@@ -50,7 +52,9 @@ class Navigation(QObject):
         self._last[place] = page
         with QSignalBlocker(self.list), QSignalBlocker(self.tabs):
             self.list.setCurrentRow(place)
-            if [self.tabs.tabText(tab) for tab in range(self.tabs.count())] != [one.title for one in pages]:
+            if [self.tabs.tabText(tab) for tab in range(self.tabs.count())] != [
+                one.title for one in pages
+            ]:
                 while self.tabs.count():
                     self.tabs.removeTab(0)
                 for one in pages:

@@ -27,10 +27,15 @@ def is_slm_screen(screen: QScreen, config: BenchConfig | None) -> bool:
     return alike and screen is not QGuiApplication.primaryScreen()
 
 
+def desk_screens(config: BenchConfig | None) -> list[QScreen]:
+    """Those that are no SLM."""
+    return [screen for screen in QGuiApplication.screens() if not is_slm_screen(screen, config)]
+
+
 def keep_off_slms(window: QWidget, config: BenchConfig | None) -> None:
     """If any of the window is on an SLM's screen, bring all of it onto the nearest other."""
     screens, frame = QGuiApplication.screens(), window.frameGeometry()
-    desks = [screen for screen in screens if not is_slm_screen(screen, config)]
+    desks = desk_screens(config)
     # A maximised window's border reaches a little beyond its screen.
     inner = window.geometry() if window.isMaximized() else frame
     if not desks or not any(s.geometry().intersects(inner) for s in screens if s not in desks):

@@ -68,7 +68,9 @@ class Session(QObject):
         self.settings, self.relay = settings, Relay(self)
         self.station = Station(self.relay, self.report)
         # Apart, so that neither training nor a slow file keeps a slider waiting.
-        workers = [Worker(one, self.relay, self.report) for one in ("model", "proof", "files", "job")]
+        workers = [
+            Worker(one, self.relay, self.report) for one in ("model", "proof", "files", "job")
+        ]
         self.model_worker, self.proof_worker, self.file_worker, self._job_worker = workers
         self._workers = [self.station.worker, *workers]
         self.bench: BenchState | None = None

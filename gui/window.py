@@ -13,11 +13,8 @@ from gui.dialogs import Confirmation, FileKind, OperatorDialog, pick_path, prese
 from gui.help import Help
 from gui.later import LaterBar
 from gui.memory import FormMemory
-from gui.pages.align import AlignPage
 from gui.navigation import Navigation
-from gui.pages.robustness import RobustnessPage
-from gui.pages.stage import StagePage
-from gui.widgets.curtain import Way
+from gui.pages.align import AlignPage
 from gui.pages.bench import BenchPage
 from gui.pages.calibrate import CalibratePage
 from gui.pages.deploy import DeployPage
@@ -31,6 +28,8 @@ from gui.pages.page import Page
 from gui.pages.prepare import PreparePage
 from gui.pages.queue import QueuePage
 from gui.pages.records import RecordsPage
+from gui.pages.robustness import RobustnessPage
+from gui.pages.stage import StagePage
 from gui.pages.study import StudyPage
 from gui.pages.sweep import SweepPage
 from gui.pages.train import TrainPage
@@ -39,7 +38,8 @@ from gui.screens import keep_off_slms
 from gui.session import NO_BENCH, NO_CALIBRATION, NO_MODEL, Session
 from gui.station import Question
 from gui.theme import apply_theme
-from gui.widgets.fields import Line, Text, explain_with
+from gui.widgets.curtain import Way
+from gui.widgets.fields import Line, Text
 from gui.widgets.layouts import column, holder, row
 from labctl import workflows
 from labctl.bench import BenchConfig
@@ -307,9 +307,13 @@ class MainWindow(QtWidgets.QMainWindow):
         self.log.draw(update)
         self.bench_bar.slms.draw(update)
         job = self.session.job
-        pages = (self.bench, self.live, self.sweep, self.queue) if job and job.is_series else self.pages
+        pages = (
+            (self.bench, self.live, self.sweep, self.queue) if job and job.is_series else self.pages
+        )
         # A job that is not on the window's bench may have a simulated camera of its own.
-        is_foreign = job and not job.on_bench and isinstance(update, FrameGrabbed | PowerRead | Deployed)
+        is_foreign = (
+            job and not job.on_bench and isinstance(update, FrameGrabbed | PowerRead | Deployed)
+        )
         for page in pages:
             if not (is_foreign and page is self.live):
                 page.draw(update)

@@ -23,7 +23,9 @@ def let_labels_follow(session: Session, form: SpecForm) -> None:
         nonlocal offered
         source = data.get()
         if source and not data_name(source) and Path(source) != SAMPLE:
-            session.file_worker.submit(lambda: labels_in(Path(source)), lambda found: take(source, found))
+            session.file_worker.submit(
+                lambda: labels_in(Path(source)), lambda found: take(source, found)
+            )
         elif labels.text() == offered:  # The sets that labctl knows by name share their labels.
             labels.setText(offered := usual)
 

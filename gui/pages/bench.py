@@ -39,14 +39,16 @@ class BenchPage(Page):
     # “Find my devices” lists them too, and first releases the bench, as that needs.
     jobs = (RunDoctor, SetUpBench, ListDevices)
 
-    def __init__(self, session: Session, simulated: BenchConfig, show_stage: Callable[[], None]) -> None:
+    def __init__(
+        self, session: Session, simulated: BenchConfig, show_stage: Callable[[], None]
+    ) -> None:
         super().__init__(session)
         self._simulated, idle = simulated, session.needs_no_job
         self.file = Text()
         self._show_stage = show_stage
         self.ready = Button(
             "Try it now",
-            "Connect a small simulated bench with a model that is ready, and attack your own digit.",
+            "Connect a small simulated bench with a ready model, and attack your own digit.",
             self._start_ready,
             idle,
         )
@@ -98,7 +100,9 @@ class BenchPage(Page):
     def guide(self) -> str:
         bench = self.session.bench
         if bench is None:
-            return "Press “Try it now” to see light fooled in seconds, or open or make a bench file."
+            return (
+                "Press “Try it now” to see light fooled in seconds, or open or make a bench file."
+            )
         if bench.faults:
             return (
                 "A device has a fault. Mend it and connect again, or run the doctor for a remedy."

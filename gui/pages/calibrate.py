@@ -151,7 +151,11 @@ class CalibratePage(Page):
     def forget_calibration(self) -> None:
         """The last job's samples and verdicts stay only if it made the calibration now in use."""
         calibration, made = self.session.calibration, self._finished[-1:]
-        if self.job or self.candidate or (calibration and made and calibration.identity == made[0].identity):
+        if (
+            self.job
+            or self.candidate
+            or (calibration and made and calibration.identity == made[0].identity)
+        ):
             return
         self.has_results, self._finished, self._latest, self._found = False, [], [], []
         self._judged, self._drawn = None, calibration

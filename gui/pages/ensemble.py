@@ -74,9 +74,7 @@ class EnsemblePage(Page):
             self._test_in_the_model,
             lambda: self._needs_ensemble() or self.noise.problem,
         )
-        self.attack = Button(
-            "Attack…", "Load it, and go to the stage.", self._attack, on_slms
-        )
+        self.attack = Button("Attack…", "Load it, and go to the stage.", self._attack, on_slms)
         load = partial(self.pick, ENSEMBLE_FILE, self._open)
         self.open = Button("Open…", "Open an ensemble.", load, session.needs_no_job)
         self.report = Button(

@@ -74,10 +74,6 @@ class LivePage(Page):
         promise = "The camera's picture and the meter's readings appear here."
         self.setLayout(row(side_panel(self.tabs), (self.once_filled(views, promise), 1)))
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.session.bench and self.session.bench.connected)
-
         self._frame: LiveFrame | FrameGrabbed | None = None
         self._arrivals_s: deque[float] = deque(maxlen=20)
         self._of_frames = (self._plot_histogram, self._plot_profile, self.readings.find_centroid)
@@ -89,6 +85,10 @@ class LivePage(Page):
         self.cut.sigPositionChanged.connect(lambda: self._stale.add(self._plot_profile))
         zoomed = self.camera.plotItem.vb.sigRangeChanged
         zoomed.connect(lambda: self._stale.add(self.readings.find_centroid))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.session.bench and self.session.bench.connected)
 
     def guide(self) -> str:
         bench = self.session.bench

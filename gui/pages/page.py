@@ -72,7 +72,9 @@ class Page(QWidget):
 
     def once_filled(self, views: Part, promise: str) -> Curtain:
         """The `views`, which give way to the `promise` and one button while the page is empty."""
-        self.curtain = Curtain(views if isinstance(views, QWidget) else holder(views), promise, self._way)
+        self.curtain = Curtain(
+            views if isinstance(views, QWidget) else holder(views), promise, self._way
+        )
         return self.curtain
 
     def draw(self, update: object) -> None:

@@ -1,32 +1,23 @@
 """The Robustness page: attacks on many images, their proofs, and the defence."""
 
-import math
-from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QSlider, QTabWidget
+from PySide6.QtWidgets import QTabWidget
 
-from gui import theme
 from gui.jobs import RunningJob
 from gui.pages.attack_options import AttackOptions
 from gui.pages.model_page import BatchPage
-from gui.session import LoadedModel, Session
-from gui.widgets.fields import Number, Text, explain_with
+from gui.session import Session
+from gui.widgets.fields import Number, Text
 from gui.widgets.layouts import Fold, Group, column, holder, row, side_panel
-from gui.widgets.pictures import Picture, Shares, marked
 from gui.widgets.plot import EventPlot
-from labctl.attacks import Attack
 from labctl.attacks.certificates.claims import why_not_covered
 from labctl.attacks.certificates.routine import CertifiedPoint
 from labctl.attacks.curve import CurvePoint
-from labctl.attacks.preview import AttackPreview, Previewer
-from labctl.measurement.deployment import Reading
 from labctl.models.model import Model
 from labctl.reports.attack_figures import budget_unit, robustness
-from labctl.workflows import AttackModel, Certify, Defend, Deploy, Job, MeasureRobustness
+from labctl.workflows import AttackModel, Certify, Defend, Job, MeasureRobustness
 from labctl.workflows.attack_settings import Attacking
 from labctl.workflows.jobs.certify import Certified
 
@@ -85,7 +76,10 @@ class RobustnessPage(BatchPage):
         hint = "Run the curve to draw accuracy against the budget."
         self._unit, self._place = "flips", ""
         self.curve = EventPlot(
-            lambda *rows: robustness(*rows, self._place, self._unit), hint, CurvePoint, CertifiedPoint
+            lambda *rows: robustness(*rows, self._place, self._unit),
+            hint,
+            CurvePoint,
+            CertifiedPoint,
         )
         self._drawing_a_curve = False
         batch = self._batch = Group(

@@ -39,7 +39,9 @@ class Look:
 
     def drawn(self, drawings: Iterable[Drawing]) -> list[tuple[QImage, str]]:
         """Each with its caption. It is slow, and so is for a worker's thread."""
-        pictures = rendered(drawings, round(self.width_px * self.ratio), _DPI * self.ratio, self.inks)
+        pictures = rendered(
+            drawings, round(self.width_px * self.ratio), _DPI * self.ratio, self.inks
+        )
         figures = [(QImage.fromData(png), caption) for png, caption in pictures]
         for image, _ in figures:
             image.setDevicePixelRatio(self.ratio)

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QGuiApplication, QHideEvent, QScreen, QShowEvent
 
 from gui.dialogs import FileKind
@@ -13,7 +12,7 @@ from gui.forms.file_kinds import MODEL_FILE
 from gui.jobs import RunningJob
 from gui.pages.attack_options import AttackOptions
 from gui.pages.model_page import ModelPage
-from gui.screens import is_slm_screen
+from gui.screens import desk_screens
 from gui.session import Session
 from gui.stage.director import Director
 from gui.stage.player import Player
@@ -49,22 +48,36 @@ class StagePage(ModelPage):
         self.pad = DrawingPad()
         self.pad.setFixedHeight(8 * self.fontMetrics().height())
         self.pad.stroke_ended.connect(lambda: self.director.show_drawing(self.pad.strokes))
-        self.wipe = Button("Wipe", "Clear the pad, and go back to the test image.", self._take_image)
+        self.wipe = Button(
+            "Wipe", "Clear the pad, and go back to the test image.", self._take_image
+        )
         self.models = Choice("The models loaded so far. Another meets the same input and attack.")
         self.models.activated.connect(lambda _: self._switch(Path(self.models.key)))
         self.load = Button(
-            "…", "Load another model.", lambda: self.pick(MODEL_FILE, self._switch), session.needs_no_job
+            "…",
+            "Load another model.",
+            lambda: self.pick(MODEL_FILE, self._switch),
+            session.needs_no_job,
         )
         self.load.setFixedWidth(2 * self.fontMetrics().height())
         self.monitor = Choice("The screen on which to present. No SLM is offered.")
         self.present = Button(
-            "Present", "Show the stage alone, on a whole screen (F11).", self._present, self._needs_screen
+            "Present",
+            "Show the stage alone, on a whole screen (F11).",
+            self._present,
+            self._needs_screen,
         )
         self.figure = Button(
-            "Figure…", "Save what the stage shows, as a figure for a paper.", self._save_figure, self._needs_scene
+            "Figure…",
+            "Save what the stage shows, as a figure for a paper.",
+            self._save_figure,
+            self._needs_scene,
         )
         self.animation = Button(
-            "Animation…", "Save the last play as a GIF file.", self._save_animation, self._needs_reel
+            "Animation…",
+            "Save the last play as a GIF file.",
+            self._save_animation,
+            self._needs_reel,
         )
         controls = side_panel(
             Group("", ("Model", row((self.models, 1), self.load)), self.put),
@@ -84,7 +97,7 @@ class StagePage(ModelPage):
     def guide(self) -> str:
         if lack := self.director.needs():
             return lack
-        return "Draw a digit or choose an image. Press Play, move the slider, or paint on the attacked input."
+        return "Draw or choose an input. Then play, move the slider, or paint on the lower image."
 
     def later_jobs(self) -> dict[Any, Button]:
         return {}
@@ -136,8 +149,8 @@ class StagePage(ModelPage):
 
     def _screens(self) -> dict[str, QScreen]:
         config = self.session.bench.config if self.session.bench else None
-        screens = enumerate(QGuiApplication.screens(), start=1)
-        return {f"screen {n}": screen for n, screen in screens if not is_slm_screen(screen, config)}
+        screens = QGuiApplication.screens()
+        return {f"screen {screens.index(one) + 1}": one for one in desk_screens(config)}
 
     def _needs_screen(self) -> str:
         return self.session.needs_model() or ("" if self.monitor.key else "Every screen is an SLM.")
@@ -147,7 +160,9 @@ class StagePage(ModelPage):
         if self.presenter is not None or screen is None:
             return
         light = partial(self.press, self.put)
-        self.presenter = Presenter(self, self.director, self.player, screen, self._next_model, light)
+        self.presenter = Presenter(
+            self, self.director, self.player, screen, self._next_model, light
+        )
         self.presenter.destroyed.connect(self._presented)
         self.presenter.showFullScreen()
         self.presenter.activateWindow()

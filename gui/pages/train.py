@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtWidgets import QTabWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from gui.forms.file_kinds import CALIBRATION_FILE
 from gui.jobs import RunningJob
@@ -11,7 +11,7 @@ from gui.pages.readout_words import readout_words
 from gui.session import NO_CALIBRATION, Session
 from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.inputs import InputStrip
-from gui.widgets.layouts import Fold, Group, column, holder, row, side_panel
+from gui.widgets.layouts import Fold, Group, column, row, side_panel
 from gui.widgets.plot import EventPlot
 from gui.widgets.slms import SlmStrip
 from labctl.core.errors import InputError

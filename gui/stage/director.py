@@ -187,7 +187,12 @@ class Director(QObject):
 
     def _ask_model(self, loaded: LoadedModel, stager: Stager) -> None:
         self._asked = number = self._asked + 1
-        spec, subject, strokes, painted = self._spec(loaded), self._subject, self.strokes, self.painted
+        spec, subject, strokes, painted = (
+            self._spec(loaded),
+            self._subject,
+            self.strokes,
+            self.painted,
+        )
         index, budget = self.index, self.budget
 
         def work() -> Scene:
@@ -219,7 +224,9 @@ class Director(QObject):
         subject, prover = self._subject, self._helpers[2]
 
         def work() -> int:
-            return prover.proved_flips(scene, self.proved_flips if subject is self._subject else None)
+            return prover.proved_flips(
+                scene, self.proved_flips if subject is self._subject else None
+            )
 
         def done(flips: int) -> None:
             if subject is self._subject:
@@ -268,7 +275,10 @@ class Director(QObject):
                 self.seen_attacked = self.seen_clean
             lights = [
                 seen.light if seen and np.array_equal(seen.image, case.image) else None
-                for seen, case in ((self.seen_clean, scene.clean), (self.seen_attacked, scene.attacked))
+                for seen, case in (
+                    (self.seen_clean, scene.clean),
+                    (self.seen_attacked, scene.attacked),
+                )
             ]
             self.scene = scene.measured_on(self.session.place, *lights)
         self.changed.emit()

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QCloseEvent, QGuiApplication, QKeyEvent, QScreen
+from PySide6.QtGui import QCloseEvent, QKeyEvent, QScreen
 from PySide6.QtWidgets import QWidget
 
 from gui import theme
 from gui.bars import BenchBar
-from gui.screens import is_slm_screen
+from gui.screens import desk_screens
 from gui.stage.director import Director
 from gui.stage.player import Player
 from gui.stage.view import StageView
@@ -113,7 +113,7 @@ class Presenter(QWidget):
         self.model_name.setText(session.loaded.name if session.loaded else "")
         if session.bench and session.bench.config is not self._checked:
             self._checked = session.bench.config
-            if self._screen in QGuiApplication.screens() and is_slm_screen(self._screen, self._checked):
+            if self._screen not in desk_screens(self._checked):
                 self.close()
 
 

@@ -94,7 +94,9 @@ class StageView(QWidget):
         )
         slider = row(self.play, Text(" Budget", wrap=False), (self.slider, 1), self.budget)
         rows = (self.clean.layout, 1), (self.attacked.layout, 1)
-        self.setLayout(column(self.headline, *rows, slider, row((self.proof, 3), (self.control, 2))))
+        self.setLayout(
+            column(self.headline, *rows, slider, row((self.proof, 3), (self.control, 2)))
+        )
         director.changed.connect(self.refresh)
         player.changed.connect(self.refresh)
         self.refresh()
@@ -106,12 +108,16 @@ class StageView(QWidget):
             hint = f"The {director.fault} has a fault. Mend it, and reconnect."
         titles = input_titles(scene) if scene else ("Clean", "Attacked")
         self.clean.display(titles[0], scene, scene and scene.clean, director.seen_clean, hint)
-        self.attacked.display(titles[1], scene, scene and scene.attacked, director.seen_attacked, hint)
+        self.attacked.display(
+            titles[1], scene, scene and scene.attacked, director.seen_attacked, hint
+        )
         self.headline.setText(self._player.outcome or self._headline(scene))
         self.proof.setText(self._proof(scene))
         self.proof.tint(theme.GOOD if (director.proved_flips or 0) > 0 else theme.MUTED)
         control = scene.model.labels[scene.control_answer] if scene and scene.flips else ""
-        self.control.setText(f"With as many at random, the model reads “{control}”." if control else "")
+        self.control.setText(
+            f"With as many at random, the model reads “{control}”." if control else ""
+        )
         self.play.setText("Stop" if self._player.is_playing else "Play")
         self.play.refresh()
         self._show_budget()

@@ -13,7 +13,7 @@ _SIDE_PX, _PEN_PX = 224, 19
 
 
 class PaintablePicture(Picture):
-    """It reports each piece of a stroke: its ends as (x, y), and whether the left button drew it."""
+    """It reports each piece of a stroke: its ends as (x, y), and if the button is the left."""
 
     painted = Signal(object, object, bool)
     stroke_ended = Signal()

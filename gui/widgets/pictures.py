@@ -126,7 +126,9 @@ class Picture(Card):
         target, scale = self.placement()
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, scale < 1)
         painter.drawImage(target, as_image(self.pixels))
-        painter.setPen(QPen(QColor(theme.DETECTOR_COLOUR), max(self.fontMetrics().height() // 14, 1)))
+        painter.setPen(
+            QPen(QColor(theme.DETECTOR_COLOUR), max(self.fontMetrics().height() // 14, 1))
+        )
         for name, (top, left, height, width) in self.boxes:
             box = QRectF(left * scale, top * scale, width * scale, height * scale)
             box.translate(target.topLeft())
@@ -147,7 +149,12 @@ class Shares(Card):
     def is_empty(self) -> bool:
         return not self.bars.values
 
-    def display(self, labels: Sequence[str], powers: Mapping[str, NDArray[Any] | None], first_colour: int = BLUE) -> None:
+    def display(
+        self,
+        labels: Sequence[str],
+        powers: Mapping[str, NDArray[Any] | None],
+        first_colour: int = BLUE,
+    ) -> None:
         """`powers` has a series for each name."""
         self.bars = replace(label_shares(labels, powers), first_colour=first_colour)
         self.update()

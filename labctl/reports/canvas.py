@@ -58,7 +58,12 @@ def figure_format(given: str) -> str:
 
 
 def render(
-    drawing: Drawing, form: str, dpi: float, sources: str = "", most_width_px: float = math.inf, inks: Inks | None = None
+    drawing: Drawing,
+    form: str,
+    dpi: float,
+    sources: str = "",
+    most_width_px: float = math.inf,
+    inks: Inks | None = None,
 ) -> bytes:
     """The content of a file. Its properties hold the caption, and the `sources` of its data."""
     form, buffer = figure_format(form), io.BytesIO()

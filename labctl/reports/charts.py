@@ -57,7 +57,9 @@ class Drawing(ABC):
             )
         return caption
 
-    def png(self, dpi: float = 110, most_width_px: float = math.inf, inks: Inks | None = None) -> bytes:
+    def png(
+        self, dpi: float = 110, most_width_px: float = math.inf, inks: Inks | None = None
+    ) -> bytes:
         """A picture for a screen. It is black on white, unless other `inks` are given."""
         return bytes(_canvas().render(self, "png", dpi, most_width_px=most_width_px, inks=inks))
 

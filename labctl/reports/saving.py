@@ -8,7 +8,9 @@ from labctl.core.text import slug
 from labctl.reports.charts import Drawing, Inks
 
 
-def rendered(figures: Iterable[Drawing], width_px: int, most_dpi: float, inks: Inks | None = None) -> list[tuple[bytes, str]]:
+def rendered(
+    figures: Iterable[Drawing], width_px: int, most_dpi: float, inks: Inks | None = None
+) -> list[tuple[bytes, str]]:
     """Each as a PNG no wider than `width_px`, with its caption."""
     return [(one.png(most_dpi, width_px, inks), one.notes) for one in figures]
 

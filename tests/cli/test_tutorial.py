@@ -1,4 +1,4 @@
-"""The tutorial's bench file and commands, taken from its page."""
+"""The tutorial's commands, taken from its page."""
 
 import csv
 import json
@@ -21,8 +21,7 @@ SHORTER = {
 def test_the_tutorial_leads_to_its_figure(labctl, monkeypatch):
     monkeypatch.setattr("calibration.steps.steps_for", lambda *_: ["in-place", "align"])
     page = TUTORIAL.read_text("utf-8")
-    (bench,), blocks = (re.findall(f"```{kind}\n(.*?)```", page, re.S) for kind in ("toml", "sh"))
-    Path("small.toml").write_text(bench, "utf-8")
+    blocks = re.findall("```sh\n(.*?)```", page, re.S)
     script, printed = "".join(blocks).replace("\\\n", ""), {}
     for whole, shorter in SHORTER.items():
         assert whole in script
@@ -38,5 +37,6 @@ def test_the_tutorial_leads_to_its_figure(labctl, monkeypatch):
     with Path("design/summary.csv").open(encoding="utf-8-sig") as file:
         means = [row for row in csv.DictReader(file) if row["figure"] == "test_accuracy"]
     assert len(means) == 2 and all(float(row["low"]) <= float(row["high"]) for row in means)
-    assert Path("design/plot.pdf").read_bytes().startswith(b"%PDF")
+    for figure in ("attack.pdf", "design/plot.pdf"):
+        assert Path(figure).read_bytes().startswith(b"%PDF")
     assert "completed" in printed["runs"]

@@ -1,7 +1,7 @@
 """An operator's hands on the window."""
 
 from PySide6 import QtWidgets
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 
 from gui.application import first_bench
 from gui.window import MainWindow
@@ -48,9 +48,12 @@ class Desk:
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
 
     def go(self, page):
-        pages = self.window.navigation
-        place = pages.visualItemRect(pages.item(self.window.pages.index(page))).center()
-        self.qtbot.mouseClick(pages.viewport(), LEFT, pos=place)
+        navigation = self.window.navigation
+        places, place = navigation.list, navigation.place_of(page)
+        middle = places.visualItemRect(places.item(place)).center()
+        self.qtbot.mouseClick(places.viewport(), LEFT, pos=middle)
+        tab = list(navigation.places.values())[place].index(page)
+        self.qtbot.mouseClick(navigation.tabs, LEFT, pos=navigation.tabs.tabRect(tab).center())
         assert self.window.page is page
         self.wait(lambda: self.session.job or self.session.idle)
         return page
@@ -60,6 +63,19 @@ class Desk:
         self.qtbot.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
         if wait:
             self.wait()
+
+    def stroke(self, picture, *places, button=LEFT):
+        """Through places on its pixels, each given as shares of their width and height."""
+        area, _ = picture.placement()
+        first, *rest = (
+            (area.topLeft() + QPointF(x * area.width(), y * area.height())).toPoint()
+            for x, y in places
+        )
+        self.qtbot.mousePress(picture, button, pos=first)
+        for point in rest:
+            self.qtbot.mouseMove(picture, point)
+        self.qtbot.mouseRelease(picture, button, pos=rest[-1])
+        self.wait()
 
     def click_cell(self, table, row, column=0):
         place = table.visualRect(table.model().index(row, column)).center()

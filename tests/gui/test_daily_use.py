@@ -11,6 +11,7 @@ from PySide6.QtCore import QPointF
 from gui.manual import ManualViewer
 from gui.pages.verdicts import verdicts_of
 from labctl.core.errors import InputError
+from labctl.core.text import slug
 from labctl.measurement.live import LiveFrame, centroid_px, save_frame
 from tests.support import tiny_config
 
@@ -76,7 +77,7 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
     assert [line.subject for line in lines] == ["SLM0", "SLM1", "SLM2", "SLM3"]
     desk.type(desk.train(7).images["labels"], "0,3")
     desk.window.sweep.axes[0][0].choose("grey_levels")
-    desk.window.attack.count["limit"].set_si(None)
+    desk.window.robustness.count["limit"].set_si(None)
     desk.session.settings.setValue("forms/Study", '{"name": 5, "place": [')
     desk.window.leave()
     desk.wait(lambda: not desk.window.isVisible())
@@ -93,7 +94,8 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
     values = window.train.form.value()
     assert (values["basis_steps"], values["exact_steps"], values["components"]) == (7, 0, None)
     assert (
-        window.train.images["labels"].text() == "0,3" and window.attack.count["limit"].get() is None
+        window.train.images["labels"].text() == "0,3"
+        and window.robustness.count["limit"].get() is None
     )
     assert window.sweep.axes[0][0].key == "grey_levels"
     window.memory.reset(window.train)
@@ -111,5 +113,5 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
     assert [run["status"] for run in runs] == ["completed", "completed", "unreadable"]
 
     for page in window.pages:
-        window.help.read(f"gui.md#{page.title.lower()}")
+        window.help.read(f"gui.md#{slug(page.title)}")
         assert desk.dialog(ManualViewer).pages.textCursor().block().text() == page.title

@@ -60,24 +60,18 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
     page.look_again()
     assert page.input.title == "Your drawing"
 
-    page = desk.go(window.attack)
-    assert page.preview.flips == 0
-    qtbot.keyClick(page.slider, Qt.Key.Key_PageUp)
+    page = desk.go(window.stage)
+    qtbot.keyClick(page.view.slider, Qt.Key.Key_End)
     desk.wait()
-    assert page.preview.flips == page.budget.whole > 0
-    assert "no attack exists" in page.proof.text()
-    qtbot.keyClick(page.slider, Qt.Key.Key_End)
-    desk.wait()
-    assert not page.proof.text()
-    clean, _, control = page.preview.images
-    orange = page.pictures[1].pixels[..., 0] != page.pictures[1].pixels[..., 2]
-    assert orange.sum() == (control != clean).sum() == page.preview.flips
-    for place in ("Model", "Bench"):
-        assert [text.text()[-1] for text in page.answers[place][:2]] == ["✓", "✗"]
+    for light in ("predicted", "measured"):
+        rows = page.view.clean, page.view.attacked
+        assert [getattr(one, light).shares.title[0] for one in rows] == ["✓", "✗"]
+
+    page = desk.go(window.robustness)
     desk.type(page.count["limit"], 6)
     desk.type(page.points, 2)
     desk.click(page.main)
-    accuracy, (band,) = series_of(page.curve)["Attacked, bench"].y, page.curve.chart.bands
+    accuracy, (band,) = series_of(page.curve)["Attacked, simulated bench"].y, page.curve.chart.bands
     assert len(series_of(page.curve)) == 5 and accuracy[1] < accuracy[0]
     assert len(band.x) == 2 and all(band.low <= band.high)
     assert {record.status for record in desk.records()} == {"completed"} and not desk.trouble
@@ -92,11 +86,11 @@ def test_an_attack_that_is_added_later_is_offered(start, monkeypatch, small_mode
     desk = start()
     small_model.save(tmp_path / "small.model")
     desk.choose_path(desk.go(desk.window.deploy).load, tmp_path / "small.model")
-    page = desk.go(desk.window.attack)
+    page = desk.go(desk.window.stage)
     page.options.kind["method"].choose("rain")
-    desk.type(page.budget, 77)
+    desk.type(page.view.budget, 77)
     desk.wait()
-    assert page.preview.flips == 77
+    assert page.director.scene.flips == 77
 
 
 def test_a_result_can_be_compared_and_rejected(connected):

@@ -42,11 +42,15 @@ def test_an_ensemble_is_tested_and_attacked_on_the_bench(connected, small_model,
     connected.click(page.test)
     assert "On the simulated bench: 100.0% of 3 images" in page.outcome.text()
     connected.click(page.attack)
-    page = connected.window.page
+    stage = connected.window.stage
+    connected.type(stage.view.budget, 300)
+    connected.wait()
+    assert connected.window.page is stage and 0 < stage.director.scene.flips <= 300
+    page = connected.go(connected.window.robustness)
+    assert not page.defend.isEnabled() and not page.certify.isEnabled()
     connected.type(page.budget, 300)
     connected.type(page.count["limit"], 2)
     connected.click(page.once)
-    assert page is connected.window.attack and 0 < page.preview.flips <= 300
     record = connected.records()[-1]
     assert record.header["parameters"]["model"]["members"] >= 1 and record.detail["mean_flips"] > 0
     assert len(record.rows("Measured")) == 6 and not connected.trouble

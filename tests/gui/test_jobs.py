@@ -30,7 +30,7 @@ def test_each_job_can_be_cancelled_and_keeps_its_record(with_model, pause, tmp_p
     desk.session.load_calibration(tmp_path / "aligned")
     jobs = [(window.calibrate, window.calibrate.main, name) for name in ROUTINES]
     jobs += [(window.bench, window.bench.doctor, DRIFT)]
-    jobs += [(page, page.main, DRIFT) for page in (window.train, window.deploy, window.attack)]
+    jobs += [(page, page.main, DRIFT) for page in (window.train, window.deploy, window.robustness)]
     jobs.sort(key=lambda job: job[2] == "angles")  # Cancelled, it leaves the optics turned.
     for count, (page, button, routine) in enumerate(jobs, start=1):
         window.calibrate.routine.choose(routine)

@@ -28,16 +28,23 @@ pytestmark = pytest.mark.gui
 def test_a_first_start_fits_and_explains_itself(desk):
     window = desk.window
     assert window.minimumSizeHint().width() <= 1366 and window.minimumSizeHint().height() <= 697
+    assert window.navigation.list.count() <= 6
     for page in window.pages:
         desk.go(page)
         assert window.guide.text()
+        if page.curtain is not None:
+            assert page.curtain.promise.isVisible() and page.curtain.button.isEnabled(), page.title
         for kind in (Button, Choice, Line, Number, Switch):
             assert all(field.toolTip() for field in page.findChildren(kind))
         for button in page.findChildren(Button):
             assert button.isEnabled() or "Not now: " in button.toolTip()
             assert not button.isVisible() or button.width() >= button.sizeHint().width()
-    desk.go(window.train).press(window.train.main)
-    assert "Calibrate the bench" in desk.trouble
+    before = desk.go(window.train).geometry(), window.navigation.stack.geometry()
+    window.train.press(window.train.main)
+    desk.wait(lambda: "Calibrate the bench" in desk.trouble)
+    assert (window.train.geometry(), window.navigation.stack.geometry()) == before
+    desk.click(window.train.curtain.button)
+    assert window.page is window.calibrate
 
 
 def test_bad_values_and_bad_files_are_refused(with_model, tmp_path):
@@ -137,7 +144,7 @@ def test_live_view(connected):
 
 
 def test_a_run_is_noted_exported_and_repeated(with_model, tmp_path, qtbot):
-    desk, attack = with_model, with_model.go(with_model.window.attack)
+    desk, attack = with_model, with_model.go(with_model.window.robustness)
     attack.place.choose("model")
     desk.type(attack.count["limit"], 5)
     desk.type(attack.points, 3)
@@ -175,7 +182,7 @@ def test_theme_and_files_are_remembered(with_model, start, qtbot):
     window.activateWindow()
     with_model.wait(window.isActiveWindow)
     qtbot.keyClick(window, Qt.Key.Key_T, Qt.KeyboardModifier.ControlModifier)
-    qtbot.keyClick(window, Qt.Key.Key_6, Qt.KeyboardModifier.ControlModifier)
+    qtbot.keyClick(window, Qt.Key.Key_4, Qt.KeyboardModifier.ControlModifier)
     assert window.page is window.deploy
     with_model.wait(lambda: window.live.histogram.backgroundBrush().color().lightness() > 200)
     window.close()
@@ -210,24 +217,24 @@ def test_dialogs_and_the_window_keep_off_an_slm(tmp_path):
 
 
 def test_every_attack_runs_under_the_slider_within_its_mask(with_model, tmp_path):
-    desk, page = with_model, with_model.go(with_model.window.attack)
+    desk, page = with_model, with_model.go(with_model.window.stage)
+    desk.click(page.options.more.handle)
     for name, side in (("small.png", 9), ("mask.png", 48)):
         cv2.imwrite(str(tmp_path / name), np.tri(side, dtype=np.uint8) * 255)
         desk.choose_path(page.options.restrict, tmp_path / name)
         assert side == 48 or "inputs' shape" in desk.trouble
     page.options.kind["frames"].set_si(20)
-    desk.type(page.budget, 300)
+    desk.type(page.view.budget, 300)
     for method in attack_names("binary"):
-        page.preview = None
         page.options.kind["method"].choose(method)
-        page.look()
         desk.wait()
-        flipped = page.preview.images[0] != page.preview.images[1]
+        flipped = page.director.scene.changed
+        assert page.director.scene.method == method
         assert 0 < flipped.sum() == np.tril(flipped).sum() <= 300, method
 
 
 def test_the_defence_loads_the_model_that_it_made(with_model):
-    desk, page = with_model, with_model.go(with_model.window.attack)
+    desk, page = with_model, with_model.go(with_model.window.robustness)
     page.tabs.setCurrentIndex(1)
     desk.type(page.defence["steps"], 2)
     desk.click(page.defend)
@@ -242,16 +249,15 @@ def test_a_phase_model_is_attacked_and_defended_and_offered_nothing_else(
         model = dataclasses.replace(small_model, input_mode="phase", ideal_input=is_ideal)
         model.save(tmp_path / name)
         desk.session.load_model(tmp_path / name)
-        page = desk.go(desk.window.attack)
+        page = desk.go(desk.window.robustness)
         desk.wait()
-        assert page.put.isEnabled() == page.main.isEnabled() == (not is_ideal)
+        assert page.main.isEnabled() == (not desk.window.stage.put.needs()) == (not is_ideal)
     assert page.options.method == "phase" and not page.certify.isEnabled()
-    desk.type(page.budget, 900)
     desk.type(page.count["limit"], 3)
     desk.type(page.points, 3)
     desk.click(page.main)
-    assert list(series_of(page.curve)["Attacked, bench"].x) == [0, 0.1, 0.2]
-    assert "rad" in page.curve.chart.x_label and page.preview.flips == 900
+    assert list(series_of(page.curve)["Attacked, simulated bench"].x) == [0, 0.1, 0.2]
+    assert "rad" in page.curve.chart.x_label
     page.tabs.setCurrentIndex(1)
     assert page.defence["phase_rad"].isVisible() and not page.defence["certified"].isVisible()
     assert page.defend.isEnabled() and not desk.trouble

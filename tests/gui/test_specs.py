@@ -25,7 +25,7 @@ def test_each_page_builds_the_specs_that_the_commands_build(with_model, monkeypa
     paths |= {"model": session.loaded.path, "pool": desk.folder / "pools" / "first"}
     window.ensemble.ensemble = SimpleNamespace(path="ensemble", is_for_the_bench=True)
     window.records.entry = SimpleNamespace(record=SimpleNamespace(path="record"))
-    desk.go(window.attack)
+    desk.go(window.robustness).budget.put(0)
     for page in window.pages:
         monkeypatch.setattr(page, "run", lambda spec: built.update({type(spec): spec}))
     window.deploy._export(tmp_path)

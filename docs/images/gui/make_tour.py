@@ -3,9 +3,12 @@
 python docs/images/gui/make_tour.py [STOP ...]
 
 Naming stops, such as `attack records`, remakes only those, from the files of the last whole tour.
+With LABCTL_SHEETS set to a folder, every page is also drawn there, empty and full, in both themes
+and at two sizes, on sheets for looking through.
 """
 
-import re
+import itertools
+import os
 import shutil
 import sys
 import tempfile
@@ -16,7 +19,7 @@ from unittest import mock
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QEventLoop, QPoint, QSettings, Qt
+from PySide6.QtCore import QEventLoop, QPointF, QSettings, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -28,8 +31,11 @@ from gui.theme import apply_theme
 from gui.widgets.beam_path import BeamPath
 from gui.window import MainWindow
 from labctl.attacks.study.tasks import TASKS
+from labctl.bench import save_bench_config
+from labctl.bench.templates import template_config
 from labctl.data.images import SAMPLE
 from labctl.devices.operator import DoubleSlit
+from labctl.reports.stage_figures import stage_figure
 from labctl.reports.sweep_figures import sweep_figure
 from labctl.workflows import Prepare, Train
 from labctl.workflows.series.results import summarise
@@ -37,9 +43,13 @@ from labctl.workflows.series.sweeping import SweepProgress
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(tempfile.gettempdir(), "labctl-tour")
-STOPS = ("by_hand", "live", "calibrate", "train", "deploy", "attack", "ensemble", "study", "series")
-STOPS += ("records", "importing", "prepare")
-DARK = ("align", "bench", "editor", "live", "calibrate", "request", "deploy", "attack")
+STOPS = ("stage", "by_hand", "live", "calibrate", "train", "deploy", "attack", "records")
+STOPS += ("importing", "ensemble", "study", "series", "prepare")
+SHEETS = os.environ.get("LABCTL_SHEETS")
+# What two usual screens leave beside a title bar and a task bar.
+SIZES = ((1366, 697), (1920, 1009))
+DARK = ("align", "bench", "editor", "live", "calibrate", "request", "deploy", "stage")
+DARK += ("presentation",)
 POOL = """
 network = { neurons = 32, image_px = 16, detector_neurons = 4, detector_step_neurons = 6 }
 training = { steps = 12, components = 24 }
@@ -86,6 +96,67 @@ class Tour:
         (widget or self.window).grab().save(str(HERE / f"{name}.png"))
         shrink(HERE / f"{name}.png")
         print(f"{name}.png", flush=True)
+        if widget is None:
+            self.sheet(name, [self.window.page])
+
+    def sheet(self, name: str, pages: list) -> None:
+        """A row for each page, with both sizes in both themes."""
+        if not SHEETS:
+            return
+        width, height = 683, 349
+        sheet = Image.new("RGB", (4 * width, len(pages) * height))
+        for place, (size, dark) in enumerate(itertools.product(SIZES[::-1], (True, False))):
+            self.window.resize(*size)
+            apply_theme(dark)
+            self.window.session.theme_changed.emit()
+            for line, page in enumerate(pages):
+                self.window.go_to(page)
+                self.wait(lambda: not self.window.session.file_worker.pending, seconds=0.1)
+                picture = Image.fromqpixmap(self.window.grab()).resize((width, height))
+                sheet.paste(picture, (place * width, line * height))
+        sheet.save(Path(SHEETS, f"{name}.png"))
+
+    def draw_a_seven(self, pad) -> None:
+        area, left = pad.placement()[0], Qt.MouseButton.LeftButton
+        first, *rest = (
+            (area.topLeft() + QPointF(x, y) * area.width()).toPoint()
+            for x, y in ((0.25, 0.25), (0.75, 0.25), (0.42, 0.85))
+        )
+        QTest.mousePress(pad, left, pos=first)
+        for point in rest:
+            QTest.mouseMove(pad, point)
+        QTest.mouseRelease(pad, left, pos=rest[-1])
+        self.wait()
+
+    def stage(self) -> None:
+        page, frames = self.window.stage, []
+        apply_theme(dark=True)
+        self.press(self.window.bench.ready)
+        self.draw_a_seven(page.pad)
+        page.main.click()
+        self.wait(lambda: not page.player.is_playing)
+        self.wait()
+        self.shoot("stage")
+        stage_figure(page.director.scene).save(HERE.parent / "stage-figure.png")
+        shrink(HERE.parent / "stage-figure.png")
+        apply_theme(dark=True)
+        last = 3 * page.director.budget
+        for budget in range(0, last + 1, max(last // 14, 1)):
+            page.director.set_budget(budget)
+            self.wait()
+            frames.append(Image.fromqpixmap(page.view.grab()).convert("RGB"))
+        times_ms = [1200, *[250] * (len(frames) - 2), 2500]
+        frames[0].save(
+            HERE / "stage.gif", save_all=True, append_images=frames[1:], duration=times_ms, loop=0
+        )
+        self.press(page.present)
+        page.presenter.showNormal()
+        page.presenter.resize(1366, 768)
+        self.shoot("presentation", page.presenter)
+        page.presenter.close()
+        self.window.bench.open_file(WORK / "small.toml")
+        self.wait()
+        self.press(self.window.bench.main)
 
     def by_hand(self) -> None:
         drawing = BeamPath()
@@ -150,12 +221,7 @@ class Tour:
         page.count["limit"].set_si(40)
         self.press(page.main)
         page.confusion.table.setCurrentCell(1, 1)
-        middle = page.pad.rect().center()
-        QTest.mousePress(page.pad, Qt.MouseButton.LeftButton, pos=middle + QPoint(-35, -35))
-        for step in (QPoint(35, -35), QPoint(-10, 60)):
-            QTest.mouseMove(page.pad, middle + step)
-        QTest.mouseRelease(page.pad, Qt.MouseButton.LeftButton, pos=middle + QPoint(-10, 60))
-        self.wait()
+        self.draw_a_seven(page.pad)
         self.shoot("deploy")
         page = self.go_to(self.window.bench)
         self.shoot("bench")
@@ -165,15 +231,13 @@ class Tour:
         editor.close()
 
     def attack(self) -> None:
-        page = self.go_to(self.window.attack)
+        page = self.go_to(self.window.robustness)
         page.options.kind["method"].choose("greedy")
         page.place.choose("model")
         page.banding["time_limit_s"].put(0)
         for field, value in ((page.count["limit"], 50), (page.points, 5), (page.most, 40)):
             field.set_si(value)
-        self.press(page.main, page.put)
-        page.budget.setValue(8)
-        self.wait()
+        self.press(page.main)
         self.shoot("attack")
 
     def ensemble(self) -> None:
@@ -213,7 +277,7 @@ class Tour:
             setting.choose(name)
             line.setText(values)
         self.press(window.queue.clear, window.later.add)
-        for other, kind in ((window.deploy, "evaluate"), (window.attack, "certify")):
+        for other, kind in ((window.deploy, "evaluate"), (window.robustness, "certify")):
             spec = other.spec_for(next(one for one in other.jobs if one.job == kind))
             window.queue.add(spec, kind)
         queue = self.go_to(window.queue)
@@ -256,17 +320,17 @@ def main() -> None:
     if not sys.argv[1:]:
         shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(exist_ok=True)
-    tutorial = (HERE.parents[1] / "tutorial.md").read_text("utf-8")
-    (WORK / "small.toml").write_text(re.findall("```toml\n(.*?)```", tutorial, re.S)[0], "utf-8")
+    save_bench_config(template_config("small"), WORK / "small.toml", overwrite=True)
     application = QApplication(["labctl", "-platform", "offscreen"])
     settings = QSettings(str(WORK / "gui.ini"), QSettings.Format.IniFormat)
     settings.remove("forms")
     window = MainWindow(settings, first_bench())
     window.session.remember("work", WORK)
     collector, tour = stay_responsive(), Tour(window)
-    # What a screen of 1366 × 768 leaves beside a title bar and a task bar.
-    window.resize(1366, 697)
+    window.resize(*SIZES[0])
     window.show()
+    tour.sheet("empty", window.pages)
+    window.go_to(window.bench)
     window.resume(WORK / "small.toml")
     tour.wait()
     tour.press(window.bench.main)
