@@ -1,5 +1,6 @@
 """The Prepare page: one button from a cold bench to a working classifier."""
 
+from pathlib import Path
 from typing import Any
 
 from calibration.twin.routine import TwinJudged
@@ -8,7 +9,7 @@ from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.fields import Button, Text
-from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.layouts import Fold, Group, column, row, side_panel
 from gui.widgets.plot import EventPlot
 from labctl.core.errors import LabctlError
 from labctl.reports.calibration_figures import twin_progress
@@ -31,15 +32,18 @@ class PreparePage(Page):
             self._mend,
             lambda: session.needs_model() or session.needs_bench(),
         )
-        self.camera, self.outcome = CameraView(), Text().emphasise()
+        self.camera, self.outcome = CameraView(), Text().emphasise().reserve(2)
+        # The model, the data and the calibration of which the results speak.
+        self._made: tuple[Path, Path | None, Path] | None = None
         self.mismatch = EventPlot(twin_progress, "The twin's progress appears here.", TwinJudged)
         controls = side_panel(
             Group("Data", *self.images.lines()),
-            Group("Model", *self.form.lines()),
-            *(self.main, self.mend),
+            Group("Model", *self.form.lines("effort", "input_mode")),
+            *(self.main, self.mend, Fold(*self.form.lines("readout", "rearrange", "seed"))),
         )
         views = column(self.outcome, (self.camera, 1), (self.mismatch, 1))
-        self.setLayout(row(controls, (views, 1)))
+        promise = "The camera's frames appear here, and then the accuracy of the new classifier."
+        self.setLayout(row(controls, (self.once_filled(views, promise), 1)))
 
     def guide(self) -> str:
         if self.job is not None:
@@ -47,6 +51,16 @@ class PreparePage(Page):
         return (
             self.main.needs() or "Calibrate, train and check a classifier on the bench, in one run."
         )
+
+    def forget_model(self) -> None:
+        loaded = self.session.loaded
+        if not (self._made and loaded and (loaded.path, loaded.data) == self._made[:2]):
+            self._forget()
+
+    def forget_calibration(self) -> None:
+        calibration = self.session.calibration
+        if not (self._made and calibration and calibration.path == self._made[2]):
+            self._forget()
 
     def draw(self, update: object) -> None:
         if self.job is None:
@@ -73,8 +87,16 @@ class PreparePage(Page):
             f"{result.bench_seconds:.0f} s of the bench. Saved as {spec.out.name}."
         )
         self.session.say(self.outcome.text())
+        self._made = spec.out, spec.data, result.calibration.absolute()
         self.session.load_calibration(result.calibration)
         self.session.load_model(spec.out, spec.data)
+
+    def _forget(self) -> None:
+        if self.job is None:
+            self._made, self.has_results = None, False
+            self.camera.forget()
+            self.mismatch.erase()
+            self.outcome.clear()
 
     def _mend(self) -> None:
         session, loaded = self.session, self.session.loaded

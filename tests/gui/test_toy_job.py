@@ -31,7 +31,7 @@ def test_it_has_a_form_and_is_run_listed_and_repeated(desk, form):
     desk.type(form["first"], 3)
     desk.type(form["report"].line, "r.html")
     desk.click(page.main)
-    assert shown(page) == ["Counting vowels", "Vowels: 33.3%"], desk.trouble
+    assert shown(page) == ["Counting vowels", "Vowels: 33.3%", "Letters."], desk.trouble
     assert page.outcome.widget().findChild(Table).item(2, 0).text() == "n"
     assert (desk.folder / "r.html").exists()
 
