@@ -46,7 +46,7 @@ class StagePage(ModelPage):
         self.index = Number("Which of the test images to show.", (1, 1), 1)
         self.index.edited.connect(self._take_image)
         self.pad = DrawingPad()
-        self.pad.setFixedHeight(8 * self.fontMetrics().height())
+        self.pad.setFixedHeight(13 * self.fontMetrics().height())
         self.pad.stroke_ended.connect(lambda: self.director.show_drawing(self.pad.strokes))
         self.wipe = Button(
             "Wipe", "Clear the pad, and go back to the test image.", self._take_image

@@ -79,5 +79,6 @@ def _outcome(reel: list[Scene]) -> str:
             break
     for scene in reel:
         if (seen := scene.attacked.measured) and scene.is_won_by(seen):
-            return f"{words} The {scene.bench} is first seen to be fooled at {scene.flips}."
+            answer = labels[seen.answer]
+            return f"{words} The {scene.bench} is first seen to read “{answer}” at {scene.flips}."
     return f"{words} The {last.bench} is never fooled." if last.attacked.measured else words

@@ -16,7 +16,7 @@ from gui.widgets.pictures import Picture, Shares, glowing
 from labctl.attacks.certificates.claims import why_not_covered
 from labctl.attacks.scene import Case, Light, Scene
 from labctl.reports.charts import BLUE, ORANGE
-from labctl.reports.stage_figures import detector_boxes, input_colours, input_titles
+from labctl.reports.stage_figures import close_up, input_colours, input_titles
 
 # The budget grows with the square of the slider's place, since most happens at few flips.
 _SLIDER_STEPS, _SLIDER_POWER = 200, 2
@@ -40,8 +40,8 @@ class LightCards:
             self.shares.display((), {})
         elif light is not self.light or scene.true_class != self._true_class:
             self.light, self._true_class = light, scene.true_class
-            levels = np.maximum(light.pattern, 0) * (255 / max(float(light.pattern.max()), 1e-30))
-            self.picture.display(glowing(levels.astype(np.uint8)), detector_boxes(scene.model))
+            pattern, boxes = close_up(scene.model, light)
+            self.picture.display(glowing((255 * pattern).astype(np.uint8)), boxes)
             is_right, labels = light.answer == scene.true_class, scene.model.labels
             self.shares.title = f"{'✓' if is_right else '✗'} {labels[light.answer]}"
             self.shares.title_colour = theme.GOOD if is_right else theme.BAD

@@ -17,13 +17,15 @@ from labctl.models.input_modes import brightness
 from labctl.reports.charts import BLUE, ORANGE, Drawing, Panels, Picture
 from labctl.reports.experiment_figures import label_shares, with_flips
 
+# A detector's caption, and its top, left, height and width.
+NamedBox = tuple[str, tuple[int, int, int, int]]
 _FRAME_DPI, _FRAME_MS, _LAST_FRAME_MS = 90, 200, 2500
 # So little that the grey of a moved pixel still shows.
 _TINT = 0.35
 
 
-def detector_boxes(model: Classifier) -> list[tuple[str, tuple[int, int, int, int]]]:
-    """Each detector's caption, and its top, left, height and width in a pattern."""
+def detector_boxes(model: Classifier) -> list[NamedBox]:
+    """Where the detectors lie in a pattern."""
     view = model.view
     # A read-out's many detectors belong to no label, and captions would hide the light.
     names = [""] * len(model.detectors) if model.has_readout else model.detector_names
@@ -31,6 +33,19 @@ def detector_boxes(model: Classifier) -> list[tuple[str, tuple[int, int, int, in
         (name, (one.top - view.top, one.left - view.left, one.height, one.width))
         for name, one in zip(names, model.detectors, strict=True)
     ]
+
+
+def close_up(model: Classifier, light: Light) -> tuple[NDArray[np.float64], list[NamedBox]]:
+    """The square round the detectors, as shares of its peak, and their boxes in it."""
+    names, boxes = zip(*detector_boxes(model), strict=True)
+    corners, sizes = np.hsplit(np.array(boxes), 2)
+    first, last = corners.min(0), (corners + sizes).max(0)
+    half = (last - first).max() // 2 + sizes.max()
+    top, left = np.maximum((first + last) // 2 - half, 0).tolist()
+    bottom, right = (first + last) // 2 + half
+    part = np.maximum(light.pattern[top:bottom, left:right], 0).astype(float)
+    moved = [(y - top, x - left, height, width) for y, x, height, width in boxes]
+    return part / max(part.max(), 1e-30), list(zip(names, moved, strict=True))
 
 
 def input_colours(scene: Scene, case: Case) -> NDArray[np.uint8]:
@@ -52,11 +67,11 @@ def input_titles(scene: Scene) -> tuple[str, str]:
 def stage_figure(scene: Scene) -> Panels:
     """A row for each input: the image, the predicted light and its shares, then the measured."""
     model, cases = scene.model, (scene.clean, scene.attacked)
-    names, boxes = zip(*detector_boxes(model), strict=True)
     is_measured = all(case.measured for case in cases)
 
     def panels(place: str, light: Light, colour: int) -> list[Drawing]:
-        pattern = np.maximum(light.pattern, 0) / max(light.pattern.max(), 1e-30)
+        pattern, named = close_up(model, light)
+        names, boxes = zip(*named, strict=True)
         shares = label_shares(model.labels, {"": light.powers})
         return [
             Picture(place, pattern, limits=(0, 1), boxes=boxes, box_names=names),
@@ -93,5 +108,6 @@ def _caption(scene: Scene, is_measured: bool) -> str:
     return (
         f"{subject} “{label}”, (a) clean and (b) with {scene.change}, {how} and marked in orange. "
         "Beside each are the intensity that the model predicts on the camera and each label's "
-        f"share{measured}. Each pattern is scaled to its own peak, and the boxes are the detectors."
+        f"share{measured}. Each pattern is the part round the detectors, which are the boxes, "
+        "and is scaled to its own peak."
     )

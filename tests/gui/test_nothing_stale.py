@@ -39,7 +39,14 @@ def sight_of(desk, page):
 @pytest.fixture
 def own_data(tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (60, 12, 12), np.uint8)
-    np.savez(tmp_path / "pets.npz", images=pixels, labels=["cat", "dog"] * 30)
+    pets = ["cat", "dog"] * 30
+    np.savez(
+        tmp_path / "pets.npz",
+        x_train=pixels[:40],
+        y_train=pets[:40],
+        x_test=pixels[40:],
+        y_test=pets[40:],
+    )
     return tmp_path / "pets.npz"
 
 
@@ -62,17 +69,23 @@ def test_a_used_window_shows_just_what_a_new_one_shows(start, tmp_path, own_data
     pets = replace(model, labels=("cat", "dog"), detectors=model.detectors[:2])
     pets.save(tmp_path / "pets.model")
     Calibration.from_response(sigmoid_response(), tiny_config().geometry).save(tmp_path / "other")
-    window.memory.save()
-    new = start()
-    for desk in (used, new):
+
+    def sights_after_the_change(desk):
         desk.session.load_calibration(tmp_path / "other")
         desk.session.load_model(tmp_path / "pets.model", own_data)
         desk.wait()
+        # The live view's frames are noise.
+        pages = [page for page in desk.window.pages if page is not desk.window.live]
+        return {page.title: sight_of(desk, page) for page in pages}
+
+    sights = sights_after_the_change(used)
+    window.leave()
+    used.wait(lambda: not window.isVisible())
+    new = start()
     new.click(new.window.bench.main)
-    new.click(new.window.bench_bar.blank)
-    for old_page, new_page in zip(window.pages, new.window.pages, strict=True):
-        if old_page is not window.live:  # Its frames are noise.
-            assert sight_of(used, old_page) == sight_of(new, new_page), old_page.title
+    assert new.session.bench.connected, new.trouble
+    for title, sight in sights_after_the_change(new).items():
+        assert sights[title] == sight, title
 
 
 def test_the_labels_follow_the_data(desk, own_data):
