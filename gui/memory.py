@@ -1,5 +1,6 @@
 """The forms' values, kept from one start of the window to the next."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -28,29 +29,47 @@ class FormMemory(QObject):
             for page in pages
         }
         self._defaults = {title: self._values(title) for title in self._fields}
+        self._take_folder()
+        session.folder_changed.connect(self._change_folder)
+        timer = QTimer(self, interval=_SAVING_MS)
+        timer.timeout.connect(self.save)
+        timer.start()
+
+    def key(self, title: str) -> str:
+        """Where a page's values lie in the settings."""
+        return f"forms/{hashlib.sha256(bytes(self._folder)).hexdigest()[:12]}/{title}"
+
+    def save(self) -> None:
+        for title in self._fields:
+            if (changed := self._changed(title)) != self._saved[title]:
+                self._saved[title] = changed
+                self._session.settings.setValue(self.key(title), json.dumps(changed))
+
+    def reset(self, page: Page) -> None:
+        self._fill(page.title, self._defaults[page.title])
+        self._session.changed.emit()
+
+    def _change_folder(self) -> None:
+        if self._session.folder != self._folder:
+            self.save()
+            for title, defaults in self._defaults.items():
+                self._fill(title, defaults)
+            self._take_folder()
+
+    def _take_folder(self) -> None:
+        """Each work folder has its own values, so that a copy never names the original's files."""
+        session = self._session
+        self._folder = session.folder
         for title in self._fields:
             # A settings file that was edited by hand must not keep the window from opening.
             with suppress(ValueError, TypeError):
-                self._fill(title, json.loads(str(session.settings.value(f"forms/{title}", "{}"))))
+                self._fill(title, json.loads(str(session.settings.value(self.key(title), "{}"))))
         self._saved = {title: self._changed(title) for title in self._fields}
         if titles := [title for title, changed in self._saved.items() if changed]:
             session.say(
                 f"These pages have their settings of last time: {', '.join(titles)}. "
                 "The View menu resets a page's settings."
             )
-        timer = QTimer(self, interval=_SAVING_MS)
-        timer.timeout.connect(self.save)
-        timer.start()
-
-    def save(self) -> None:
-        for title in self._fields:
-            if (changed := self._changed(title)) != self._saved[title]:
-                self._saved[title] = changed
-                self._session.settings.setValue(f"forms/{title}", json.dumps(changed))
-
-    def reset(self, page: Page) -> None:
-        self._fill(page.title, self._defaults[page.title])
-        self._session.changed.emit()
 
     def _values(self, title: str) -> dict[str, Any]:
         return {name: field.get() for name, field in self._fields[title].items()}

@@ -60,6 +60,7 @@ class Session(QObject):
     changed = Signal()
     # These come before `changed`. Other data count as another model.
     model_changed, calibration_changed, theme_changed = Signal(), Signal(), Signal()
+    folder_changed = Signal()
     # A message for the banner; empty once it no longer holds.
     troubled = Signal(str)
 
@@ -98,6 +99,8 @@ class Session(QObject):
 
     def remember(self, key: str, path: Path | None) -> None:
         self.settings.setValue(f"paths/{key}", str(path.absolute()) if path else "")
+        if key == "work":
+            self.folder_changed.emit()
 
     @property
     def folder(self) -> Path:

@@ -43,7 +43,7 @@ class AttackOptions(Group):
         return self.kind["method"].get()
 
     @property
-    def move(self) -> float:
+    def largest_move(self) -> float:
         """The most that a pixel of a grey or a phase input may move."""
         return self.kind["phase_rad" if self.input_mode == "phase" else "grey_move"].get()
 

@@ -76,7 +76,7 @@ class RobustnessPage(BatchPage):
         hint = "Run the curve to draw accuracy against the budget."
         self._unit, self._place = "flips", ""
         self.curve = EventPlot(
-            lambda *rows: robustness(*rows, self._place, self._unit),
+            lambda points, proved: robustness(points, proved, self._place, self._unit),
             hint,
             CurvePoint,
             CertifiedPoint,
@@ -127,7 +127,7 @@ class RobustnessPage(BatchPage):
             return values | only_binary | {"out": self.session.new_file("model")}
         values["mask"] = self.options.mask_used
         if kind is MeasureRobustness and self.options.input_mode != "binary":
-            moves = np.linspace(0, self.options.move, self.points.whole)
+            moves = np.linspace(0, self.options.largest_move, self.points.whole)
             return values | {
                 "moves": moves.round(3 if self.options.input_mode == "phase" else 0).tolist()
             }

@@ -78,7 +78,7 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
     desk.type(desk.train(7).images["labels"], "0,3")
     desk.window.sweep.axes[0][0].choose("grey_levels")
     desk.window.robustness.count["limit"].set_si(None)
-    desk.session.settings.setValue("forms/Study", '{"name": 5, "place": [')
+    desk.session.settings.setValue(desk.window.memory.key("Study"), '{"name": 5, "place": [')
     desk.window.leave()
     desk.wait(lambda: not desk.window.isVisible())
 
@@ -98,6 +98,9 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
         and window.robustness.count["limit"].get() is None
     )
     assert window.sweep.axes[0][0].key == "grey_levels"
+    for folder, labels in ((tmp_path / "a copy", "1,2,7"), (desk.folder, "0,3")):
+        desk.session.remember("work", folder)
+        assert window.train.images["labels"].text() == labels
     window.memory.reset(window.train)
     assert window.train.images["labels"].text() == "1,2,7"
     assert window.train.form.value()["basis_steps"] is None
