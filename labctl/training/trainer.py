@@ -31,10 +31,6 @@ from labctl.training.start import first_phases
 from labctl.training.stepper import Stepper
 
 _MASKS_EVERY = 5
-# The last layer's own steps within each whole one.
-_REFINEMENTS = 6
-# The images that a step on the basis sees.
-_BASIS_BATCH = {"quick": 4000, "full": 8000}
 # Early steps only rough the masks out, so they make do with this share of the components.
 _FIRST_COMPONENTS = 0.35
 # The exact finish starts from trained masks, so it treads lightly.
@@ -72,9 +68,9 @@ class Trainer:
         ).to(choose_device(settings.device))
         if settings.method == "gumbel":
             self._stepper = Stepper(network, GumbelLogits(network.layers, rng))
-            self._refinements = 0
         else:
-            self._stepper, self._refinements = Stepper(network), _REFINEMENTS
+            self._stepper = Stepper(network)
+        self._basis_step = settings.basis_step(len(self._model.labels))
         masks = self._masks = self._stepper.masks
         self._readout: ReadoutLearner | None = None
         # The grey levels, and any read-out's weights, at the end of each finished stage.
@@ -130,7 +126,7 @@ class Trainer:
         counts = np.linspace(first, 1, plan.basis_steps + 1)[1:] * plan.components
 
         def powers_of(fields: Tensor) -> tuple[Tensor, NDArray[np.int64]]:
-            chosen = self._some(_BASIS_BATCH[settings.effort], len(self._images))
+            chosen = self._some(self._basis_step.images, len(self._images))
             batch = basis.batch(torch.from_numpy(chosen), self._rng)
             powers = mixed_powers(basis.whitened(fields, whitening), batch)
             return powers, self._images.classes[chosen]
@@ -179,7 +175,8 @@ class Trainer:
             return self._readout.loss(powers, torch.from_numpy(classes), rate / plan.learning_rate)
 
         # Several steps on one small batch would only learn that batch.
-        loss = self._stepper.step(inputs, loss_of, rate, 0 if exact else self._refinements)
+        refinements = 0 if exact else self._basis_step.refinements
+        loss = self._stepper.step(inputs, loss_of, rate, refinements)
         self._losses.append(loss)
         if loss < self._least_loss:
             self._least_loss, self._best = loss, self._as_it_stands()

@@ -22,6 +22,15 @@ class Plan(NamedTuple):
     learning_rate: float
 
 
+class BasisStep(NamedTuple):
+    """What one step on the basis is made of."""
+
+    # The last layer's own steps, before that of all the layers.
+    refinements: int
+    # The images that each of them sees.
+    images: int
+
+
 class TrainingSettings(Settings):
     """How `train` finds masks. None stands for a default that suits the method and the labels."""
 
@@ -113,6 +122,17 @@ class TrainingSettings(Settings):
             return 0.0
         return WHITENING * (1 if self.effort == "full" else _towards_ten(labels))
 
+    def basis_step(self, labels: int) -> BasisStep:
+        """Each refinement judges its images anew, which costs most with many detectors."""
+        images = 8000 if self.effort == "full" else 4000
+        if self.method == "gumbel":
+            return BasisStep(0, images)
+        if self.effort == "full" and self.input_mode != "binary":
+            return BasisStep(2, 2500)
+        if self.effort == "full" or self.warping or self.readout != "none":
+            return BasisStep(6, images)
+        return BasisStep(round(6 - 3 * _towards_ten(labels)), images)
+
     def detector_count(self, labels: int) -> int:
         """How many detectors a model of so many labels gets."""
         if self.readout == "none":
@@ -127,10 +147,13 @@ class TrainingSettings(Settings):
             # Plain gradients need a longer plan. The learning rate is the paper's.
             steps = max(20 + 200 * more**2, 60) * (4 if self.effort == "full" else 1)
             return self._filled(steps, 44 + 84 * more, 0, 0.5, warm)
+        if self.effort == "full" and self.input_mode != "binary":
+            # Shades hold more detail than binary images do, and it takes long to learn.
+            return self._filled(200 + 700 * more, 96 + 96 * more, 8, 0.6 - 0.1 * more, warm)
         if self.effort == "full":
             return self._filled(100 + 350 * more, 96 + 48 * more, 8, 0.6 - 0.1 * more, warm)
         # Warped images take longer to learn.
-        steps = 20 + (140 if self.warping else 105) * more
+        steps = 20 + (140 if self.warping else 120) * more
         return self._filled(steps, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
 
     def _filled(self, steps: float, components: float, exact: int, rate: float, warm: bool) -> Plan:
