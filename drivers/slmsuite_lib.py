@@ -51,9 +51,9 @@ class _CameraOptions(_Options):
     max_exposure_s: float = Field(default=1, gt=0)
     # For a camera of which the library states more bits than it has.
     bit_depth: int | None = Field(default=None, ge=8, le=16)
-    # How often the library empties the camera's buffers before a frame. It does so at least once,
-    # whatever an older bench file says.
-    flushes: int = Field(default=1, ge=0, le=100)
+    # How often the library empties the camera's buffers before a frame. With none, every frame
+    # could be one behind.
+    flushes: int = Field(default=1, ge=1, le=100)
     timeout_s: float = Field(default=3, gt=0, le=600)
 
 
@@ -187,7 +187,7 @@ class SlmsuiteCamera(_Adapter, Camera):
     def _grab(self) -> NDArray[np.uint16]:
         camera, timeout_s = self._device, self._options.timeout_s
         with translated(self.name, "taking a frame failed", _RECONNECT):
-            for _ in range(max(self._options.flushes, 1)):
+            for _ in range(self._options.flushes):
                 camera.flush(timeout_s)
             image = camera.get_image(timeout_s, hdr=False, averaging=1)
         return checked_counts(self.name, image, self._bits)

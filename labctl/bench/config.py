@@ -82,6 +82,14 @@ class BenchConfig(Settings):
         mounts = [("mount", optic, table) for optic, table in self.mounts.items()]
         return [entry for entry in (*slms, *singles, *mounts) if entry[2] is not None]
 
+    @field_validator("camera")
+    @classmethod
+    def _migrated(cls, camera: DeviceConfig) -> DeviceConfig:
+        # Bench files and records of earlier releases may hold a value that has been withdrawn.
+        if camera.driver == "slmsuite" and camera.options.get("flushes") == 0:
+            return DeviceConfig(**camera.model_dump(exclude={"flushes"}))
+        return camera
+
     @field_serializer("geometry")
     def _without_open_sizes(self, geometry: Geometry, how: SerializationInfo) -> dict[str, Any]:
         # A size that is written down is obeyed, so none is written that nobody gave.

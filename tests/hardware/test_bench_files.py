@@ -31,6 +31,18 @@ def test_a_saved_bench_loads_as_it_was_and_overwrites_nothing(tmp_path):
     assert load_bench_config(tmp_path / "bench.toml") == config
 
 
+def test_a_stored_bench_that_never_flushed_opens_and_is_saved_without_that(tmp_path):
+    camera = {"driver": "slmsuite", "device": "maker.Camera", "pixel_m": 5e-6}
+    config, path = load_bench_config(EXAMPLE).replace(camera=camera), tmp_path / "bench.toml"
+    save_bench_config(config, path)
+    clean = path.read_text("utf-8")
+    path.write_text(clean.replace("pixel_m = 5e-06", "pixel_m = 5e-06\nflushes = 0"), "utf-8")
+    assert path.read_text("utf-8") != clean
+    save_bench_config(build_bench(path).config, path, overwrite=True)
+    assert path.read_text("utf-8") == clean
+    assert config.replace(camera=camera | {"flushes": 2}).camera.options["flushes"] == 2
+
+
 def test_a_file_saved_by_notepad_is_the_same_bench(tmp_path):
     path = tmp_path / "bench.toml"
     path.write_text(EXAMPLE.read_text("utf-8"), "utf-8-sig", newline="\r\n")
