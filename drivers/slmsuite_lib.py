@@ -67,8 +67,6 @@ class _Adapter(Device):
         self._options = options
 
     def _addresses(self) -> set[str]:
-        if self.nature == "simulated":
-            return set()
         arguments = sorted(self._options.arguments.items())
         return makers.addresses_of(self._device) or {f"{self._options.device} with {arguments}"}
 

@@ -29,6 +29,7 @@ def build_bench(config: BenchConfig | Path | str, ask: Ask | None = None) -> Ben
         geometry = config.geometry.for_panel(int(slm)) if role == "slm" else config.geometry
         context = BackendContext(name, geometry, config.simulation, config.angles_deg, shared)
         devices[name] = backend.build(options, context)
+        devices[name].bench_address = f"the {role} of driver '{table.driver}' with {dict(options)}"
     return Bench(config, devices, ask, path)
 
 

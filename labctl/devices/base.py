@@ -30,6 +30,8 @@ class Device(ABC):
         self.was_disturbed: Callable[[], bool] | None = None
         # The devices of its bench. No two of them may be one instrument.
         self.bench_devices: Collection[Device] = ()
+        # What its table asks for, in words. They are the same for tables that are alike.
+        self.bench_address: str | None = None
         # Called before each measurement. It returns once the light is ready.
         self.wait_for_light: Callable[[], None] | None = None
         self._owner: int | None = None
@@ -94,7 +96,7 @@ class Device(ABC):
 
     def _require_own_instrument(self) -> None:
         for other in self.bench_devices:
-            if other is self or not other.is_open:
+            if other is self or not other.is_open or other.nature == "simulated":
                 continue
             if same := self._addresses() & other._addresses():
                 raise DeviceBusy(
@@ -105,8 +107,8 @@ class Device(ABC):
                 )
 
     def _addresses(self) -> set[str]:
-        """Words for what is open, for a driver whose library would open one instrument twice."""
-        return set()
+        """Words for what is open. Unless a driver knows better, its table decides that."""
+        return {self.bench_address} if self.bench_address else set()
 
     def _undisturbed(self, measure: Callable[[], _T]) -> _T:
         if self.wait_for_light is not None:

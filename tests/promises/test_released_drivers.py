@@ -7,6 +7,7 @@ import pytest
 
 import labctl
 from labctl import testing
+from labctl.devices import DeviceBusy
 
 HERE = Path(__file__).parent
 # The shape of each panel, and the [geometry] table.
@@ -55,6 +56,14 @@ def test_each_panel_gets_whole_frames_of_its_own_size(bench_file, tmp_path, layo
     assert shown.tolist() == [100 + plane for plane in range(len(bench.slms))]
     assert row[: len(shapes) + 1] == [*range(100, 100 + len(shapes)), 0]
     assert (tmp_path / "flag").read_text() == "closed"
+
+
+def test_one_panel_cannot_be_in_two_tables_of_any_driver(bench_file):
+    path = bench_file("two layers")
+    # The same channel, though it is typed in another way.
+    path.write_text(path.read_text("utf-8").replace("channel = 2", "channel = '1'"), "utf-8")
+    with pytest.raises(DeviceBusy, match=r"slm2: it is the same instrument as slm1.*'channel': 1"):
+        labctl.open_bench(path)
 
 
 class TestSlm(testing.SlmContract):
