@@ -62,8 +62,11 @@ def named_arrays(path: Path, chosen: str | None = None) -> dict[str, NDArray[Any
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """Names that differ only in their numbers are sorted, with 2 before 10. Others stay put."""
     names = list(names)
-    kinds = [kind_of_name(name) for name in names]
-    return sorted(names, key=lambda name: (kinds.index(kind_of_name(name)), padded_numbers(name)))
+    waiting: dict[str, list[str]] = {}
+    for name in sorted(names, key=padded_numbers, reverse=True):
+        waiting.setdefault(kind_of_name(name), []).append(name)
+    # Each kind keeps its places, since the layers of a model's blocks take turns.
+    return [waiting[kind_of_name(name)].pop() for name in names]
 
 
 def kind_of_name(name: str) -> str:

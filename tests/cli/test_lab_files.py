@@ -30,11 +30,12 @@ def checkpoint():
     [
         lambda: {"stack.10.phase": C, "stack.2.phase": A, "stack.6.phase": B, "gain": A[0]},
         lambda: {"near": A, "middle": B, "far": C},
+        lambda: {"block0.front": A, "block0.back": B, "block1.front": C},
         lambda: [torch.nn.Parameter(one) for one in (A, B, C)],
         lambda: torch.exp(1j * torch.stack([A, B, C])),
         checkpoint,
     ],
-    ids=["numbered", "named", "parameters", "complex stack", "checkpoint"],
+    ids=["numbered", "named", "blocks", "parameters", "complex stack", "checkpoint"],
 )
 def test_pytorchs_masks_come_in_the_order_of_their_layers(labctl, saved):
     lab.write_layout()
