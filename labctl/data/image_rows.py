@@ -63,13 +63,13 @@ def read_rows(path: Path) -> tuple[NDArray[np.float32], NDArray[Any]]:
     except (OSError, ValueError) as error:
         said = str(error).partition(";")[0].rstrip(".")
         raise InputError(f"{path} is not a label and pixels in every row: {said}.") from error
-    if not headed and _may_stand_last(labels, pixels[:, -1]):
+    are_numbers = all(map(is_number, np.unique(labels).tolist()))
+    if are_numbers and not headed and _may_stand_last(labels, pixels[:, -1]):
         raise InputError(
             f"The labels in {path} may be its first column or its last. Give it the first line "
             '"label,pixels" or "pixels,label", to say which.'
         )
     images = np.delete(pixels, label_at, axis=1).reshape(count, side, side)
-    are_numbers = all(map(is_number, np.unique(labels).tolist()))
     return images, labels.astype(float) if are_numbers else labels
 
 
@@ -95,10 +95,7 @@ def _side_of(path: Path, count: int, width: int) -> int:
 
 
 def _may_stand_last(first: NDArray[np.str_], last: NDArray[np.float32]) -> bool:
-    """Labels take a few values, each often. A corner's pixel takes many, or nearly always one."""
-
-    def is_like_labels(counts: Counter[Any]) -> bool:
-        return max(counts.values()) < 0.9 * len(first)
-
-    ours, theirs = Counter(first.tolist()), Counter(last.tolist())
-    return is_like_labels(theirs) and (not is_like_labels(ours) or len(theirs) < len(ours))
+    """Labels take a few values. A corner's pixel takes more, or nearly always the same one."""
+    firsts, lasts = Counter(first.tolist()), Counter(last.tolist())
+    first_is_like_a_corner = len(firsts) >= len(lasts) or max(firsts.values()) >= 0.9 * len(first)
+    return len(lasts) > 1 and first_is_like_a_corner

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from labctl import Model, load_dataset
+from labctl import InputError, Model, load_dataset
 from labctl.workflows import ShowInputs
 from labctl.workflows.paths import made_from
 from tests.cli import lab_files as lab
@@ -109,6 +109,18 @@ def test_a_data_set_keeps_its_own_splits(labctl, write, validation):
     assert ([] if marked is None else np.flatnonzero(marked).tolist()) == [
         *range(30, 30 + validation)
     ]
+
+
+@pytest.mark.parametrize(
+    ("corner", "labels"),
+    [(np.arange(50) % 9, np.arange(50) < 3), (np.arange(50) // 25 * 255, CLASSES)],
+    ids=["a rare class", "black and white"],
+)
+def test_a_corners_pixel_is_not_taken_for_the_label(tmp_path, corner, labels):
+    table = np.column_stack([corner, IMAGES.reshape(50, -1)[:, 1:], labels])
+    np.savetxt(tmp_path / "rows.csv", table, "%d", ",")
+    with pytest.raises(InputError, match="its first column or its last"):
+        load_dataset(tmp_path / "rows.csv", [0, 1])
 
 
 def test_one_idx_file_is_known_by_the_content_of_its_whole_set(labctl):
