@@ -15,14 +15,14 @@ MASK_TEXT_BYTES = 60_000_000
 IMAGE_PIXELS = 100_000_000
 # A data set's or a score file's arrays, unpacked.
 ARRAY_BYTES = 4_000_000_000
-
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # A file of curves or of masks, unpacked.
 NAMED_ARRAY_BYTES = 500_000_000
 # The numbers of a table of curves, or the entries of a MATLAB cell or struct.
 TABLE_CELLS = 500_000
 # Lists and tables within one another, in TOML or JSON.
 NESTING = 32
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def check_arrays(size_bytes: int, source: object, most_bytes: float = math.inf) -> None:
