@@ -4,6 +4,7 @@ Fields go forward, weights go back, and their products are the masks' gradient.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeVar
 
 import torch
@@ -31,14 +32,14 @@ class Cascade:
         self.optics, self.detectors = optics.fast(device, rough), detectors.to(device)
         self._is_on_cpu = device == CPU
 
-    def leaving(self, cell_weights: Tensor, layers: Tensor) -> list[Tensor]:
+    def leaving(self, cell_weights: Tensor, layers: Sequence[Tensor]) -> list[Tensor]:
         """From weights (..., detector, cell) to weights on the fields that leave each layer."""
-        weights = [self.detectors.back(cell_weights.to(layers))]
+        weights = [self.detectors.back(cell_weights.to(layers[0]))]
         for index in reversed(range(1, len(layers))):
             weights.insert(0, self.optics.hops[index].back(weights[0] * layers[index]))
         return weights
 
-    def input_weights(self, leaving: list[Tensor], layers: Tensor) -> Tensor:
+    def input_weights(self, leaving: list[Tensor], layers: Sequence[Tensor]) -> Tensor:
         """(..., input, input): the weights on the input's transmissions."""
         weights = self.optics.hops[0].back(leaving[0] * layers[0]) * self.optics.illumination
         crosstalk = self.optics.input_crosstalk
@@ -69,7 +70,7 @@ class Cascade:
                         total += (fields * weights).sum(0)
             return torch.stack(sums)
 
-        return torch.stack(self._in_shares(summed, range(groups))).sum(0)
+        return reduce(Tensor.add_, self._in_shares(summed, range(groups)))
 
     def _in_shares(
         self, work: Callable[[Sequence[_Item]], _Result], groups: Sequence[_Item]

@@ -50,7 +50,7 @@ class _ByInputs(torch.autograd.Function):
     ) -> Tensor:
         ctx.save_for_backward(inputs, *given)
         ctx.passage, ctx.cascade = passage, cascade
-        groups, layers = inputs.detach().split(cascade.optics.group), _stacked(given)
+        groups, layers = inputs.detach().split(cascade.optics.group), _detached(given)
         kept, wanted = passage.kept, ctx.needs_input_grad[3:]
 
         def cells_of(index: int) -> Tensor:
@@ -67,7 +67,7 @@ class _ByInputs(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, *given), cascade, kept = ctx.saved_tensors, ctx.cascade, ctx.passage.kept
-        groups, layers = inputs.detach().split(cascade.optics.group), _stacked(given)
+        groups, layers = inputs.detach().split(cascade.optics.group), _detached(given)
         weights = gradients[0].detach().conj_physical().split(cascade.optics.group)
         on_inputs: dict[int, Tensor] = {}
 
@@ -104,7 +104,7 @@ class _ByCells(torch.autograd.Function):
     def forward(ctx: Any, cascade: Cascade, *given: Tensor) -> Tensor:
         ctx.save_for_backward(*given)
         ctx.cascade, ctx.kept = cascade, {}
-        cells, layers = cascade.single_cells(), _stacked(given)
+        cells, layers = cascade.single_cells(), _detached(given)
         kept_groups = _kept_groups(cascade) if any(ctx.needs_input_grad) else 0
 
         def row_of(index: int) -> Tensor:
@@ -119,7 +119,7 @@ class _ByCells(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        cascade, layers = ctx.cascade, _stacked(ctx.saved_tensors)
+        cascade, layers = ctx.cascade, _detached(ctx.saved_tensors)
         # For each cell, the inputs mixed in proportion to what its field does to the loss.
         mixtures = gradients[0].detach().flatten(1).T.contiguous().conj_physical()
         mixtures = mixtures.unflatten(1, cascade.optics.illumination.shape)
@@ -132,9 +132,9 @@ class _ByCells(torch.autograd.Function):
         return None, *cascade.products(pairs, len(cells)).conj_physical()
 
 
-def _stacked(layers: Sequence[Tensor]) -> Tensor:
-    """Detached, because the threads that share the work would each record a graph."""
-    return torch.stack([layer.detach() for layer in layers])
+def _detached(layers: Sequence[Tensor]) -> list[Tensor]:
+    """The threads that share the work would otherwise each record a graph."""
+    return [layer.detach() for layer in layers]
 
 
 def _is_last_alone(ctx: Any) -> bool:
