@@ -8,6 +8,7 @@ import pytest
 
 from calibration.input_curve import calibrate_input_curve
 from calibration.sweeps import CalibrationInputs, GreyLevelSampling
+from labctl import workflows as w
 from labctl.core import stamped
 from labctl.models.calibration import Calibration
 from labctl.models.feasibility import input_warnings
@@ -15,7 +16,8 @@ from labctl.models.input_modes import input_table
 from labctl.models.model import Model
 from labctl.optics.response import Response
 from labctl.optics.twin import Twin
-from tests.support import TINY, random_model, sigmoid_response, tiny_bench, true_curves
+from labctl.runs import Runner
+from tests.support import TINY, random_model, sigmoid_response, tiny_bench, tiny_config, true_curves
 
 
 @pytest.mark.parametrize("span_rad", [5.0, -5.0, 2.0])
@@ -58,3 +60,18 @@ def test_the_step_measures_the_phase_that_was_a_guess_and_keeps_the_twin(run):
     assert not input_warnings(phase_model(found)) and found.twin is not None
     levels = input_table(found, "phase").levels
     assert np.std((found.responses[0].phase_rad - true.responses[0].phase_rad)[levels]) < 0.06
+
+
+@pytest.mark.parametrize("mode", ["grey", "phase"])
+def test_prepare_measures_the_curve_and_runs_such_an_input(tmp_path, mode):
+    given = {"curves": tmp_path / "known", "input_mode": mode, "validation_images": 30}
+    spec = w.Prepare(bench=tiny_config(), out=tmp_path / "made.model", **given)
+    *earlier, last = spec.calibration_steps(tiny_config())
+    with tiny_bench() as bench:
+        true = true_curves(bench)
+    unmeasured = Response(true.responses[0].amplitude, np.zeros(256))
+    true.with_steps(*earlier, responses=(unmeasured, *true.responses[1:])).save(spec.curves)
+    figures = w.run(spec, w.Lab(Runner(tmp_path / "runs")))
+    model = Model.load(spec.out)
+    assert model.input_mode == mode and last in model.calibration.provenance.steps
+    assert not input_warnings(model) and figures["bench_accuracy"] > 0.8
