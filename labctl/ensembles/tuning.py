@@ -44,6 +44,7 @@ class EnsembleTuning:
             raise InputError("Members for the bench learn through 2 to 256 components.")
         if self.splits.identity != self.ensemble.history["data"]["identity"]:
             raise InputError("These are not the images that the ensemble was trained on.")
+        check_every_class(self.ensemble.validation_labels, len(self.ensemble.labels))
         choose_device(self.device)
         if saved := self.checkpoint_file():
             saved.check()
@@ -98,7 +99,6 @@ def _team(params: EnsembleTuning, run: RunContext) -> BenchTeam | PassiveTeam:
 
 def _reweighted(params: EnsembleTuning, members: Sequence[Member], run: RunContext) -> Ensemble:
     validation = params.ensemble.validation_labels
-    check_every_class(validation, len(params.ensemble.labels))
     scores = by_class(np.array([member.validation_scores for member in members]))
     weights = fit_weights(scores, validation, PruningSettings().penalty).astype(np.float32)
     ensemble = replace(params.ensemble, members=tuple(members), weights=weights)
