@@ -280,7 +280,7 @@ class CameraReferences(References[_CellFrame]):
         last, self._checksum = self._checksum, zlib.crc32(counts.data)
         rows, columns = (count // self._cell_px for count in counts.shape)
         # The median takes the hot pixels out.
-        mended = np.mean([cv2.medianBlur(one, 3) for one in frames], axis=0, dtype=np.float32)
+        mended = np.array([cv2.medianBlur(one, 3) for one in frames], np.float32).mean(axis=0)
         whole = mended[: rows * self._cell_px, : columns * self._cell_px]
         cells = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
         if self._bench.temper is not None and self._bench.temper.shake_m > self._cell_m / 20:

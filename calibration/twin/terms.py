@@ -3,6 +3,7 @@
 import cmath
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -87,8 +88,8 @@ class TwinModel:
     def calibration(self, terms: Terms) -> Calibration:
         """The calibration with these terms in it."""
         before, names = self._calibration, vars(self._twin).keys() & terms.keys()
-        learned = {name: terms[name].detach().numpy() for name in names} | {"haze": haze_of(terms)}
-        twin = replace(self._twin, **learned)
+        learned: dict[str, Any] = {name: terms[name].detach().numpy() for name in names}
+        twin = replace(self._twin, **learned | {"haze": haze_of(terms)})
         amplitudes, phases_rad = self._corrected(terms).detach().double().numpy()
         responses = [
             replace(response, amplitude=amplitude, phase_rad=phase_rad)

@@ -70,7 +70,7 @@ def render(
     metadata = {"Title": drawing.caption or drawing.title}
     if sources:
         metadata["Subject" if form == "pdf" else "Description"] = sources
-    style = _STYLE | {"font.family": _fonts()}
+    style: Any = _STYLE | {"font.family": _fonts()}
     if inks is not None:
         style |= dict.fromkeys(_IN_INK, inks[0]) | dict.fromkeys(_IN_PAPER, inks[1])
     with _styling, rc_context(style), warnings.catch_warnings():

@@ -28,7 +28,9 @@ def _phase_range(record: Record) -> Headline:
 
 
 def _input_range(record: Record) -> Headline:
-    return Headline("SLM0's whole phase range", float(np.ptp(_curves(record, "phase_rad")[0])), "rad")
+    return Headline(
+        "SLM0's whole phase range", float(np.ptp(_curves(record, "phase_rad")[0])), "rad"
+    )
 
 
 def _aligned(field: str, name: str, unit: str = "") -> Callable[[Record], Headline]:
