@@ -168,13 +168,13 @@ class MainWindow(QtWidgets.QMainWindow):
         self.session.cancel()
 
     def _remedy(self, lack: str) -> Way | None:
-        """What an empty page offers, if its own task lacks that."""
+        """What an empty page offers, if its own task lacks that. A sweep names the page first."""
         session, bench = self.session, self.bench
-        if lack == NO_CALIBRATION:
+        if lack.endswith(NO_CALIBRATION):
             return Way("Go to Calibrate", partial(self.go_to, self.calibrate))
-        if lack == NO_BENCH:
+        if lack.endswith(NO_BENCH):
             return Way("Connect a bench", partial(self.go_to, bench))
-        if lack != NO_MODEL:
+        if not lack.endswith(NO_MODEL):
             return None
         if session.bench is None:
             return Way("Try a ready model", partial(bench.press, bench.ready), bench.ready.needs())

@@ -54,12 +54,11 @@ class StagePage(ModelPage):
         self.models = Choice("The models loaded so far. Another meets the same input and attack.")
         self.models.activated.connect(lambda _: self._switch(Path(self.models.key)))
         self.load = Button(
-            "…",
+            "Load…",
             "Load another model.",
             lambda: self.pick(MODEL_FILE, self._switch),
             session.needs_no_job,
         )
-        self.load.setFixedWidth(2 * self.fontMetrics().height())
         self.monitor = Choice("The screen on which to present. No SLM is offered.")
         self.present = Button(
             "Present",
@@ -80,7 +79,7 @@ class StagePage(ModelPage):
             self._needs_reel,
         )
         controls = side_panel(
-            Group("", ("Model", row((self.models, 1), self.load)), self.put),
+            Group("", ("Model", self.models), row(self.load, (self.put, 1))),
             Group("", ("Image", row((self.index, 1), self.wipe)), self.pad),
             self.options,
             Group("", row(self.present, (self.monitor, 1)), row(self.figure, self.animation)),

@@ -49,8 +49,8 @@ class Presenter(QWidget):
         height_px = screen.geometry().height()
         for widget, scale in ((self.view, 1), (self.pad, 1), (self.view.headline, 1.4)):
             _set_letters(widget, round(scale * _LETTER_SHARE * height_px))
-        for widget in (self.bar.blank, self.bar.nature, self.note, self.model_name):
-            _set_letters(widget, round(0.75 * _LETTER_SHARE * height_px))
+        for small in (self.bar.blank, self.bar.nature, self.note, self.model_name):
+            _set_letters(small, round(0.75 * _LETTER_SHARE * height_px))
         layout = column(
             self.bar, (row((self.pad, 1), (self.view, 5)), 1), row((self.note, 1), self.model_name)
         )

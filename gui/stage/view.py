@@ -63,11 +63,11 @@ class CaseRow:
     ) -> None:
         self.image.title = title
         self.image.display(input_colours(scene, case) if scene and case else None)
-        self.predicted.display("Model's prediction", scene, case and case.predicted, "")
+        self.predicted.display("Model's prediction", scene, case.predicted if case else None, "")
         camera = scene.bench.capitalize() if scene and seen else "Camera"
         if case and seen and case.measured is None:  # The bench has yet to catch up.
             camera = f"Earlier, at {seen.flips} px"
-        self.measured.display(camera, scene, seen and seen.light, hint)
+        self.measured.display(camera, scene, seen.light if seen else None, hint)
 
 
 class StageView(QWidget):
@@ -107,10 +107,9 @@ class StageView(QWidget):
         if director.fault:
             hint = f"The {director.fault} has a fault. Mend it, and reconnect."
         titles = input_titles(scene) if scene else ("Clean", "Attacked")
-        self.clean.display(titles[0], scene, scene and scene.clean, director.seen_clean, hint)
-        self.attacked.display(
-            titles[1], scene, scene and scene.attacked, director.seen_attacked, hint
-        )
+        clean, attacked = (scene.clean, scene.attacked) if scene else (None, None)
+        self.clean.display(titles[0], scene, clean, director.seen_clean, hint)
+        self.attacked.display(titles[1], scene, attacked, director.seen_attacked, hint)
         self.headline.setText(self._player.outcome or self._headline(scene))
         self.proof.setText(self._proof(scene))
         self.proof.tint(theme.GOOD if (director.proved_flips or 0) > 0 else theme.MUTED)

@@ -133,4 +133,4 @@ def _painted(job: Attack, painted: NDArray[np.bool_]) -> Inputs:
     up, down = (np.abs(end.astype(int) - clean) for end in reversed(ends))
     attacked = np.where(painted & allowed, np.where(up >= down, ends[1], ends[0]), clean)
     control = random_control(clean, attacked, allowed, ends, np.random.default_rng(job.seed))
-    return np.concatenate([clean, attacked, control])
+    return np.array([clean[0], attacked[0], control[0]])

@@ -1,5 +1,7 @@
 """A day at the bench, by mouse and keyboard."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
@@ -129,7 +131,10 @@ def test_real_drivers_on_the_emulated_bench_and_a_lost_camera(desk, small_model,
         desk.click(desk.go(window.bench).main)
         assert not desk.trouble and not desk.session.bench.faults
 
-        small_model.save(tmp_path / "small.model")
+        known = small_model.calibration
+        made_here = known.provenance.replace(bench=emulated.config.name, nature="emulated")
+        model = replace(small_model, calibration=replace(known, provenance=made_here))
+        model.save(tmp_path / "small.model")
         page = desk.go(window.deploy)
         desk.choose_path(page.load, tmp_path / "small.model")
         desk.type(page.count["limit"], 6)

@@ -32,8 +32,10 @@ def test_a_first_start_fits_and_explains_itself(desk):
     for page in window.pages:
         desk.go(page)
         assert window.guide.text()
-        if page.curtain is not None:
-            assert page.curtain.promise.isVisible() and page.curtain.button.isEnabled(), page.title
+        desk.qtbot.wait(1)  # The layout follows in the next turn.
+        if (curtain := page.curtain) is not None:
+            assert curtain.promise.isVisible(), page.title
+            assert curtain.button.isEnabled() or curtain.lack.text().startswith("Fill in")
         for kind in (Button, Choice, Line, Number, Switch):
             assert all(field.toolTip() for field in page.findChildren(kind))
         for button in page.findChildren(Button):

@@ -27,7 +27,7 @@ LINES = {
     w.Evaluate: "evaluate {model} --bench {bench} --limit 100",
     w.ExportModel: "export {model} --out {out}",
     w.ImportMasks: "import 1.png 2.png --layout layout.json --curves {curves} --out {out}",
-    w.AttackModel: "attack {model} --bench {bench} --limit 30 --budget 0",
+    w.AttackModel: "attack {model} --bench {bench} --limit 30 --budget 0 --method cfgsm",
     w.MeasureRobustness: "robustness {model} --bench {bench} --limit 30 --method cfgsm "
     "--budgets 0,200,400,600,800",
     w.ReplayAttack: "replay {record} --bench {bench}",
