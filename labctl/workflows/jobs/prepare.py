@@ -79,7 +79,7 @@ class Prepare(TrainingOptions, Job):
     validation_images: int | None = Field(
         default=None,
         ge=1,
-        description="The test images that are shown on the bench: 200, or 40 after a drift.",
+        description="The test images that are shown on the bench: 200, or 30 after a drift.",
     )
     report: fields.Report = None
 

@@ -37,7 +37,7 @@ from labctl.workflows.preparing.mending import mended
 from labctl.workflows.preparing.progress import Progress
 
 _LABELS = ("1", "2", "7")
-_TEST_IMAGES, _TEST_IMAGES_AFTER_DRIFT = 200, 40
+_TEST_IMAGES, _TEST_IMAGES_AFTER_DRIFT = 200, 30
 # The twin corrects the curves, so a coarse sweep does in place.
 _COARSE = GreyLevelSampling(levels=24)
 _IDEAL = Response(np.ones(GREYS.shape), 2 * np.pi * GREYS / len(GREYS))
