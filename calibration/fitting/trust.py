@@ -15,7 +15,7 @@ _POINTS_LOST = 60
 # The model's pixels are coarser than the light's, so no shift is known better than this.
 LEAST_UNCERTAINTY_PX = 0.04
 # The shift that may hide in a misfit of one, and the least share of a step that is taken.
-_HIDDEN_SHIFT_PX, _LEAST_LIKENESS = 0.15, 0.2
+_HIDDEN_SHIFT_PX, _LEAST_LIKENESS = 0.2, 0.2
 # With this mismatch, the misfit is as strong as what the model explains, and hides the ripples.
 _SURE_SLIP = 0.4
 
