@@ -52,9 +52,8 @@ class Calibrated(Result):
     gap_errors_m: list[float] | None = None
 
 
-def _fitted_gaps(lab: Lab) -> dict[str, Any]:
-    records = map(Record, reversed(lab.runner.written))
-    numbers = next(one for one in records if one.routine == "fit_model").rows("FitNumber")
+def _fitted_gaps(record: Record) -> dict[str, Any]:
+    numbers = record.rows("FitNumber")
     gaps = [row for row in numbers if row["quantity"] == "gap behind"]
     return {
         "gaps_m": [float(row["value"]) / 1e3 for row in gaps],
@@ -152,9 +151,12 @@ class Calibrate(GreyLevelSampling, Job):
         start = kept.files[0] if kept else self.start
         known = None if start is None else Calibration.load(start)
 
+        gaps: dict[str, Any] = {}
+
         def keep(calibration: Calibration) -> None:
             calibration = replace(calibration, name=self.name)
-            left.pop(0)
+            if left.pop(0) == "fit":
+                gaps.update(_fitted_gaps(Record(lab.runner.written[-1])))
             calibration.save(path := part.new_file(".calibration"))
             part.keep([path], left=left)
             lab.display.display(StepFinished(calibration))
@@ -180,7 +182,7 @@ class Calibrate(GreyLevelSampling, Job):
             identity=calibration.identity,
             steps=names,
             measured_in=place_of(bench),
-            **(_fitted_gaps(lab) if "fit" in names else {}),
+            **gaps,
         )
 
     def calibration_steps(self, config: BenchConfig) -> list[str]:
