@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QStackedWidget
 from calibration.offsets import Offsets, PartOffset
 from calibration.offsets.directions import Directions
 from calibration.offsets.following import AllSeen, LightSeen, PartSeen, Wish, Wishes, follow_parts
-from calibration.offsets.parts import GOOD
+from calibration.offsets.parts import GOOD, UNSEEN
 from gui import theme
 from gui.jobs import RunningJob
 from gui.pages.align_controls import Errand, Screws
@@ -126,7 +126,7 @@ class AlignPage(Page):
         return {"bench": self.session.bench_file}
 
     def finish(self, spec: Any, result: Any) -> None:
-        advice = [one.advice for one in reversed(result.parts) if one.verdict == "not seen"]
+        advice = [one.advice for one in reversed(result.parts) if one.verdict == UNSEEN]
         moving = "Some parts have to move. Show the beam, to be told which way."
         self.advice.setText(_ALL_GOOD if result.good_enough else next(iter(advice), moving))
 
