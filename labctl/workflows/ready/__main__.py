@@ -8,8 +8,8 @@ from labctl import workflows
 from labctl.runs import Runner
 from labctl.workflows.ready import DEFENDED, HERE, PLAIN, ready_bench
 
-# About twice the flips that fool the plain model on a usual digit.
-_DEFENDED_FLIPS = 20
+# About as many as fool the plain model on a clear digit.
+_DEFENDED_FLIPS = 30
 
 
 def main() -> None:
