@@ -32,6 +32,8 @@ class Seen:
 
 class Director(QObject):
     changed = Signal()
+    # The pictures stay until the answer comes, so a moving slider need not paint them again.
+    budget_changed = Signal()
     # The user has changed something, which ends a play.
     interrupted = Signal()
 
@@ -183,7 +185,7 @@ class Director(QObject):
         if self.is_watched and self._helpers is not None and not self.needs():
             self._is_due = False
             self._ask_model(*self._helpers[:2])
-        self.changed.emit()
+        (self.changed if self.scene is None else self.budget_changed).emit()
 
     def _ask_model(self, loaded: LoadedModel, stager: Stager) -> None:
         self._asked = number = self._asked + 1

@@ -98,6 +98,7 @@ class StageView(QWidget):
             column(self.headline, *rows, slider, row((self.proof, 3), (self.control, 2)))
         )
         director.changed.connect(self.refresh)
+        director.budget_changed.connect(self._show_budget)
         player.changed.connect(self.refresh)
         self.refresh()
 
