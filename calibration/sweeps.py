@@ -20,7 +20,7 @@ from labctl.runs.events import Vector
 # References have jumped if they differ by this many times as much as they usually do.
 JUMP_MEDIANS = 6
 # Of full scale, for flat layers in one period, and the least share to which the input dims them.
-_PLAIN_PEAK, _DIMMEST_INPUT = 0.35, 0.05
+_DIMMED_PEAK, _DIMMEST_INPUT = 0.35, 0.05
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def plain_input_grey(bench: Bench, amplitudes: Vector) -> int:
     if temper is None or temper.period_s is None or bench.geometry.beam_path[0].kind == "dmd":
         return brightest
     peak = temper.peak_rate * temper.period_s / 10**bench.optical_density
-    share = _PLAIN_PEAK * bench.camera.spec.full_scale / peak
+    share = _DIMMED_PEAK * bench.camera.spec.full_scale / peak
     return int(np.abs(amplitudes**2 - share).argmin()) if share > _DIMMEST_INPUT else brightest
 
 

@@ -41,11 +41,11 @@ _CURED_SHARE = 0.7
 # Of full scale, for the plain beam in one period. Speckle and detectors are far dimmer. So if the
 # flicker keeps time, the filter suits those, and the few plain frames are taken in pairs.
 _PLAIN_PEAK, _PLAIN_PEAK_IN_PAIRS = 0.7, 3.0
-# In bins of half a cell.
+# The largest shift that is undone, in bins of half a cell.
 _REACH_PX = 6
 # The least change of the picture that can be timed. Unrelated pictures are 1.4 apart.
 _CLEAR_STEP = 0.1
-# Of that change.
+# The shares of that change that are left when a panel has settled, and when it nearly has.
 _SETTLED_SHARE, _NEARLY_SETTLED_SHARE = 0.02, 0.1
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.02, 3.0
 _STEPS = 4
@@ -254,7 +254,7 @@ def _step_response(
     slm.show(frame, settle=False)
     sent_s = slm.clock.now_s()
     while wait_s < max(_LONGEST_WAIT_S, 4 * slm.spec.settle_s):
-        slm.clock.sleep(sent_s + wait_s - slm.clock.now_s())
+        slm.clock.sleep(max(sent_s + wait_s - slm.clock.now_s(), 0))
         waits_s.append(slm.clock.now_s() - sent_s + bench.camera.exposure_s / 2)
         looks.append(last := viewer.look())
         span = _distance(start, last)

@@ -18,7 +18,7 @@ _NUDGE = 0.1
 _GROUP = 4
 # The picture is cut into so many parts each way, to see how far they disagree.
 _PARTS = 3
-# In Talbot distances.
+# The changes of the last gap that are tried, in Talbot distances.
 _SCAN = np.linspace(-1.5, 1.5, 19).tolist()
 # A step that lowers the mismatch by less than this share of it is the last.
 _LEAST_GAIN = 2e-3

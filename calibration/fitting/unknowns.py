@@ -18,7 +18,7 @@ from labctl.optics.bench_optics import Placement
 from labctl.optics.response import InputEncoding
 from labctl.optics.wavefronts import MODES
 
-# Of a gap.
+# No slope is taken across more than this share of a gap.
 _LONGEST_SPAN = 0.2
 _CAMERA = ("camera_axis_m", "camera_roll_rad", "camera_scale")
 # The faults by which the gap between model and bench is explained.
@@ -97,6 +97,7 @@ class Unknowns:
         # For each unknown that has such ripples, by its place in the vector.
         in_units = (self._flat(spans) / self._expected)[self._free].tolist()
         self.spans = {place: span for place, span in enumerate(in_units) if span}
+        # In the vector, the gaps come after the rolls.
         self.last_gap = max(self.spans)
 
     def _flat(self, figures: dict[str, Any]) -> Tensor:

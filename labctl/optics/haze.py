@@ -12,7 +12,7 @@ from torch import Tensor
 
 Haze = NDArray[np.float32]
 
-# In rms widths.
+# How far a blur reaches round a detector, in its rms widths.
 _REACH = 2.5
 
 

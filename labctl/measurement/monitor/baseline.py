@@ -16,6 +16,7 @@ Changes = NDArray[np.float64]
 _DISTINCT, _FAULTY = 2.5, 5.0
 # The scatter of so few looks may well be half of the true one.
 _FEW_LOOKS = 3
+# Unless a reference allows more, no change of more than so many tolerances passes for noise.
 MOST_TOLERANCES = 2.0
 
 
