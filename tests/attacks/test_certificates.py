@@ -158,7 +158,7 @@ def test_the_job_estimates_for_the_bench_and_tests_that_with_light(model, tmp_pa
     assert 0 < found["estimated_bench_accuracy"] <= found["certified_accuracy"]
     assert found["certified_accuracy"] <= found["attacked_accuracy"] <= found["clean_accuracy"]
     assert found["bench_margin"] > 0 and found["fooled_with_light"] == 0
-    rows = Record(found["record"]).rows(attacks.Certificate)
+    rows = Record(found["record"]).rows("Certificate")
     assert np.mean([row["certified_flips"] >= 4 for row in rows]) == found["certified_accuracy"]
     assert "estimate" in (tmp_path / "r.html").read_text("utf-8")
 
