@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labctl.bench import Bench
-from labctl.core.errors import InputError
 from labctl.data import LabelledImages
 from labctl.measurement.answers import Answered
 from labctl.measurement.deployment import Reading
@@ -17,7 +16,7 @@ from labctl.models.ensembles.ensemble import Ensemble
 from labctl.models.ensembles.passive import PassiveLayers, PassiveNetwork, scores_of
 from labctl.models.prediction import Predictor
 from labctl.models.scores import Scores
-from labctl.models.shot_noise import counted
+from labctl.models.shot_noise import check_in_the_model, counted
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Vector
 from labctl.training.feasibility import choose_device
@@ -70,8 +69,7 @@ def evaluate_ensemble(
 ) -> EnsembleScores:
     """Classify the images on the bench or, if `bench` is None, by exact propagation."""
     ensemble, classes = params.ensemble, params.images.classes
-    if bench is not None and params.photons is not None:
-        raise InputError("A bench has its own noise. Leave out --photons, or the bench.")
+    check_in_the_model(params.photons, bench)
 
     def each_of(powers: Tensor) -> NDArray[np.float64]:
         """From (image, member, detector) to (member, image, label)."""

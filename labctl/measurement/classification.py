@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from labctl.bench import Bench
@@ -13,8 +14,10 @@ from labctl.measurement.monitor.reader import CheckedReader
 from labctl.models.classifier import Classifier
 from labctl.models.feasibility import overlapping_detectors
 from labctl.models.input_modes import Inputs
+from labctl.models.light_cost import LightCost, light_cost
 from labctl.models.prediction import Predictor
 from labctl.models.scores import Comparison, Scores
+from labctl.models.shot_noise import check_in_the_model, counted
 from labctl.runs import Event, RunContext, emits
 from labctl.runs.events import Counts, Image, Levels, Vector
 
@@ -85,6 +88,27 @@ class Evaluation:
         object.__setattr__(self, "images", self.model.fair_test(self.images))
 
 
+@dataclass(frozen=True)
+class CostedEvaluation(Evaluation):
+    """It has `evaluate` return a `CostedComparison`.
+
+    With `photons`, the model's detectors have the shot noise of so many photons for each image
+    and member, drawn from `noise_seed`.
+    """
+
+    photons: float | None = None
+    noise_seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CostedComparison(Comparison):
+    """With what the answers cost in light, and in time if a bench has read several images."""
+
+    cost: LightCost
+    images_per_s: float | None
+    noiseless_accuracy: float
+
+
 @emits(Predicted, Measured, Example, RawFrame, CheckedReader)
 class Evaluator:
     def __init__(
@@ -93,11 +117,31 @@ class Evaluator:
         """Without `keep_patterns`, only the first image of each class has its pattern recorded."""
         self.predictor, self._run, self._keep_patterns = Predictor(model), run, keep_patterns
         self.reader = None if bench is None else CheckedReader(bench, model, run)
+        self._clock = None if bench is None else bench.camera.clock
+        # Each reading of the last set: its image's index, and its time on the bench's clock.
+        self._readings: list[tuple[int, float]] = []
 
-    def compare(self, images: Inputs, classes: NDArray[np.int64], condition: str) -> Comparison:
-        """`condition` names the set in the record, such as "clean" or "attacked"."""
+    @property
+    def images_per_s(self) -> float | None:
+        """From the last set's first reading to its last. An image that is repeated counts once."""
+        further = len({index for index, _ in self._readings}) - 1
+        if further < 1 or (taken_s := self._readings[-1][1] - self._readings[0][1]) <= 0:
+            return None
+        return further / taken_s
+
+    def compare(
+        self,
+        images: Inputs,
+        classes: NDArray[np.int64],
+        condition: str,
+        predicted: Scores | None = None,
+    ) -> Comparison:
+        """`condition` names the set in the record, such as "clean" or "attacked".
+
+        `predicted` is the model's answer, if that is known already.
+        """
         emit, levels = self._run.emit, self.predictor.model.input_levels
-        predicted = Scores(classes, self.predictor.powers(images))
+        predicted = predicted or Scores(classes, self.predictor.powers(images))
         emit(Predicted(condition, classes.astype(float), predicted.powers.astype(np.float32)))
         examples = np.unique(classes, return_index=True)[1].tolist()
         for index in examples:
@@ -106,13 +150,15 @@ class Evaluator:
         if self.reader is None:
             return Comparison(predicted, None, self.predictor.model.labels)
 
-        powers = {}
+        powers, self._readings = {}, []
         for (its_set, index), row in self._run.earlier(Measured).items():
             if its_set == condition:
                 powers[index] = row["powers"]
                 self._run.display(Measured(**{k: v for k, v in row.items() if k != "time_s"}))
 
         def keep(index: int, reading: Reading) -> tuple[Measured, Counts | None]:
+            assert self._clock is not None
+            self._readings.append((index, self._clock.now_s()))
             shown, true_class = levels(images[index]), int(classes[index])
             measured = (reading.powers, reading.pattern, reading.shot.exposure_s)
             # A display follows at once, but the record waits for the bench's next check.
@@ -139,7 +185,35 @@ def evaluate(bench: Bench | None, params: Evaluation, run: RunContext) -> Compar
     images = params.model.inputs(params.images)
     if overlap := overlapping_detectors(params.model):
         run.warn(overlap)
+    if isinstance(params, CostedEvaluation):
+        return _costed(bench, params, images, run)
     found = Evaluator(bench, params.model, run).compare(images, params.images.classes, "clean")
     for warning in found.chance_warnings():
         run.warn(warning)
     return found
+
+
+def _costed(
+    bench: Bench | None, params: CostedEvaluation, images: Inputs, run: RunContext
+) -> CostedComparison:
+    model, classes, photons = params.model, params.images.classes, params.photons
+    check_in_the_model(photons, bench)
+    if photons is not None:
+        each = "image" if len(model.members) == 1 else "image and member"
+        run.say(f"The detectors have the shot noise of {photons:.3g} photons for each {each}.")
+    evaluator = Evaluator(bench, model, run)
+    exact = evaluator.predictor.detector_powers(images)
+    noisy = counted(torch.from_numpy(exact), photons, np.random.default_rng(params.noise_seed))
+    predicted, noiseless = (Scores(classes, model.per_label(one)) for one in (noisy.numpy(), exact))
+    found = evaluator.compare(images, classes, "clean", predicted)
+    # Too few photons are no fault of the images.
+    for warning in replace(found, model=noiseless).chance_warnings():
+        run.warn(warning)
+    return CostedComparison(
+        found.model,
+        found.bench,
+        found.labels,
+        cost=light_cost(model, exact),
+        images_per_s=evaluator.images_per_s,
+        noiseless_accuracy=noiseless.accuracy,
+    )

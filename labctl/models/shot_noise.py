@@ -4,6 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labctl.core.errors import InputError
+
+
+def check_in_the_model(photons: float | None, bench: object) -> None:
+    """Raises InputError if there are both `photons` and a `bench`."""
+    if bench is not None and photons is not None:
+        raise InputError("A bench has its own noise. Leave out --photons, or the bench.")
+
 
 def counted(powers: Tensor, photons: float | None, rng: np.random.Generator) -> Tensor:
     """Shares of the light, as detectors that count every photon would measure them."""

@@ -80,6 +80,10 @@ class Result(BaseModel):
         """For the window, a report and an export."""
         return []
 
+    def report_lines(self) -> dict[str, str]:
+        """Figures in words, by their headings, for the head of a report."""
+        return {}
+
     def _cells(self) -> dict[str, str]:
         spoken = {name: value for name, value in self._given().items() if name not in self.unspoken}
         return {name: as_text(value, self.is_share(name)) for name, value in spoken.items()}

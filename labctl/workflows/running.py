@@ -109,7 +109,7 @@ def _write_report(spec: Job, result: Result, records: list[Path]) -> None:
             found = result.to_dict()
             titles = {"measured_in": "Measured in the", "identity": "Calibration"}
             headline = {title: found[key] for key, title in titles.items() if key in found}
-            write_report(path, records, headline, summary=charts)
+            write_report(path, records, headline | result.report_lines(), summary=charts)
 
 
 def _from_parameters(record: Record) -> Job:
