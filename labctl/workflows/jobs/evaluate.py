@@ -35,7 +35,7 @@ class Evaluated(WithReadout, Measured):
     images_per_s: float | None = None
 
     def report_lines(self) -> dict[str, str]:
-        lossless = "in the model, without the losses of panels and polarisers"
+        lossless = "in the model, without the fixed losses of glass and polarisers"
         lines = {}
         if self.noiseless_accuracy is not None:
             lines["Accuracy with shot noise"] = f"{self.accuracy:.1%}"
