@@ -40,7 +40,9 @@ def light_cost(model: Classifier, powers: NDArray[np.float64]) -> LightCost:
 
 
 def photons_needed(model: Classifier, powers: NDArray[np.float64]) -> float | None:
-    """For each member. It is None if no number is enough, as when the answers are ties."""
+    """For each member. It is None if there are too few images, or if no number is enough."""
+    if len(powers) * SPOILT_SHARE < 1:  # One close image would decide the figure.
+        return None
     repeats = math.ceil(_FEWEST_TRIALS / len(powers))
     answers = np.tile(model.per_label(powers).argmax(1), repeats)
     trials = torch.from_numpy(powers).repeat(repeats, 1)

@@ -19,6 +19,10 @@ from tests.support import random_model, small_bench
 SCATTER = 0.25
 
 
+def images_like(powers, count=100):
+    return np.tile(powers, (count, 1))
+
+
 @pytest.fixture
 def saved(small_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -30,7 +34,7 @@ def test_with_one_lit_detector_an_image_needs_only_not_to_stay_dark():
     readout = dataclasses.replace(plain, readout=LinearReadout(np.eye(3, dtype=np.float32)))
     pairs = dataclasses.replace(plain, detectors=plain.detectors * 2)
     for model in (plain, readout, pairs):
-        cost = light_cost(model, 1e-3 * np.eye(1, len(model.detectors)))
+        cost = light_cost(model, images_like(1e-3 * np.eye(1, len(model.detectors))))
         assert cost.share_on_detectors == pytest.approx(1e-3)
         # No photon arrives with a chance of exp(-photons × share).
         assert cost.photons_per_image == pytest.approx(math.log(100) / 1e-3, rel=SCATTER)
@@ -39,20 +43,21 @@ def test_with_one_lit_detector_an_image_needs_only_not_to_stay_dark():
 
 
 def test_two_close_detectors_must_differ_by_more_than_their_noise():
-    cost = light_cost(random_model(), np.array([[0.010, 0.011, 0.0]]))
+    cost = light_cost(random_model(), images_like([0.010, 0.011, 0.0]))
     # A normal variable exceeds 2.326 standard deviations once in a hundred times.
     assert cost.photons_per_image == pytest.approx(2.326**2 * 0.021 / 0.001**2, rel=SCATTER)
 
 
 def test_an_ensemble_pays_for_each_member():
     ensemble = BenchEnsemble(random_model().members * 2, np.ones((2, 3), np.float32), {})
-    cost = light_cost(ensemble, np.array([[1e-3, 0, 0, 0, 0, 0]]))
+    cost = light_cost(ensemble, images_like([1e-3, 0, 0, 0, 0, 0]))
     assert cost.share_on_detectors == pytest.approx(5e-4)
     assert cost.photons_per_image == pytest.approx(2 * math.log(100) / 1e-3, rel=SCATTER)
 
 
-def test_no_light_is_enough_for_a_tie():
-    assert light_cost(random_model(), np.array([[0.25, 0.25, 0.0]])) == LightCost(0.5)
+def test_no_photons_are_given_for_ties_or_for_few_images():
+    assert light_cost(random_model(), images_like([0.25, 0.25, 0.0])) == LightCost(0.5)
+    assert light_cost(random_model(), images_like([0.5, 0.0, 0.0], 99)) == LightCost(0.5)
 
 
 def test_a_sweep_gives_accuracy_against_photons(saved, small_model, digits):
