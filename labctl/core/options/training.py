@@ -149,7 +149,7 @@ class TrainingSettings(Settings):
             return self._filled(steps, 44 + 84 * more, 0, 0.5, warm)
         if self.effort == "full" and self.input_mode != "binary":
             # Shades hold more detail than binary images do, and it takes long to learn.
-            return self._filled(200 + 700 * more, 96 + 96 * more, 8, 0.6 - 0.1 * more, warm)
+            return self._filled(200 + 520 * more, 96 + 96 * more, 8, 0.6 - 0.1 * more, warm)
         if self.effort == "full":
             return self._filled(100 + 350 * more, 96 + 48 * more, 8, 0.6 - 0.1 * more, warm)
         # Warped images take longer to learn.
