@@ -53,7 +53,7 @@ class ModelPage(Page):
             self.session.load_model(path, data, partial(self.run, spec, resumes))
 
     def begin(self, spec: Any, job: RunningJob) -> None:
-        if self.session.loaded is not None:
+        if Deploy in self.jobs and self.session.loaded is not None:
             job.around = partial(_leaving_up, self.session.loaded.model)
 
 
@@ -91,7 +91,7 @@ class BatchPage(ModelPage):
 
 
 def _leaving_up(model: Classifier, control: ManualControl, work: Callable[[], Any]) -> Any:
-    """After a job on the bench its model stays up, to answer single images."""
+    """On a page that shows single images, the model stays up after a job, to answer them."""
     result = work()
     control.deploy(model)
     return result

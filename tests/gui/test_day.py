@@ -76,6 +76,7 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
     accuracy, (band,) = series_of(page.curve)["Attacked, simulated bench"].y, page.curve.chart.bands
     assert len(series_of(page.curve)) == 5 and accuracy[1] < accuracy[0]
     assert len(band.x) == 2 and all(band.low <= band.high)
+    assert desk.session.bench.shutter_blocking and not desk.session.deployed
     assert {record.status for record in desk.records()} == {"completed"} and not desk.trouble
 
 
