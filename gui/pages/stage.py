@@ -105,6 +105,7 @@ class StagePage(ModelPage):
         session = self.session
         self.models.offer({str(path): path.stem for path in session.models})
         self.models.choose(str(session.loaded.path) if session.loaded else "")
+        self.models.setEnabled(not session.needs_no_job())
         self.monitor.offer({key: f"on {one.name() or key}" for key, one in self._screens().items()})
         super().refresh()
 
@@ -133,6 +134,10 @@ class StagePage(ModelPage):
     def _switch(self, path: Path) -> None:
         """If the light is on, the other model takes the place of this one on the SLMs."""
         session, before = self.session, self.session.loaded
+        # Other pages would show a running job's results as the new model's.
+        if lack := session.needs_no_job():
+            session.troubled.emit(f"The model cannot be changed now. {lack}")
+            return
 
         def exchange() -> None:
             loaded = session.loaded

@@ -5,12 +5,14 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
 
+from gui.jobs import RunningJob
 from labctl.devices import DeviceTimeout
 from tests.support import world_of
 
@@ -102,6 +104,18 @@ def test_the_same_attack_fails_on_the_defended_model_even_if_it_comes_in_mid_pla
     desk.wait()
     assert page.director.scene.flips > before and not page.player.reel and not desk.trouble
     assert page.director.scene.model is desk.session.loaded.model is desk.session.bench.deployed
+
+
+def test_the_model_stays_while_a_job_runs(ready, qtbot):
+    desk, page, before, go_on = ready, ready.window.stage, ready.session.loaded, threading.Event()
+    desk.click(page.present)
+    desk.session.start(RunningJob("A test run", on_bench=False), lambda _: go_on.wait(60))
+    qtbot.keyClick(page.presenter, Qt.Key.Key_M)
+    was_offered, note = page.models.isEnabled(), page.presenter.note.text()
+    go_on.set()
+    desk.wait()
+    assert desk.session.loaded is before and "A test run" in note
+    assert page.models.isEnabled() and not was_offered
 
 
 def test_a_pulled_camera_ends_the_play_and_leaves_no_old_light(ready, monkeypatch):
