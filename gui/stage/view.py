@@ -80,7 +80,8 @@ class StageView(QWidget):
         self.canvas.stroke_ended.connect(director.find_turning)
         self.clean, self.attacked = CaseRow(Picture("Clean", "")), CaseRow(self.canvas)
         self.headline = Text().emphasise(1.15).reserve(2)
-        self.proof, self.control = Text().emphasise().reserve(1), Text().reserve(1)
+        self.proof, self.control = Text().emphasise().reserve(2), Text().reserve(2)
+        self.proof.setAlignment(Qt.AlignmentFlag.AlignLeft)
         self.control.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         explain_with(self.slider, f"{_BUDGET} Arrow keys step it.")
@@ -164,4 +165,6 @@ class StageView(QWidget):
             return "Seeking a proof…"
         if flips <= 0:
             return "There is no proof for this input."
-        return f"Proved: in the model, no attack exists with {flips} or fewer flips."
+        pixels = "" if scene.job.erase else " of dark pixels"
+        place = "" if scene.job.mask is None else " inside the mask"
+        return f"Proved: in the model, no attack exists with {flips} or fewer flips{pixels}{place}."

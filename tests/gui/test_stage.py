@@ -50,7 +50,8 @@ def test_two_clicks_and_a_stroke_fool_the_light_and_give_the_figure(ready, tmp_p
     scene = play(desk)
     turning, proved = page.director.turning, page.director.proved_flips
     assert f"at {turning} flipped pixels" in view.headline.text()
-    assert 0 < proved < turning and f"no attack exists with {proved} or" in view.proof.text()
+    assert 0 < proved < turning
+    assert f"no attack exists with {proved} or fewer flips of dark pixels." in view.proof.text()
     assert view.attacked.measured.shares.title[0] == view.attacked.predicted.shares.title[0] == "✗"
     orange = view.canvas.pixels[..., 0] != view.canvas.pixels[..., 2]
     assert np.array_equal(orange, scene.changed)
