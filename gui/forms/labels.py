@@ -1,5 +1,7 @@
 """A form's labels follow its data."""
 
+import string
+from collections.abc import Iterable
 from pathlib import Path
 
 from gui.forms.spec_form import SpecForm
@@ -13,20 +15,19 @@ def let_labels_follow(session: Session, form: SpecForm) -> None:
     data, labels = form["data"], form["labels"]
     usual = offered = labels.text()
 
-    def take(source: str, found: list[str]) -> None:
+    def take(source: str | None, found: Iterable[str], offer: str) -> None:
         nonlocal offered
-        typed = [label.strip() for label in labels.text().split(",")]
-        if source == data.get() and (labels.text() == offered or not set(typed) <= set(found)):
-            labels.setText(offered := ",".join(found))
+        typed = {label.strip() for label in labels.text().split(",")}
+        if source == data.get() and (labels.text() == offered or not typed <= set(found)):
+            labels.setText(offered := offer)
 
     def follow() -> None:
-        nonlocal offered
         source = data.get()
         if source and not data_name(source) and Path(source) != SAMPLE:
             session.file_worker.submit(
-                lambda: labels_in(Path(source)), lambda found: take(source, found)
+                lambda: labels_in(Path(source)), lambda found: take(source, found, ",".join(found))
             )
-        elif labels.text() == offered:  # The sets that labctl knows by name share their labels.
-            labels.setText(offered := usual)
+        else:  # The sets that labctl knows by name are all labelled with the digits.
+            take(source, string.digits, usual)
 
     data.chosen.connect(follow)

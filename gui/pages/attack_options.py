@@ -45,7 +45,8 @@ class AttackOptions(Group):
     @property
     def largest_move(self) -> float:
         """The most that a pixel of a grey or a phase input may move."""
-        return self.kind["phase_rad" if self.input_mode == "phase" else "grey_move"].get()
+        name = "phase_rad" if self.input_mode == "phase" else "grey_move"
+        return self.kind.value().get(name, AttackModel.model_fields[name].default)
 
     def suit(self, loaded: LoadedModel) -> None:
         model = loaded.model

@@ -232,6 +232,8 @@ class DeployPage(BatchPage):
     def _change_data(self) -> None:
         if (loaded := self.session.loaded) is not None:
             source = self.data.get()
+            # Until the others are loaded, which may fail, a run uses these.
+            self.data.put(loaded.data)
             self.session.load_model(loaded.path, Path(source) if source else None)
 
     def _export(self, folder: Path) -> None:

@@ -147,6 +147,7 @@ class RobustnessPage(BatchPage):
             self.options.use_mask(spec.mask)
         if isinstance(spec, AttackModel | Certify) and spec.budget is not None:
             self.budget.set_si(spec.budget)
+            self.outcome.clear()
         if isinstance(spec, MeasureRobustness):
             self._place = self.session.place
             if spec.budgets:

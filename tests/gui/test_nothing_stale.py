@@ -103,6 +103,8 @@ def test_the_labels_follow_the_data(desk, own_data):
     form["data"].choose(own_data)
     desk.wait()
     assert form["labels"].text() == "dog,cat"
+    form["data"].choose("")
+    assert form["labels"].text() == usual
 
 
 def test_a_job_with_a_bench_of_its_own_does_not_move_the_shutters_sign(connected):

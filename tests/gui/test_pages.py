@@ -255,6 +255,7 @@ def test_a_phase_model_is_attacked_and_defended_and_offered_nothing_else(
         desk.wait()
         assert page.main.isEnabled() == (not desk.window.stage.put.needs()) == (not is_ideal)
     assert page.options.method == "phase" and not page.certify.isEnabled()
+    desk.type(page.options.kind["phase_rad"], "")
     desk.type(page.count["limit"], 3)
     desk.type(page.points, 3)
     desk.click(page.main)
