@@ -30,6 +30,9 @@ class FileKind:
     suffix: str = ""
 
 
+FIGURE_FILE = FileKind(
+    "Save the figure", "save", "exports", ("Figures (*.pdf *.svg *.png)",), suffix="pdf"
+)
 REPORT_FILE = FileKind("Save the report", "save", "exports", ("Web pages (*.html)",), "html")
 
 

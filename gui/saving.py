@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QMenu, QWidget
 
-from gui.dialogs import FileKind, pick_path
+from gui.dialogs import FIGURE_FILE, FileKind, pick_path
 from gui.session import Session
 from gui.widgets.camera import CameraView
 from gui.widgets.confusion import ConfusionView
@@ -21,9 +21,6 @@ from labctl.reports import charts
 from labctl.reports.charts import Drawing
 from labctl.runs.csv_export import write_table
 
-_FIGURE = FileKind(
-    "Save the figure", "save", "exports", ("Figures (*.pdf *.svg *.png)",), suffix="pdf"
-)
 _DATA = FileKind("Save the data", "save", "exports", ("Tables (*.csv)",), suffix="csv")
 _FOLDER = FileKind("Choose a folder for the plots", "folder", "exports")
 
@@ -66,7 +63,7 @@ class PlotSaver(QObject):
         menu = QMenu(self._window)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         save = partial(self._submit, lambda path: iter([_write(drawing, path)]))
-        for text, kind in (("Save as a &figure…", _FIGURE), ("Save as &data…", _DATA)):
+        for text, kind in (("Save as a &figure…", FIGURE_FILE), ("Save as &data…", _DATA)):
             name = f"{slug(drawing.title)}.{kind.suffix}"
             menu.addAction(text, partial(pick_path, self._window, self._session, kind, save, name))
         return menu

@@ -7,7 +7,7 @@ from typing import Any
 
 from PySide6.QtGui import QGuiApplication, QHideEvent, QScreen, QShowEvent
 
-from gui.dialogs import FileKind
+from gui.dialogs import FIGURE_FILE, FileKind
 from gui.forms.file_kinds import MODEL_FILE
 from gui.jobs import RunningJob
 from gui.pages.attack_options import AttackOptions
@@ -26,7 +26,6 @@ from labctl.reports.stage_figures import save_animation, stage_figure
 from labctl.runs import RunContext, Runner
 from labctl.workflows import Deploy
 
-_FIGURE = FileKind("Save the figure", "save", "exports", ("Figures (*.pdf *.svg *.png)",), "pdf")
 _ANIMATION = FileKind("Save the animation", "save", "exports", ("Animations (*.gif)",), "gif")
 
 
@@ -121,8 +120,8 @@ class StagePage(ModelPage):
 
     def _follow_director(self) -> None:
         director = self.director
-        if (self.index.whole, self.index.maximum()) != (director.index + 1, director.images):
-            self.index.count_to(director.images)
+        if (self.index.whole, self.index.maximum()) != (director.index + 1, director.image_count):
+            self.index.count_to(director.image_count)
             self.index.set_si(director.index + 1)
         for button in (self.figure, self.animation):
             button.refresh()
@@ -193,7 +192,7 @@ class StagePage(ModelPage):
             run.say(figure.notes)
             return figure.save(path, loaded.path.name)
 
-        self.pick(_FIGURE, partial(self._save, write), "attack.pdf")
+        self.pick(FIGURE_FILE, partial(self._save, write), "attack.pdf")
 
     def _save_animation(self) -> None:
         reel = list(self.player.reel)

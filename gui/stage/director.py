@@ -74,7 +74,7 @@ class Director(QObject):
         return most_pixels(self.session.loaded.model) if self.session.loaded else 1
 
     @property
-    def images(self) -> int:
+    def image_count(self) -> int:
         loaded = self.session.loaded
         return len(loaded.test) if loaded and loaded.test else 1
 
@@ -109,7 +109,7 @@ class Director(QObject):
         self._follow_session()
 
     def show_image(self, index: int) -> None:
-        self.index, self.strokes, self.painted = index % self.images, None, None
+        self.index, self.strokes, self.painted = index % self.image_count, None, None
         self.start_afresh()
 
     def show_drawing(self, strokes: NDArray[np.uint8]) -> None:
@@ -164,7 +164,7 @@ class Director(QObject):
         loaded = self.session.loaded
         assert loaded is not None
         self._helpers = loaded, Stager(loaded.predictor), StageProver(loaded.predictor)
-        self.index, self.budget = min(self.index, self.images - 1), min(self.budget, self.most)
+        self.index, self.budget = min(self.index, self.image_count - 1), min(self.budget, self.most)
         if self.painted is not None and len(self.painted) != loaded.model.geometry.input_px:
             self.painted = None
         self.start_afresh()

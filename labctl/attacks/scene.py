@@ -14,8 +14,6 @@ from labctl.models.classifier import Classifier
 from labctl.models.input_modes import Inputs
 from labctl.runs import Record
 
-BY_HAND = "by hand"
-
 
 @dataclass(frozen=True, eq=False)
 class Light:
@@ -67,11 +65,6 @@ class Scene:
     def is_drawing(self) -> bool:
         """Whether the input comes from no data set."""
         return not self.job.images.split
-
-    @property
-    def method(self) -> str:
-        """The attack's name, or `BY_HAND`."""
-        return BY_HAND if self.is_painted else self.job.method
 
     @property
     def changed(self) -> NDArray[np.bool_]:

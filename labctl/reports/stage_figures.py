@@ -103,7 +103,7 @@ def save_animation(scenes: Iterable[Scene], path: Path) -> Path:
 def _caption(scene: Scene, is_measured: bool) -> str:
     label = scene.model.labels[scene.true_class]
     subject = "A drawing that the model reads as" if scene.is_drawing else "A test image of"
-    how = "painted by hand" if scene.is_painted else f"chosen by the {scene.method} attack"
+    how = "painted by hand" if scene.is_painted else f"chosen by the {scene.job.method} attack"
     measured = f", and then the same as measured on the {scene.bench}" if is_measured else ""
     return (
         f"{subject} “{label}”, (a) clean and (b) with {scene.change}, {how} and marked in orange. "

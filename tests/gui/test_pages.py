@@ -231,7 +231,7 @@ def test_every_attack_runs_under_the_slider_within_its_mask(with_model, tmp_path
         page.options.kind["method"].choose(method)
         desk.wait()
         flipped = page.director.scene.changed
-        assert page.director.scene.method == method
+        assert page.director.scene.job.method == method
         assert 0 < flipped.sum() == np.tril(flipped).sum() <= 300, method
 
 

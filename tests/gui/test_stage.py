@@ -184,7 +184,7 @@ def test_grey_and_phase_inputs_are_drawn_painted_and_moved(with_model, tmp_path,
     desk.type(page.view.budget, 900)
     desk.wait()
     scene = page.director.scene
-    assert (scene.method, scene.flips) == (mode, 900) and scene.attacked.measured
+    assert (scene.job.method, scene.flips) == (mode, 900) and scene.attacked.measured
     assert "moved by up to" in page.view.headline.text() and "binary" in page.view.proof.text()
     desk.stroke(page.view.canvas, (0.01, 0.01), (0.2, 0.01))
     painted = page.director.scene
