@@ -177,9 +177,8 @@ class MainWindow(QtWidgets.QMainWindow):
         if not lack.endswith(NO_MODEL):
             return None
         if session.bench is None:
-            return Way("Try a ready model", partial(bench.press, bench.ready), bench.ready.needs())
-        load = self.deploy.load
-        return Way("Load a model…", partial(self.deploy.press, load), load.needs())
+            return bench.way_by(bench.ready, "Try a ready model")
+        return self.deploy.way_by(self.deploy.load, "Load a model…")
 
     def _present(self) -> None:
         self.go_to(self.stage)

@@ -15,6 +15,7 @@ from gui.pages.bench_editor import BenchEditor
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.beam_path import BeamPath
+from gui.widgets.curtain import Way
 from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.slms import lit_part
@@ -95,7 +96,16 @@ class BenchPage(Page):
             Group("Connection", row(self.main, self.release)),
             Group("Doctor", *self.form.lines(), self.doctor),
         )
-        self.setLayout(row(controls, (column(self.diagram, (self.findings, 1)), 1)))
+        views = column(self.diagram, (self.findings, 1))
+        promise = "Your bench's beam path appears here, with the doctor's findings under it."
+        self.setLayout(row(controls, (self.once_filled(views, promise), 1)))
+
+    @property
+    def is_empty(self) -> bool:
+        return self.session.bench is None
+
+    def way(self) -> Way:
+        return self.way_by(self.ready, "Try a ready bench")
 
     def guide(self) -> str:
         bench = self.session.bench

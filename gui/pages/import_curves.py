@@ -74,10 +74,12 @@ class CurvesTab(QWidget):
         self.sheet.currentIndexChanged.connect(self._choose_sheet)
         self.form.on_edit(self.look)
 
-    def lay_out(self, *buttons: Button) -> None:
+    def lay_out(self, page: Page, *buttons: Button) -> None:
         options = Group("How to read them", ("Sheet", self.sheet), *self.form.lines())
         views = column((self.table, 1), self.verdict, (row(self.amplitude, self.phase), 1))
-        self.setLayout(row(side_panel(Group("Tables", self.tables), options, *buttons), (views, 1)))
+        controls = side_panel(Group("Tables", self.tables), options, *buttons)
+        promise = "A table's rows appear here, with the curves that labctl reads in them."
+        self.setLayout(row(controls, (page.once_filled(views, promise), 1)))
 
     def needs(self) -> str:
         if not self.tables.paths:

@@ -14,6 +14,7 @@ from gui.jobs import RunningJob
 from gui.pages.import_curves import CurvesTab
 from gui.pages.page import Page
 from gui.session import Session
+from gui.widgets.curtain import Curtain, Way
 from gui.widgets.fields import Button, Switch, Text
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from gui.widgets.pictures import Picture, tones
@@ -50,7 +51,7 @@ class ImportPage(Page):
         self.notes, self.tabs = Text(), QTabWidget(documentMode=True)
         self._said: list[str] = []
         self._frame: tuple[Path | None, NDArray[np.uint8] | None] = (None, None)
-        # The table that each kind of job wrote last.
+        # The file that each kind of job wrote last.
         self.written: dict[type[Job], Path] = {}
         self._add_curves()
         self._add_masks()
@@ -58,6 +59,28 @@ class ImportPage(Page):
         self.tabs.currentChanged.connect(self._turn)
         self.setLayout(column((self.tabs, 1), self.notes))
         self._turn()
+
+    @property
+    def is_empty(self) -> bool:
+        shown = (self.curves.tables.paths, self.written.get(ImportMasks), self._frames)
+        return not shown[self.tabs.currentIndex()]
+
+    def way(self) -> Way:
+        if self.main is self.take_curves:
+            return self.way_by(self.curves.tables.browse, "Add a table…")
+        if self.main is self.fit:
+            browse_for_folder = self.fringes["folder"].menu.actions()[0]
+            return Way("Choose a folder of frames…", browse_for_folder.trigger)
+        if not self.masks["masks"].paths:
+            return self.way_by(self.masks["masks"].browse, "Add the masks…")
+        return super().way()
+
+    def forget_model(self) -> None:
+        loaded = self.session.loaded
+        if loaded is None or loaded.path != self.written.get(ImportMasks):
+            self.written.pop(ImportMasks, None)
+            if self.main is self.take_masks:
+                self.notes.clear()
 
     def guide(self) -> str:
         ready = (
@@ -136,7 +159,7 @@ class ImportPage(Page):
             lambda: "" if ImportCurves in self.written else "Import the curves first.",
         )
         self.curves.tables.changed.connect(self._forget_import)
-        self.curves.lay_out(self.take_curves, self.use)
+        self.curves.lay_out(self, self.take_curves, self.use)
         self.tabs.addTab(self.curves, "Curves")
 
     def _add_masks(self) -> None:
@@ -152,7 +175,8 @@ class ImportPage(Page):
             Group("Curves, if not those in use", form["curves"]),
             self.take_masks,
         )
-        self.tabs.addTab(holder(row(controls, (self.strip, 1))), "Masks")
+        strip = self.once_filled(self.strip, "The masks appear here once they are imported.")
+        self.tabs.addTab(holder(row(controls, (strip, 1))), "Masks")
 
     def _add_fringes(self) -> None:
         self.fringes = form = self.form_for(FitFringes, "folder", *_FRINGE_OPTIONS)
@@ -167,7 +191,8 @@ class ImportPage(Page):
         self.phase = Plot(curve_chart("phase_rad"), "The fitted phase appears here.")
         options = Group("How to read them", *form.lines(*_FRINGE_OPTIONS), Text(_AS_FIELDS))
         controls = side_panel(Group("Frames", form["folder"]), options, self.fit, self.onwards)
-        views = column((self.frame, 1), (self.phase, 1))
+        promise = "A frame of the fringes appears here, and then the phase that is fitted to them."
+        views = self.once_filled(column((self.frame, 1), (self.phase, 1)), promise)
         self.tabs.addTab(holder(row(controls, (views, 1))), "Fringe sweep")
 
     def _needs_masks(self) -> str:
@@ -180,6 +205,7 @@ class ImportPage(Page):
 
     def _turn(self) -> None:
         self.main = (self.take_curves, self.take_masks, self.fit)[self.tabs.currentIndex()]
+        self.curtain = self.tabs.currentWidget().findChild(Curtain)
         self.notes.clear()
         self.session.changed.emit()
 

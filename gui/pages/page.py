@@ -73,7 +73,7 @@ class Page(QWidget):
     def once_filled(self, views: Part, promise: str) -> Curtain:
         """The `views`, which give way to the `promise` and one button while the page is empty."""
         self.curtain = Curtain(
-            views if isinstance(views, QWidget) else holder(views), promise, self._way
+            views if isinstance(views, QWidget) else holder(views), promise, self.way
         )
         return self.curtain
 
@@ -184,9 +184,13 @@ class Page(QWidget):
     def pick(self, kind: FileKind, chosen: Callable[[Path], None], name: str = "") -> None:
         pick_path(self, self.session, kind, chosen, name)
 
-    def _way(self) -> Way:
-        lack = self.main.needs()
-        return self.remedy(lack) or Way(self.main.text(), partial(self.press, self.main), lack)
+    def way(self) -> Way:
+        """The one button of the page while it is empty."""
+        return self.remedy(self.main.needs()) or self.way_by(self.main)
+
+    def way_by(self, button: Button, text: str = "") -> Way:
+        """The way that presses one of the page's own buttons."""
+        return Way(text or button.text(), partial(self.press, button), button.needs())
 
     def _ended(self) -> None:
         self.job = None

@@ -13,6 +13,7 @@ from gui.dialogs import FileKind
 from gui.jobs import RunningJob
 from gui.pages.page import Page
 from gui.session import Session
+from gui.widgets.curtain import Way
 from gui.widgets.fields import Button, Text
 from gui.widgets.layouts import Group, column, row, side_panel
 from gui.widgets.tables import Table
@@ -46,10 +47,7 @@ class QueuePage(Page):
         self._paused = False
         # The queue's file, and when it had last been changed.
         self._seen: object = None
-        self.table = Table(
-            "Press “Add to queue” on any page, and its job appears here.",
-            *("No.", "Job", "Name", "Status", "Needs a person", "Result"),
-        )
+        self.table = Table("", "No.", "Job", "Name", "Status", "Needs a person", "Result")
         self.table.itemSelectionChanged.connect(self.refresh)
         self.details = Text()
         self.form = self.form_for(RunQueue, "unattended")
@@ -81,7 +79,9 @@ class QueuePage(Page):
             Group("Selected job", row(self.up, self.down), row(self.cancel, self.retry)),
             Group("List", self.load, self.clear),
         )
-        self.setLayout(row(controls, (column((self.table, 1), self.details), 1)))
+        views = column((self.table, 1), self.details)
+        promise = "Press “Add to queue” on any page, and its job appears here."
+        self.setLayout(row(controls, (self.once_filled(views, promise), 1)))
         # The command line may change the queue too.
         timer = QTimer(self, interval=_POLL_MS)
         timer.timeout.connect(lambda: self._follow_file() if self.isVisible() else None)
@@ -95,6 +95,13 @@ class QueuePage(Page):
     @property
     def queue(self) -> JobQueue:
         return JobQueue(self.session.folder / "queue.json")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.rows
+
+    def way(self) -> Way:
+        return self.way_by(self.load, "Add jobs from a file…")
 
     def guide(self) -> str:
         waiting = [one for one in self.rows if one.status in _OPEN]

@@ -16,7 +16,8 @@ from gui.jobs import explain
 from gui.pages.page import Page
 from gui.pages.run_list import RunList
 from gui.pages.run_views import Look, RunViews, Sight
-from gui.session import Session
+from gui.session import NO_CALIBRATION, Session
+from gui.widgets.curtain import Way
 from gui.widgets.fields import Button, Line, Text, explain_with
 from gui.widgets.layouts import Group, column, holder, row, side_panel
 from labctl.core import files
@@ -88,6 +89,14 @@ class RecordsPage(Page):
         self._lay_out()
         self._select()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.table.entries
+
+    def way(self) -> Way:
+        """The first job that leaves a record is a calibration."""
+        return self.remedy(self.session.needs_controls() or NO_CALIBRATION) or super().way()
+
     def guide(self) -> str:
         return "Choose a run to see its figures, or several with Ctrl or Shift to compare them."
 
@@ -119,6 +128,7 @@ class RecordsPage(Page):
                 return
             if is_whole or len(found) > len(self.table.entries):
                 self.table.display([self._as_typed(entry) for entry in found])
+                self.refresh()
             if not is_whole:
                 self.session.file_worker.submit(step, done)
 
@@ -203,7 +213,8 @@ class RecordsPage(Page):
         lines: list[Any] = [self.name, self.note, *sources, *self.exporting.lines("images")]
         chosen = side_panel(Group("The chosen run", *lines))
         splitter = QtWidgets.QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        splitter.addWidget(self.table)
+        promise = "Each job that you run is listed here, with its result and its figures."
+        splitter.addWidget(self.once_filled(self.table, promise))
         splitter.addWidget(holder(row((self.views, 1), chosen)))
         splitter.setSizes([200, 320])
         runs = (self.again, self.resume, self.replay)

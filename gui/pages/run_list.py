@@ -123,7 +123,7 @@ class RunList(QtWidgets.QTableView):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if not self.listed:
-            paint_hint(self, "No run has those words." if self.entries else "No runs here yet.")
+            paint_hint(self, "No run has those words.")
 
     def _fill(self) -> None:
         header, top = self.horizontalHeader(), self.verticalScrollBar().value()

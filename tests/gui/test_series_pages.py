@@ -20,7 +20,9 @@ pytestmark = pytest.mark.gui
 def test_a_table_is_previewed_and_its_question_answered_before_it_is_imported(desk, tmp_path):
     page = desk.go(desk.window.importing)
     (path := tmp_path / "t.csv").write_text("GL;Power A;Power B;Phase\n0;4;1;0\n255;1;4;180")
-    desk.choose_path((tab := page.curves).tables.browse, path)
+    desk.choose_path(page.curtain.button, path)
+    tab = page.curves
+    assert tab.table.isVisible()
     assert "could be the light" in tab.verdict.text() and not page.main.isEnabled()
     assert [role.key for role in tab.roles] == ["grey", "intensity", "intensity", "phase"]
     tab.roles[1].choose("-")
@@ -40,7 +42,8 @@ def test_a_question_about_frames_leaves_no_older_curve_and_is_answered_as_it_say
         cv2.imwrite(str(folder / f"gray{grey:03}_{count:04}.png"), np.uint8(frame))
     page = desk.go(desk.window.importing)
     page.tabs.setCurrentIndex(2)
-    desk.browse(page.fringes["folder"], folder)
+    desk.choose_path(page.curtain.button, folder)
+    assert page.frame.isVisible()
     for name, text in (("reference", "0:20"), ("signal", "20:40"), ("names", '"gray{level}_*"')):
         desk.type(page.fringes[name], text)
     desk.click(page.main)
@@ -73,12 +76,17 @@ def test_fringes_become_curves_and_masks_a_model(desk, tmp_path):
     geometry = tiny_config().geometry.model_dump()
     layout = {"labels": [1, 2], "detectors": [[0, -8, 4, 4], [0, 4, 4, 4]], "geometry": geometry}
     (tmp_path / "layout.json").write_text(json.dumps(layout))
-    desk.choose_path(page.masks["masks"].browse, tmp_path / "masks.npy")
+    desk.choose_path(page.curtain.button, tmp_path / "masks.npy")
     desk.choose_path(page.masks["layout"].browse, tmp_path / "layout.json")
     desk.choose_path(page.masks["curves"].browse, curves)
     page.masks["phase_unit"].choose("rad")
     desk.click(page.main)
     assert (desk.session.loaded.model.levels == 120).all(), desk.trouble
+    assert page.strip.isVisible()
+    desk.session.loaded.model.save(tmp_path / "other.model")
+    desk.session.load_model(tmp_path / "other.model")
+    desk.wait()
+    assert not page.strip.isVisible() and not page.notes.text()
 
 
 def test_a_pages_job_is_swept_and_queued_and_outlives_the_window(start, tmp_path, pause):
