@@ -74,7 +74,9 @@ def test_two_models_are_compared(desk, tmp_path):
 
 
 def test_a_plot_saves_as_a_figure_and_as_data(desk, tmp_path, monkeypatch):
+    desk.window.train.has_results = True
     plot = desk.go(desk.window.train).loss
+    desk.wait(plot.isVisible)
     for step in (1, 2):
         plot.draw(TrainingStep(step, exact=True, loss=0.5 / step, accuracy=1))
     monkeypatch.setattr(
