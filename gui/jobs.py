@@ -11,6 +11,13 @@ from labctl.core.memory import memory_advice
 from labctl.measurement.manual import ManualControl
 
 
+def leaving_safe(control: ManualControl, work: Callable[[], Any]) -> Any:
+    """A command's bench is made safe as it closes, but the window's stays open after a job."""
+    result = work()
+    control.bench.make_safe()
+    return result
+
+
 @dataclass(eq=False)
 class RunningJob:
     title: str
@@ -21,8 +28,8 @@ class RunningJob:
     stop_early: threading.Event = field(default_factory=threading.Event)
     # The records that it has begun, oldest first.
     records: list[Path] = field(default_factory=list)
-    # Wraps a spec's work on the hardware thread, to tell the hand controls what it has changed.
-    around: Callable[[ManualControl, Callable[[], Any]], Any] = lambda _, work: work()
+    # Wraps a spec's work on the hardware thread, and decides how the bench is left.
+    around: Callable[[ManualControl, Callable[[], Any]], Any] = leaving_safe
     # A sweep or a queue, whose jobs the other pages have not begun and so do not draw.
     is_series: bool = False
     # Nothing is lost if it is cut short, so the window closes without asking.

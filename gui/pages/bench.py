@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 from gui import theme
 from gui.dialogs import present
 from gui.forms.file_kinds import BENCH_FILE
-from gui.jobs import RunningJob
+from gui.jobs import RunningJob, leaving_safe
 from gui.pages.bench_editor import BenchEditor
 from gui.pages.page import Page
 from gui.session import Session
@@ -259,7 +259,7 @@ def _noting_faults(control: ManualControl, doctor: Callable[[], Diagnosed]) -> D
     if control.faults:
         control.disconnect()
     try:
-        result = doctor()
+        result = leaving_safe(control, doctor)
     finally:
         if not control.connected:
             control.disconnect()

@@ -112,6 +112,7 @@ def test_the_doctor_names_a_remedy(desk):
     desk.click(desk.window.bench.doctor)
     findings = desk.window.bench.findings
     assert findings.item(0, 2).text() == "fault" and "laser is on" in findings.item(0, 3).text()
+    assert desk.session.bench.shutter_blocking
 
 
 def test_live_view(connected):
