@@ -78,13 +78,18 @@ class AlignmentOptimiser:
         return vector + directions @ torch.from_numpy(found.x)
 
     def in_deepest_ripple(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
-        """With the last gap at its best. Its ripples are the sharpest, and trap a descent."""
-        place = self.unknowns.last_gap
-        step = torch.zeros_like(vector).index_fill(0, torch.tensor(place), 1)
-        tried = [vector + step * self.unknowns.spans[place] * share for share in _SCAN]
-        return min(
-            tried, key=lambda one: self._residuals.mismatch(self.unknowns.values(one), chosen)
-        )
+        """With each gap in its best ripple, since the ripples trap a descent.
+
+        The last gap's are the sharpest, so it is scanned. Another may be a whole ripple out.
+        """
+        *others, last = self.unknowns.gaps
+        for place, shares in [(last, _SCAN), *((place, (0, -1, 1)) for place in others)]:
+            step = torch.zeros_like(vector).index_fill(0, torch.tensor(place), 1)
+            vector = min(
+                (vector + step * self.unknowns.spans[place] * share for share in shares),
+                key=lambda one: self._residuals.mismatch(self.unknowns.values(one), chosen),
+            )
+        return vector
 
     def deviations(self, vector: Tensor, chosen: Sequence[int]) -> Tensor:
         """Each unknown's standard error, from the steps that the parts of the picture ask for.

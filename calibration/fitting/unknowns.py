@@ -98,7 +98,7 @@ class Unknowns:
         in_units = (self._flat(spans) / self._expected)[self._free].tolist()
         self.spans = {place: span for place, span in enumerate(in_units) if span}
         # In the vector, the gaps come after the rolls.
-        self.last_gap = max(self.spans)
+        self.gaps = sorted(self.spans)[-len(geometry.gaps_m) :]
 
     def _flat(self, figures: dict[str, Any]) -> Tensor:
         return torch.cat(

@@ -154,7 +154,7 @@ def test_deploy_holds_until_ctrl_c(labctl, small_model):
         ("attack model --budget -1", "cannot be negative"),
         ("attack model --method magic", "no attack 'magic'"),
         ("attack model --target 3", "no label '3'"),
-        ("attack model --mask curve.csv", "cannot be read as an image"),
+        ("attack model --mask curve.csv", "Save the images as PNG or TIFF"),
         ("robustness model --budgets 0,-5", "cannot be negative"),
         ("robustness model --budgets 0;5", "budgets such as"),
         ("replay model", "not a labctl record"),
