@@ -89,7 +89,8 @@ class TwinModel:
         """The calibration with these terms in it."""
         before, names = self._calibration, vars(self._twin).keys() & terms.keys()
         learned: dict[str, Any] = {name: terms[name].detach().numpy() for name in names}
-        twin = replace(self._twin, **learned | {"haze": haze_of(terms)})
+        learned["haze"] = haze_of(terms)
+        twin = replace(self._twin, **learned)
         amplitudes, phases_rad = self._corrected(terms).detach().double().numpy()
         responses = [
             replace(response, amplitude=amplitude, phase_rad=phase_rad)
