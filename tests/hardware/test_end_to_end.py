@@ -1,5 +1,7 @@
 """The same routines on the same hidden bench: directly, and through drivers and emulators."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -33,8 +35,12 @@ def test_calibrating_deploying_and_classifying_match_the_simulator(tiny, tmp_pat
         )
         settings = TrainingSettings(basis_steps=30, exact_steps=0)
         model = runner.run(train, None, Training(dataset.training, driven, settings))
-        evaluation = Evaluation(model, dataset.test[:21])
-        expected, found = (runner.run(evaluate, one, evaluation).bench for one in benches)
+        # These two benches are the same one, under two names.
+        renamed = replace(model, calibration=replace(driven, provenance=direct.provenance))
+        expected, found = (
+            runner.run(evaluate, one, Evaluation(its, dataset.test[:21])).bench
+            for one, its in zip(benches, (renamed, model), strict=True)
+        )
 
     pairs = list(zip(direct.responses, driven.responses, strict=True))
     amplitude = max(np.abs(a.amplitude - b.amplitude).max() for a, b in pairs)

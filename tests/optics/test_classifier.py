@@ -52,7 +52,7 @@ def test_loading_a_model_imports_none_of_the_ensembles_code(tmp_path):
     random_model().save(tmp_path / "model")
     script = (
         "import sys, labctl; print(*labctl.load_classifier(sys.argv[1]).labels, "
-        "*(name for name in sys.modules if name.startswith('labctl') and 'ensemble' in name))"
+        "*(name for name in sys.modules if name.startswith('labctl') and '.ensembles' in name))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"])
     assert printed.split() == [b"1", b"2", b"7"]

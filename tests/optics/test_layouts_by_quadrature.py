@@ -26,7 +26,9 @@ MIXED = Geometry(
         PlaneOptions(pitch_m=18e-6, neuron_px=2, window_px=10),
     ),
 )
-LAYOUTS = TEMPLATES | {"mixed": MIXED}
+# The miniature's gaps are short already, so they are kept as they are by `random_model`.
+SMALL = TEMPLATES["small"].replace(gaps_m=[8 * gap_m for gap_m in TEMPLATES["small"].gaps_m])
+LAYOUTS = TEMPLATES | {"mixed": MIXED, "small": SMALL}
 DETECTORS = (Region(-4, -3, 3, 3), Region(1, 2, 3, 3))
 
 

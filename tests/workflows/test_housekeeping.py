@@ -101,7 +101,7 @@ def test_a_killed_preparation_keeps_only_the_parts_that_still_hold(digits, event
 
     killed = Preparation(spec, lab, config, config.geometry, digits.training)
     killed.keep_calibration(random_model().calibration)
-    killed.keep_model(random_model(), 1)
+    killed.keep_model(random_model())
     assert kept(spec) == (True, True) and not events
     assert kept(spec.replace(grey_levels=None)) == (True, False)
     assert events[0].text.endswith("made again, because of a change to the grey levels.")

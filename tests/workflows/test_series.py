@@ -16,6 +16,7 @@ from labctl import workflows as w
 from labctl.bench import save_bench_config
 from labctl.bench.templates import template_config
 from labctl.core.errors import Cancelled
+from labctl.core.intervals import wilson
 from labctl.runs import Notice, Progress
 from labctl.workflows.series import results
 from labctl.workflows.series.axes import read_axes
@@ -72,8 +73,9 @@ def test_a_sweep_ends_as_a_table_and_a_plot_whatever_fails(command):  # noqa: F8
     cells = [{k: "" if v is None else str(v) for k, v in row.items()} for row in rows]
     assert table("s/results.csv") == cells
     mean, pair = table("s/summary.csv")[0], [row["test_accuracy"] for row in rows[:2]]
-    low = np.mean(pair) - stats.t.ppf(0.975, 1) * stats.sem(pair)
-    assert [float(mean[key]) for key in ("mean", "low")] == [np.mean(pair), max(low, 0)]
+    middle, over_seeds = np.mean(pair), stats.t.ppf(0.975, 1) * stats.sem(pair)
+    low = middle - np.hypot(over_seeds, middle - wilson(middle, rows[0]["images"])[0])
+    assert [float(mean[key]) for key in ("mean", "low")] == pytest.approx([middle, max(low, 0)])
     assert Path("s/plot.pdf").read_bytes().startswith(b"%PDF")
 
 
