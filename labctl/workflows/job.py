@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -169,8 +170,7 @@ class Job(Settings):
 
 def all_jobs() -> dict[str, type[Job]]:
     """Every job by its name: those in `labctl.workflows.jobs`, and any that a script declares."""
-    for module in iter_modules(jobs.__path__):
-        import_module(f"{jobs.__name__}.{module.name}")
+    _import_job_modules()
     return _DECLARED
 
 
@@ -182,6 +182,13 @@ def job_named(name: object, where: str = "The job") -> type[Job]:
             f"{where}: there is no job '{name}'. Choose one of {', '.join(_DECLARED)}."
         )
     return _DECLARED[key]
+
+
+@cache
+def _import_job_modules() -> None:
+    """Only once, since a list of runs asks for the jobs at every record."""
+    for module in iter_modules(jobs.__path__):
+        import_module(f"{jobs.__name__}.{module.name}")
 
 
 def _has_path(annotation: Any) -> bool:
