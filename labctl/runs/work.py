@@ -35,9 +35,9 @@ class Part:
     def kept(self) -> Kept | None:
         """What `keep` was given, if this very work was done and its files are whole."""
         stored = self._stored()
-        if stored is None or self.changes():
+        if stored is None or self._changes_from(stored):
             return None
-        made = self._unchanged_files()
+        made = self._unchanged_files(stored)
         return Kept(made, stored) if len(made) == len(stored.get("files", ())) else None
 
     def described(self) -> dict[str, Any]:
@@ -46,16 +46,15 @@ class Part:
 
     def changes(self) -> list[str]:
         """The names of what differs between the stored work, if there is any, and this."""
-        if (stored := self._stored()) is None:
-            return []
-        then, now = stored["made_from"], json.loads(to_json(self.made_from))
-        return [name for name in now | then if then.get(name) != now.get(name)]
+        stored = self._stored()
+        return [] if stored is None else self._changes_from(stored)
 
     def keep(self, made: Collection[Path] = (), **values: Any) -> None:
         """Store the `values` and know the files that were `made`, in place of any kept before."""
         # A resumed job's record is named as the user typed it, perhaps with `..` or through a link.
         folder, new = self.path.parent.resolve(), [path.resolve() for path in made]
-        replaced = [path for path in self._unchanged_files() if path.resolve() not in new]
+        earlier = self._unchanged_files(self.described())
+        replaced = [path for path in earlier if path.resolve() not in new]
         names = {path.relative_to(folder).as_posix(): fingerprint(path) for path in new}
         stored = {"format_version": 1, "made_from": self.made_from, "files": names, **values}
         with files.replacing(self.path, keep=False) as scratch:
@@ -69,7 +68,7 @@ class Part:
 
     def discard(self) -> None:
         """Delete it, with those of its files that are still as it made them."""
-        for path in (*self._unchanged_files(), self.path):
+        for path in (*self._unchanged_files(self.described()), self.path):
             files.discard(path)
 
     def _stored(self) -> dict[str, Any] | None:
@@ -82,8 +81,12 @@ class Part:
     def _read(self) -> dict[str, Any]:
         return dict(json.loads(self.path.read_bytes()))
 
-    def _unchanged_files(self) -> list[Path]:
-        known, folder = (self._stored() or {}).get("files", {}), self.path.parent
+    def _changes_from(self, stored: Mapping[str, Any]) -> list[str]:
+        then, now = stored["made_from"], json.loads(to_json(self.made_from))
+        return [name for name in now | then if then.get(name) != now.get(name)]
+
+    def _unchanged_files(self, stored: Mapping[str, Any]) -> list[Path]:
+        known, folder = stored.get("files", {}), self.path.parent
         return [folder / name for name in known if fingerprint(folder / name) == known[name]]
 
 
