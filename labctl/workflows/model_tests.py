@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from labctl.data import Dataset, LabelledImages
     from labctl.models.calibration import Calibration
     from labctl.models.classifier import Classifier
+    from labctl.models.ensembles.ensemble import Ensemble
 
 T = TypeVar("T")
 
@@ -80,6 +81,15 @@ class OnTestImages(InModelOrOnBench):
 def left_out_field(images: "LabelledImages") -> dict[str, Any]:
     """That of `Tested`, if it has anything to say."""
     return {"left_out_images": images.left_out} if images.left_out else {}
+
+
+def last_stage_fields(ensemble: "Ensemble", kind: type[Result]) -> dict[str, Any]:
+    """What that kind of result has of the ensemble's last stage, with the counts of its images."""
+    stage = ensemble.history["stages"][-1]
+    return {name: value for name, value in stage.items() if name in kind.model_fields} | {
+        "images": len(ensemble.test_labels),
+        "validation_images": len(ensemble.validation_labels),
+    }
 
 
 def readout_fields(model: "Classifier", images: "LabelledImages") -> dict[str, Any]:

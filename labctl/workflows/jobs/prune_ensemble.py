@@ -15,6 +15,7 @@ from labctl.workflows import fields
 from labctl.workflows.fields import Reads, Writes
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
+from labctl.workflows.model_tests import last_stage_fields
 from labctl.workflows.records import headlines
 from labctl.workflows.records.headlines import Headline
 from labctl.workflows.records.kinds import RunKind
@@ -101,12 +102,8 @@ class PruneEnsemble(PruningSettings, Job):
         ensemble = lab.runner.run(ensembles.prune_pool, None, params)
         if self.out is not None:
             ensemble.save(self.out)
-        stage = ensemble.history["stages"][-1]
-        known = {name: value for name, value in stage.items() if name in Pruned.model_fields}
         return Pruned(
-            **known,
-            images=len(ensemble.test_labels),
-            validation_images=len(ensemble.validation_labels),
+            **last_stage_fields(ensemble, Pruned),
             ensemble=self.out,
             weights=ensemble.weights.astype(float).tolist(),
         )

@@ -12,6 +12,7 @@ from labctl.workflows import fields
 from labctl.workflows.fields import Writes
 from labctl.workflows.job import Command, Job
 from labctl.workflows.lab import Lab
+from labctl.workflows.model_tests import last_stage_fields
 from labctl.workflows.records import headlines
 from labctl.workflows.records.kinds import RunKind
 from labctl.workflows.result import Result, Share
@@ -82,11 +83,4 @@ class TuneEnsemble(Job):
         check_inputs(lab, params.splits.training, start, params.splits.test)
         ensemble = lab.runner.run(ensembles.tune_together, None, params)
         ensemble.save(self.out)
-        stage = ensemble.history["stages"][-1]
-        known = {name: value for name, value in stage.items() if name in Tuned.model_fields}
-        return Tuned(
-            **known,
-            images=len(ensemble.test_labels),
-            validation_images=len(ensemble.validation_labels),
-            ensemble=self.out,
-        )
+        return Tuned(**last_stage_fields(ensemble, Tuned), ensemble=self.out)
