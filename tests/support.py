@@ -9,6 +9,7 @@ import pytest
 from calibration.amplitude import encoding_for
 from calibration.sweeps import blank_calibration
 from labctl.bench import open_bench, simulated_config
+from labctl.bench.templates import TEMPLATES
 from labctl.core.geometry import Geometry
 from labctl.models.calibration import Calibration
 from labctl.models.model import Model, lay_out_detectors
@@ -19,14 +20,7 @@ SMALL = Geometry(
     gaps_m=(0.14,) * 4, beam_diameter_m=2e-3, input_px=48, window_px=104, detector_px=6
 )
 # The cheapest bench on which every routine still works. Use it with `TINY_CAMERA`.
-TINY = Geometry(
-    panel_shape=(80, 80),
-    gaps_m=(0.08,) * 4,
-    beam_diameter_m=1.4e-3,
-    input_px=28,
-    window_px=56,
-    detector_px=4,
-)
+TINY = TEMPLATES["small"]
 # As cheap: a DMD, and one reflective panel passed three times.
 TINY_FOLDED = TINY.replace(
     pitch_m=8e-6,
