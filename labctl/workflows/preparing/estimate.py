@@ -10,7 +10,7 @@ from labctl.bench.temper import Temper
 from labctl.core.geometry import Geometry
 from labctl.core.options.sampling import GreyLevelSampling
 from labctl.devices import CameraSpec
-from labctl.workflows.preparing.mending import TWIN_FRAMES
+from labctl.workflows.preparing.retouching import twin_frames
 
 # What the monitor's checks and changes of exposure add to a run of frames, and to its start.
 _CALIBRATING_SHARE, _CLASSIFYING_SHARE, _START_FRAMES = 1.4, 1.08, 15
@@ -27,8 +27,9 @@ def frames_for(
     sampling: GreyLevelSampling,
     geometry: Geometry,
     camera: CameraSpec,
+    input_mode: str = "binary",
 ) -> int:
-    """For those steps, among which may be "temper" and "mend", and then for so many images."""
+    """For those steps, which may include "temper", "follow" and "retouch", and so many images."""
     planes = geometry.beam_path
 
     def checked(frames: int) -> float:
@@ -49,7 +50,8 @@ def frames_for(
         "fit": checked(PROBES) + len(planes),
         "twin": checked(RANDOM_FRAMES),
         "input-curve": checked(2 * sampling.levels),
-        "mend": holograms(TO_FIND) + checked(PROBES) + checked(TWIN_FRAMES),
+        "follow": holograms(TO_FIND) + checked(PROBES),
+        "retouch": checked(twin_frames(input_mode)),
     }
     total = sum(each.get(step, 0) for step in steps) + _CLASSIFYING_SHARE * images + _START_FRAMES
     return int(round(total, -1))

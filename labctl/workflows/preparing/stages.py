@@ -33,8 +33,8 @@ from labctl.workflows.jobs.prepare import Prepare, Prepared
 from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import left_out_field
 from labctl.workflows.preparing.estimate import frames_for, minutes_for
-from labctl.workflows.preparing.mending import mended
 from labctl.workflows.preparing.progress import Progress
+from labctl.workflows.preparing.retouching import mended, needs_a_retouch, retouched
 
 _LABELS = ("1", "2", "7")
 _TEST_IMAGES, _TEST_IMAGES_AFTER_DRIFT = 200, 30
@@ -118,7 +118,10 @@ class _Stages:
             job = Training(
                 self._images, calibration, self._settings, checkpoint=progress.checkpoint
             )
-            progress.keep_model(model := lab.runner.run(train, None, job))
+            model = lab.runner.run(train, None, job)
+            if needs_a_retouch(model.input_mode):
+                model = retouched(model, self._images, self._settings, bench, lab.runner)
+            progress.keep_model(model)
         else:
             if self._start is None:
                 lab.display.say(f"Going on from the trained model in {progress.folder}.")
@@ -133,11 +136,14 @@ class _Stages:
     def _say_estimate(self, bench: Bench) -> None:
         model = self._start or self._trained
         known = model.calibration if model else self._known
-        names = ["mend"] if self._start else [] if model else self._steps_left(known)
+        mode = self._settings.input_mode
+        names = ["follow", "retouch"] if self._start else [] if model else self._steps_left(known)
+        if model is None and needs_a_retouch(mode):
+            names.append("retouch")
         if (temper := known.temper if known else None) is None:
             names.append("temper")
         spec = bench.camera.spec
-        frames = frames_for(names, len(self._test), self._sampling, bench.geometry, spec)
+        frames = frames_for(names, len(self._test), self._sampling, bench.geometry, spec, mode)
         self._lab.display.say(
             f"This takes about {frames} camera frames, which is {minutes_for(frames, temper):.1f} "
             "minutes on a real bench, and the time for computing besides. Handwork is asked for "
