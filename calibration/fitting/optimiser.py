@@ -115,6 +115,15 @@ class AlignmentOptimiser:
         steps = torch.cholesky_solve(gradients.T, self._wide_factor).T
         return (len(steps) * steps.var(0) + steps.sum(0).square()).sqrt()
 
+    def hidden_deviations(self, mismatch: float) -> Tensor:
+        """Each unknown's error from faults that the fit has taken for it.
+
+        No frame can show those. They are taken to be as strong as the faults that are left, which
+        make up the `mismatch`, and to be shared evenly among the unknowns.
+        """
+        variances = 2 * torch.cholesky_inverse(self._wide_factor).diag()
+        return (variances * mismatch / self.unknowns.count).sqrt()
+
     def _loss(self, vector: Tensor, chosen: Sequence[int]) -> tuple[float, Tensor]:
         vector = vector.detach().requires_grad_()
         prior = _PRIOR_WEIGHT * vector.square().sum()

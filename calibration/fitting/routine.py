@@ -17,6 +17,7 @@ from calibration.fitting.residuals import Residuals
 from calibration.fitting.trust import (
     LEAST_UNCERTAINTY_PX,
     FitNumber,
+    standard_errors,
     tell_expectation,
     tell_numbers,
 )
@@ -163,17 +164,19 @@ def fit_probes(
     after, measured = residuals.images(fitted, _HELD_OUT[:1])
     run.emit(FitExample(measured[0].numpy(), before[0].numpy(), after[0].numpy()))
     _explain(judged, run)
-    errors = unknowns.sizes(optimiser.deviations(vector, _FITTED))
+    seen = unknowns.sizes(optimiser.deviations(vector, _FITTED))
+    hidden = unknowns.sizes(optimiser.hidden_deviations(judged["after"]))
+    errors = standard_errors(geometry, seen, hidden, judged["after"])
     if judged["after"] >= judged["before"]:
         run.warn("The fit is no better on frames that it did not see, so it was set aside.")
         errors = {name: one.hypot(fitted[name] - initial[name]) for name, one in errors.items()}
-        tell_numbers(geometry, start, errors, judged["before"], run)
+        tell_numbers(geometry, start, errors, run)
         return start.replace(mismatch=judged["before"]), calibration.encoding
-    tell_numbers(geometry, alignment, errors, judged["after"], run)
+    tell_numbers(geometry, alignment, errors, run)
     if calibration.twin is None:
         tell_expectation(judged["after"], run)
     # Training shakes the planes by this. What a twin can make up for is not in it.
-    scatter_px = errors["centres_px"][1:].square().mean().sqrt().item()
+    scatter_px = seen["centres_px"][1:].square().mean().sqrt().item()
     uncertainty_px = math.hypot(scatter_px, LEAST_UNCERTAINTY_PX)
     return alignment.replace(uncertainty_px=uncertainty_px, mismatch=judged["after"]), encoding
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from calibration.fitting.unknowns import Values, talbot_distances_m
 from labctl.core.geometry import Geometry
 from labctl.optics.alignment import Alignment
@@ -14,10 +16,10 @@ from labctl.runs import Event, RunContext
 _POINTS_LOST = 60
 # The model's pixels are coarser than the light's, so no shift is known better than this.
 LEAST_UNCERTAINTY_PX = 0.04
-# The shift that may hide in a misfit of one, and the least share of a step that is taken.
-_HIDDEN_SHIFT_PX, _LEAST_LIKENESS = 0.2, 0.2
-# With this mismatch, the misfit is as strong as what the model explains, and hides the ripples.
-_SURE_SLIP = 0.4
+# A model that is hardly like the light still takes this share of each step.
+_LEAST_LIKENESS = 0.2
+# A 95 % interval reaches so many standard errors each way.
+_REACH = 1.96
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,19 @@ class FitNumber(Event):
     unit: str
 
 
-def tell_numbers(
-    geometry: Geometry, alignment: Alignment, errors: Values, mismatch: float, run: RunContext
-) -> None:
-    """`errors` come from how much the parts of the picture disagree, which hides three things.
-
-    The fit's steps are too short by as much as the model is unlike the light. A fault such as
-    crosstalk to one side moves a whole plane's pattern. And a gap may have settled a Talbot
-    distance from its true value. All three grow with the `mismatch`.
-    """
-    least_px = math.hypot(LEAST_UNCERTAINTY_PX, _HIDDEN_SHIFT_PX * math.sqrt(mismatch))
+def standard_errors(geometry: Geometry, seen: Values, hidden: Values, mismatch: float) -> Values:
+    """From the errors that are `seen` between the parts of the picture, and the `hidden` ones."""
+    # The fit's steps are too short by as much as the model is unlike the light.
     likeness = max(1 - 2 * mismatch, _LEAST_LIKENESS)
+    errors = {name: hidden[name].hypot(error / likeness) for name, error in seen.items()}
+    # A gap settles in the nearest ripple. That at most doubles its error, or adds half a ripple.
+    half_m = torch.from_numpy(talbot_distances_m(geometry)) / 2
+    errors["gaps_m"] = errors["gaps_m"] + errors["gaps_m"].minimum(half_m / _REACH)
+    return errors
+
+
+def tell_numbers(geometry: Geometry, alignment: Alignment, errors: Values, run: RunContext) -> None:
+    """Each part's place, roll and gap, with their standard `errors`."""
 
     def tell(part: str, numbers: list[tuple[str, float, float, str]]) -> None:
         for number in numbers:
@@ -52,20 +56,20 @@ def tell_numbers(
     def roll(roll_rad: float, error_rad: float) -> tuple[str, float, float, str]:
         return "roll", math.degrees(roll_rad), math.degrees(error_rad), "°"
 
-    slips_m = talbot_distances_m(geometry) * min(mismatch / _SURE_SLIP, 1)
-    found: dict[str, Any] = {name: (error / likeness).tolist() for name, error in errors.items()}
+    found: dict[str, Any] = {name: error.tolist() for name, error in errors.items()}
     for plane, pose in zip(geometry.beam_path, alignment.panels, strict=True):
         index = plane.index
         shifts = zip(("down", "right"), pose.axis_px, found["centres_px"][index], strict=True)
-        numbers = [(way, px, math.hypot(error, least_px), " px") for way, px, error in shifts]
+        numbers = [
+            (way, px, math.hypot(error, LEAST_UNCERTAINTY_PX), " px") for way, px, error in shifts
+        ]
         numbers.append(roll(pose.roll_rad, found["rolls_rad"][index]))
-        gap_error_m = math.hypot(found["gaps_m"][index], slips_m[index])
-        gap = "gap behind", 1e3 * alignment.gaps_m[index], 1e3 * gap_error_m, " mm"
+        gap = "gap behind", 1e3 * alignment.gaps_m[index], 1e3 * found["gaps_m"][index], " mm"
         # The input is the origin of shifts and rolls.
         tell(plane.name, [*numbers, gap] if index else [gap])
     camera = alignment.camera
     shifts = zip(("down", "right"), camera.axis_m, found["camera_axis_m"], strict=True)
-    least_m = least_px * geometry.cell_m[0]
+    least_m = LEAST_UNCERTAINTY_PX * geometry.cell_m[0]
     numbers = [(way, 1e3 * m, 1e3 * math.hypot(error, least_m), " mm") for way, m, error in shifts]
     tell("Camera", [*numbers, roll(camera.roll_rad, found["camera_roll_rad"])])
 
