@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage, optimize
+from scipy import optimize
 
 from calibration.alignment.holograms import choose_cells
 from calibration.amplitude import encoding_for
@@ -28,12 +28,10 @@ from calibration.sweeps import (
     require_step,
     with_curves,
 )
-from calibration.twin.frames import cells_seen
+from calibration.twin.frames import cells_seen, pictures_of
 from labctl.bench import Bench
 from labctl.core.errors import MeasurementError
 from labctl.measurement.deployment import set_up_network
-from labctl.measurement.photometer import Photometer
-from labctl.measurement.readout import Readout
 from labctl.models.calibration import Calibration
 from labctl.models.input_modes import input_table, is_input_assumed
 from labctl.models.model import Model, levels_shape
@@ -104,22 +102,17 @@ def _take_frames(
     bench: Bench, flat: Model, cells: NDArray[np.bool_], greys: list[int], run: RunContext
 ) -> Array:
     """(level, set of cells, y, x) in `cells_seen`, and NaN in cells that are off the sensor."""
-    calibration, spec, photometer = flat.calibration, bench.camera.spec, Photometer(bench)
-    encoding, region = calibration.encoding, cells_seen(calibration)
-    middle = region._replace(
-        top=region.top + region.height // 2, left=region.left + region.width // 2, height=1, width=1
-    )
-    readout = Readout(spec, calibration.alignment, flat.geometry.cell_m, region, [middle])
-    on_sensor = ndimage.binary_erosion(readout.pattern(np.ones(spec.shape, np.float32)) > 0)
+    calibration, encoding = flat.calibration, flat.calibration.encoding
     pose, shape = calibration.alignment.panels[0], flat.geometry.beam_path[0].shape
-    bench.show(flat.frames())
-    frames = np.empty((len(greys), len(cells), *on_sensor.shape))
-    for index in run.steps(range(len(greys)), "SLM0: curve in place"):
-        for frame, at in zip(frames[index], cells, strict=True):
-            levels = np.where(at, greys[index], encoding.bright_grey).astype(np.uint8)
-            bench.send({0: pose.place(levels, encoding.dark_grey, shape)})
-            frame[:] = readout.pattern(photometer.shoot(summed=True).rate)
-    return np.where(on_sensor, frames, np.nan)
+    bench.send(flat.frames())
+    levels = (
+        np.where(at, grey, encoding.bright_grey).astype(np.uint8)
+        for grey in run.steps(greys, "SLM0: curve in place")
+        for at in cells
+    )
+    showings = ({0: pose.place(one, encoding.dark_grey, shape)} for one in levels)
+    pictures = pictures_of(showings, bench, calibration).astype(float)
+    return pictures.reshape(len(greys), len(cells), *pictures.shape[1:])
 
 
 def _beat(flat: Model, cells: NDArray[np.bool_]) -> NDArray[np.complex128]:

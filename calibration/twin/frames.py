@@ -1,6 +1,6 @@
 """The frames that a twin learns from: several inputs behind each set of masks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,9 @@ INPUTS_PER_SCENE = 4
 _MOST_ROUGHNESS_RAD = 0.8
 # The size of an input's blobs as a share of its side, and how far above the mean they are lit.
 _BLOBS = ((0.025, -0.3), (0.015, 0.0), (0.04, 0.3), (0.025, 1.0))
+
+# Whole frames, by their planes' numbers.
+Showing = dict[int, NDArray[np.uint8]]
 
 
 @dataclass(frozen=True)
@@ -69,17 +72,32 @@ def trained_scenes(model: Model, inputs: Inputs) -> Iterator[Scene]:
 def take_frames(
     bench: Bench, calibration: Calibration, scenes: list[Scene], run: RunContext
 ) -> NDArray[np.float32]:
-    """(scene, input, y, x): counts per second in `cells_seen`, and NaN in cells off the sensor."""
+    """(scene, input, y, x), as `pictures_of` gives them."""
+
+    def showings() -> Iterator[Showing]:
+        for index in run.steps(range(len(scenes)), "Taking frames for the twin"):
+            masks = scenes[index].masks
+            if not index or masks is not scenes[index - 1].masks:
+                bench.send(masks.frames())
+            yield from ({0: masks.input_frame(image)} for image in scenes[index].inputs)
+
+    pictures = pictures_of(showings(), bench, calibration)
+    return pictures.reshape(len(scenes), INPUTS_PER_SCENE, *pictures.shape[1:])
+
+
+def pictures_of(
+    showings: Iterable[Showing], bench: Bench, calibration: Calibration
+) -> NDArray[np.float32]:
+    """(showing, y, x): counts per second in `cells_seen`, and NaN in cells off the sensor."""
     region, spec, photometer = cells_seen(calibration), bench.camera.spec, Photometer(bench)
     middle = Region(region.top + region.height // 2, region.left + region.width // 2, 1, 1)
     readout = Readout(spec, calibration.alignment, calibration.geometry.cell_m, region, [middle])
-    on_sensor = ndimage.binary_erosion(readout.pattern(np.ones(spec.shape, np.float32)) > 0)
-    frames = np.empty((len(scenes), INPUTS_PER_SCENE, *on_sensor.shape), np.float32)
-    for index in run.steps(range(len(scenes)), "Taking frames for the twin"):
-        masks = scenes[index].masks
-        if not index or masks is not scenes[index - 1].masks:
-            bench.send(masks.frames())
-        for frame, image in zip(frames[index], scenes[index].inputs, strict=True):
-            bench.send({0: masks.input_frame(image)})
-            frame[:] = readout.pattern(photometer.shoot(summed=True).rate)
-    return np.where(on_sensor, frames, np.nan)
+    pictures, rate = [], np.ones(spec.shape, np.float32)
+    for frames in showings:
+        bench.send(frames)
+        # Each frame is summed into cells while the panels settle for the next. Before the first,
+        # an even frame finds the cells that are on the sensor.
+        pictures.append(readout.pattern(rate))
+        rate = photometer.shoot(summed=True).rate
+    even, *lit = *pictures, readout.pattern(rate)
+    return np.where(ndimage.binary_erosion(even > 0), lit, np.float32("nan"))
