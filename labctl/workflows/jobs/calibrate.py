@@ -151,14 +151,14 @@ class Calibrate(GreyLevelSampling, Job):
         start = kept.files[0] if kept else self.start
         known = None if start is None else Calibration.load(start)
 
-        gaps: dict[str, Any] = {}
+        gaps: dict[str, Any] = kept.values.get("gaps", {}) if kept else {}
 
         def keep(calibration: Calibration) -> None:
             calibration = replace(calibration, name=self.name)
             if left.pop(0) == "fit":
                 gaps.update(_fitted_gaps(Record(lab.runner.written[-1])))
             calibration.save(path := part.new_file(".calibration"))
-            part.keep([path], left=left)
+            part.keep([path], left=left, gaps=gaps)
             lab.display.display(StepFinished(calibration))
 
         with using_bench(lab, self.bench) as bench:
