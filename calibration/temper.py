@@ -70,9 +70,9 @@ class StepResponse(Event):
 def learn_temper(bench: Bench, params: CalibrationInputs, run: RunContext) -> Calibration:
     """Measure the settling times, the flicker and the shaking, and choose a filter to suit."""
     set_up_network(bench, replace(params.calibration, temper=None))
-    stated_s = tuple(max(slm.spec.settle_s, SlmSpec.settle_s) for slm in bench.slms)
-    temper = monitored(bench, None, run, partial(_measure, bench, stated_s))
-    if np.greater(temper.settle_s, stated_s).any():
+    first_s = tuple(max(slm.spec.settle_s, SlmSpec.settle_s) for slm in bench.slms)
+    temper = monitored(bench, None, run, partial(_measure, bench, first_s))
+    if np.greater(temper.settle_s, first_s).any():
         # Its other figures are from frames that came too soon.
         temper = monitored(bench, None, run, partial(_measure, bench, temper.settle_s))
     bench.temper = temper
@@ -98,7 +98,10 @@ def _measure(bench: Bench, waits_s: tuple[float, ...], run: RunContext) -> Tempe
     for plane in run.steps(planes, "Timing the panels"):
         if plane.slm not in by_panel:
             by_panel[plane.slm] = _settling_s(bench, viewer, plane.index, temper.flicker_left, run)
-    return temper.replace(settle_s=tuple(by_panel[plane.slm] for plane in planes))
+    return temper.replace(
+        settle_s=tuple(by_panel[plane.slm] for plane in planes),
+        stated_s=tuple(slm.spec.settle_s for slm in bench.slms),
+    )
 
 
 @dataclass(frozen=True)

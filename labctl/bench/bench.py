@@ -176,7 +176,9 @@ class Bench:
                 slm.show(frame, settle=False)
             else:
                 slm.fill(frame, settle=False)
-            wait_s = slm.spec.settle_s if self.temper is None else self.temper.settle_s[index]
+            wait_s = slm.spec.settle_s
+            if self.temper is not None:
+                wait_s = self.temper.wait_s(index, wait_s)
             self._settled_s[index] = slm.clock.now_s() + wait_s
 
     def settle(self) -> None:

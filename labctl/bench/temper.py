@@ -16,6 +16,8 @@ class Temper(Settings):
 
     # For each plane, the wait after a frame.
     settle_s: tuple[float, ...]
+    # For each plane, the wait that the bench file gave when these were measured.
+    stated_s: tuple[float, ...] = ()
     # In one short exposure, and in a frame as it is taken with this temper.
     flicker: float = Field(default=0.0, ge=0)
     flicker_left: float = Field(default=0.0, ge=0)
@@ -26,6 +28,11 @@ class Temper(Settings):
     shake_m: float = Field(default=0.0, ge=0)
     # The plain beam's brightest pixel with no filter, in counts per second.
     peak_rate: float = Field(default=0.0, ge=0)
+
+    def wait_s(self, plane: int, stated_s: float) -> float:
+        """The measured wait, or the bench file's if its user has raised that since."""
+        is_raised = bool(self.stated_s) and stated_s > self.stated_s[plane]
+        return max(self.settle_s[plane], stated_s if is_raised else 0)
 
     def whole_periods_s(self, exposure_s: float) -> float:
         """That exposure, cut to whole periods if it is as long as one."""

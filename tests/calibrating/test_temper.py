@@ -44,6 +44,17 @@ def test_a_still_bench_needs_no_filter(run):
     assert temper.period_s is None and temper.shake_m < 1e-6 and max(temper.settle_s) < 0.3
 
 
+def test_a_wait_that_is_raised_in_the_bench_file_counts_again(run):
+    with tiny_bench("typical", 1) as bench:
+        measured_s = tempered(bench, run).temper.settle_s
+        for index, stated_s in ((1, 2.0), (2, 0.0)):
+            bench.slms[index].spec = replace(bench.slms[index].spec, settle_s=stated_s)
+            before_s = bench.camera.clock.now_s()
+            bench.show({index: 0})
+            waited_s = bench.camera.clock.now_s() - before_s
+            assert waited_s == pytest.approx(max(stated_s, measured_s[index]))
+
+
 def test_with_nobody_to_fit_a_filter_pairs_of_frames_cancel_the_flicker(run):
     with tiny_bench("restless", 1) as bench:
         bench.kept_darks = []
