@@ -24,7 +24,9 @@ from labctl.models.model import Model, WindowedModel
 from labctl.runs import RunContext, emits
 
 # A smaller change than this turns only answers that were nearly ties. Without such a floor, a
-# camera with no noise would make a fault of the slightest drift.
+# camera with no noise would make a fault of the slightest drift. Two detectors can swap only if
+# they differ by less than 11 % of the root of all the powers' summed squares. The floor is fixed,
+# because nearly every set of images has a few ties that any drift can turn.
 _HARMLESS = 0.08
 _MOST_DRIFT = 2.5
 # Beyond this change, little of a pattern is left.
