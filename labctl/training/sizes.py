@@ -6,8 +6,8 @@ from labctl.core.errors import InputError
 from labctl.core.geometry import SIZES, Geometry
 
 # With many labels, validation images found these as accurate as the paper's sizes. They leave
-# less than a third of the neurons to compute.
-_SMALLER = {"input_px": 56, "window_px": 144, "detector_px": 8}
+# a quarter of the neurons to compute.
+_SMALLER = {"input_px": 56, "window_px": 128, "detector_px": 8}
 # The paper's experiments have so many labels, and keep its sizes.
 _FEW_LABELS = 3
 # A detector must be at least so many of the finest spots wide that the last mask can focus.

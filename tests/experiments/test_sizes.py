@@ -24,7 +24,7 @@ def sides(geometry):
     ("geometry", "labels", "given", "expected"),
     [
         ({}, 3, {}, (100, 260)),
-        ({}, 4, {}, (56, 144)),
+        ({}, 4, {}, (56, 128)),
         ({"input_px": 100}, 10, {}, (100, 260)),
         ({"window_px": 260}, 10, {"input_px": 28}, (28, 260)),
         ({}, 3, {"input_px": 28, "window_px": 96}, (28, 96)),
@@ -38,7 +38,7 @@ def test_only_sizes_that_nobody_gave_are_chosen_and_the_user_is_told(
 ):
     said = []
     assert sides(sized(Geometry(**geometry), labels, **given, say=said.append)) == expected
-    assert bool(said) == (expected == (56, 144))
+    assert bool(said) == (expected == (56, 128))
 
 
 def test_an_image_larger_than_the_masks_is_refused():
@@ -46,7 +46,7 @@ def test_an_image_larger_than_the_masks_is_refused():
         sized(Geometry(), 3, window_px=96)
 
 
-@pytest.mark.parametrize(("given", "expected"), [({}, (56, 144)), ({"input_px": 100}, (100, 260))])
+@pytest.mark.parametrize(("given", "expected"), [({}, (56, 128)), ({"input_px": 100}, (100, 260))])
 def test_files_remember_whether_a_size_was_given(tmp_path, given, expected):
     save_bench_config(simulated_config(geometry=Geometry(**given)), tmp_path / "bench.toml")
     geometry = load_bench_config(tmp_path / "bench.toml").geometry.replace(fill_factor=0.6)

@@ -129,7 +129,7 @@ class TrainingSettings(Settings):
             return BasisStep(0, images)
         if self.effort == "full" and self.input_mode != "binary":
             return BasisStep(2, 2500)
-        if self.effort == "full" or self.warping or self.readout != "none":
+        if self.effort == "full" or self.readout != "none":
             return BasisStep(6, images)
         return BasisStep(round(6 - 3 * _towards_ten(labels)), images)
 
@@ -153,7 +153,7 @@ class TrainingSettings(Settings):
         if self.effort == "full":
             return self._filled(100 + 350 * more, 96 + 48 * more, 8, 0.6 - 0.1 * more, warm)
         # Warped images take longer to learn.
-        steps = 20 + (140 if self.warping else 120) * more
+        steps = 20 + (210 if self.warping else 170) * more
         return self._filled(steps, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
 
     def _filled(self, steps: float, components: float, exact: int, rate: float, warm: bool) -> Plan:
