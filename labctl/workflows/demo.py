@@ -62,7 +62,8 @@ def run_demo(spec: RunDemo, lab: Lab) -> DemoRun:
         f"With {small} flips at random": f"{small_attack.random_control.accuracy:.1%}",
     }
     summary = [corrections(job.stages)] if job.stages else []
-    write_report(spec.out / "report.html", runner.written[first:], headline, job.titles, summary)
+    records = [one for one in runner.written[first:] if one not in job.only_in_summary]
+    write_report(spec.out / "report.html", records, headline, job.titles, summary)
     return DemoRun(
         model_accuracy=final.model.accuracy,
         bench_accuracy=final.accuracy,
@@ -93,13 +94,15 @@ class _Demo:
         self.stem = spec.out / time.strftime("%Y%m%d-%H%M%S")
         self.stages: dict[str, Comparison] = {}
         self.titles: dict[Path, str] = {}
+        # The records of models that only show what a correction is worth.
+        self.only_in_summary: list[Path] = []
         self.small_budget = max(round(_SMALL_SHARE * bench.geometry.input_px**2), 1)
 
     def on_an_aligned_bench(self) -> tuple[Comparison, AttackResult]:
         self._calibrate(ALIGNED_STEPS)
         self._calibration.save(self.stem.with_suffix(".calibration"))
         test = self._dataset.test.first(self._spec.limit or _IMAGES_IF_ALIGNED)
-        found = self._attack(self._train("Training"), test)
+        found = self._attack(self._train(), test)
         return found.clean, found
 
     def with_corrections(self) -> tuple[Comparison, AttackResult]:
@@ -110,15 +113,15 @@ class _Demo:
         steps = self._spec.calibration_steps(self._bench.config)
         # The cross-check changes no curve, and would take as long as all the steps before it.
         self._calibrate([one for one in steps[: steps.index("align")] if one != "cross-check"])
-        self._compare("Curves only", self._train("Brief training: curves only", **_BRIEFLY), few)
+        self._try_out("Curves only", few, **_BRIEFLY)
         self._calibrate(["align"])
-        self._compare("Aligned", self._train("Brief training: aligned", **_BRIEFLY), few)
+        self._try_out("Aligned", few, **_BRIEFLY)
         self._calibrate(["fit"])
-        self._compare("Model fitted", self._train("Training on the fitted model"), few)
+        self._try_out("Model fitted", few)
         self._calibrate(["twin"])
-        model = self._train("Training in the twin")
+        model = self._train()
         model.calibration.save(self.stem.with_suffix(".calibration"))
-        final = self._compare("With the twin", model, test)
+        final = self._runner.run(evaluate, self._bench, Evaluation(model, test))
         self.stages["With the twin"] = final[chosen]
         return final, self._attack(model, few)
 
@@ -126,18 +129,15 @@ class _Demo:
         params = TwinInputs(self._calibration, seed=self._spec.seed, random_frames=_TWIN_FRAMES)
         self._calibration = calibrate(self._bench, params, self._runner, steps)
 
-    def _train(self, title: str, **choices: Any) -> Model:
+    def _train(self, **choices: Any) -> Model:
         settings = TrainingSettings(seed=self._spec.seed, **choices)
         params = Training(self._dataset.training, self._calibration, settings)
-        model = self._runner.run(train, None, params)
-        self.titles[self._runner.written[-1]] = title
-        return model
+        return self._runner.run(train, None, params)
 
-    def _compare(self, stage: str, model: Model, test: LabelledImages) -> Comparison:
-        params = Evaluation(model, test)
+    def _try_out(self, stage: str, test: LabelledImages, **choices: Any) -> None:
+        params = Evaluation(self._train(**choices), test)
         self.stages[stage] = self._runner.run(evaluate, self._bench, params)
-        self.titles[self._runner.written[-1]] = f"Classification: {stage.lower()}"
-        return self.stages[stage]
+        self.only_in_summary += self._runner.written[-2:]
 
     def _attack(self, model: Model, test: LabelledImages) -> AttackResult:
         model.save(self.stem.with_suffix(".model"))
