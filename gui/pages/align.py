@@ -31,6 +31,7 @@ from labctl.workflows import Job, MeasureOffsets
 
 EVERY_PART, BEAM, CAMERA = "Every part", "The beam", "Camera"
 _CLOSED = "Press “Show the beam”."
+_METER_IN_THE_WAY = "The power meter takes the beam, so the camera sees nothing."
 _TURNING = "Turn it past the darkest place, and then back until the bar meets the green mark."
 _FALSE_DARK = "Take the later optics out first: they give the camera dark places of their own."
 _ALL_GOOD = "Every part is good enough. The bench is ready to be prepared."
@@ -206,7 +207,9 @@ class AlignPage(Page):
         bench = self.session.bench
         by_meter = self.by_meter.isChecked() and bool(bench and bench.config.meter)
         self._wish(replace(wish, grey=self.grey.whole, by_meter=by_meter))
-        self.pointer.hint = self.meter.hint = "Looking…" if self._following else _CLOSED
+        hint = "Looking…" if self._following else _CLOSED
+        self.pointer.hint = self.meter.hint = hint
+        self.camera.hint = _METER_IN_THE_WAY if wish.what == "light" and by_meter else hint
         self.pointer.display("")
         self.meter.reset()
         self.camera.forget()

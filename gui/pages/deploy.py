@@ -39,7 +39,7 @@ class DeployPage(BatchPage):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, images=100)
-        self.model_name = Text()
+        self.model_name, self.light_cost = Text(), Text()
         self.index = Number("Which of the test images to show.", (1, 1), 1)
         self.index.edited.connect(self.look)
         # The model and whether it was on the bench, when the page last looked.
@@ -78,6 +78,7 @@ class DeployPage(BatchPage):
             Group("Model", self.model_name, row(self.load, self.export), self.check, self.put),
             Group("Test images", ("Data", self.data), ("Show image", self.index)),
             Group("Test run", *self.count.lines(), ("Where", self.place), self.main),
+            self.light_cost,
         )
         views = row((self.input, 3), (self.measured, 4), (self.predicted, 4), (self.shares, 4))
         below = row((column((self.pad, 1), self.wipe), 1), (self.confusion, 4))
@@ -112,6 +113,7 @@ class DeployPage(BatchPage):
         self._recorded, self._showing = {}, None
         self.confusion.begin(None)
         self.verdict.clear()
+        self.light_cost.clear()
         self.shares.display((), {})
         for picture in (self.input, self.measured, self.predicted):
             picture.display(None)
@@ -156,12 +158,15 @@ class DeployPage(BatchPage):
         if isinstance(spec, Evaluate) and loaded is not None and loaded.test is not None:
             where = f"on the {bench.nature} bench" if bench and job.on_bench else "in the model"
             self._recorded = {}
+            self.light_cost.clear()
             self.confusion.begin(loaded.test.first(spec.limit), where)
 
     def finish(self, spec: Any, result: Any) -> None:
         if isinstance(spec, ExportModel):
             self.session.say(f"Wrote {len(result.files)} files to {spec.out}.")
         elif isinstance(spec, Evaluate):
+            lines = result.report_lines().items()
+            self.light_cost.setText("\n".join(f"{name}: {figure}" for name, figure in lines))
             self.session.say(
                 f"{result.accuracy:.1%} of {result.images} test images were right, "
                 f"measured in the {result.measured_in}.{readout_words(result)}"

@@ -47,6 +47,7 @@ def test_from_a_first_start_to_a_live_attack(desk, qtbot):
         [int(table.item(r, c).text()) for c in range(3)] for r in range(3)
     ] == confusion.tolist()
     assert np.trace(confusion) >= 9
+    assert "Images per second" in page.light_cost.text()
     desk.click_cell(table, 0, 0)
     gallery = page.confusion.gallery
     assert gallery.count() == confusion[0, 0]

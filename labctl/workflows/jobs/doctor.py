@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from labctl.bench import build_bench
+from labctl.core.options.fields import Unset
 from labctl.runs import Record
 from labctl.workflows import fields
 from labctl.workflows.bench_use import borrowed
@@ -69,7 +70,7 @@ class RunDoctor(Job):
         title="Look at the SLMs too",
         description="Look at each SLM with the camera. The laser must be on.",
     )
-    bundle: Annotated[Path | None, Writes(".zip")] = Field(
+    bundle: Annotated[Path | None, Writes(".zip"), Unset("none")] = Field(
         default=None,
         description="Also write an archive to send with a report: the findings, the versions, the "
         "bench file, the log and a few frames, with no user name, home path or credential.",
