@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QTextCursor
 
 from gui import theme
 from gui.jobs import RunningJob
@@ -194,6 +195,9 @@ class Log(QtWidgets.QPlainTextEdit):
 
     def _add(self, text: str) -> None:
         self.appendPlainText(f"{time.strftime('%H:%M:%S')}  {text}")
+        # Qt's own following ends once a resize wraps a line. A pointer on the log holds it still.
+        if not self.underMouse():
+            self.moveCursor(QTextCursor.MoveOperation.End)
         self._write(text)
 
     def _write(self, text: str) -> None:

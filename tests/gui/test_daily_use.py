@@ -118,3 +118,15 @@ def test_verdicts_settings_and_the_log_are_there_tomorrow(start, tmp_path):
     for page in window.pages:
         window.help.read(f"gui.md#{slug(page.title)}")
         assert desk.dialog(ManualViewer).pages.textCursor().block().text() == page.title
+
+
+def test_the_log_shows_its_newest_line_after_a_narrower_window_wraps_the_others(desk):
+    log = desk.window.log
+    for width, texts in ((1920, ["A long message. " * 14] * 5), (1200, ["The newest."])):
+        desk.window.resize(width, 697)
+        desk.qtbot.wait(20)
+        for text in texts:
+            desk.session.say(text)
+        desk.qtbot.wait(20)
+    newest = log.blockBoundingGeometry(log.document().lastBlock()).translated(log.contentOffset())
+    assert log.viewport().rect().contains(newest.center().toPoint())
