@@ -195,8 +195,8 @@ class Log(QtWidgets.QPlainTextEdit):
 
     def _add(self, text: str) -> None:
         self.appendPlainText(f"{time.strftime('%H:%M:%S')}  {text}")
-        # Qt's own following ends once a resize wraps a line. A pointer on the log holds it still.
-        if not self.underMouse():
+        # Qt's own following ends once a resize wraps a line. A reader holds the log still.
+        if not (self.underMouse() or self.textCursor().hasSelection()):
             self.moveCursor(QTextCursor.MoveOperation.End)
         self._write(text)
 

@@ -8,18 +8,17 @@ import torch
 
 from calibration.fitting.unknowns import Values, talbot_distances_m
 from labctl.core.geometry import Geometry
+from labctl.core.intervals import Z_95
 from labctl.optics.alignment import Alignment
 from labctl.runs import Event, RunContext
 
-# The points of accuracy that ten digits lose on a simulated bench for each unit of mismatch,
-# rounded up (docs/results.md). It is a guide for the user, and decides nothing.
+# The points of accuracy that ten digits lose for each unit of mismatch, rounded up from two
+# simulated rough benches: 19 at 0.35, and 12 at 0.29. It guides the user, and decides nothing.
 _POINTS_LOST = 60
 # The model's pixels are coarser than the light's, so no shift is known better than this.
 LEAST_UNCERTAINTY_PX = 0.04
 # A model that is hardly like the light still takes this share of each step.
 _LEAST_LIKENESS = 0.2
-# A 95 % interval reaches so many standard errors each way.
-_REACH = 1.96
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def standard_errors(geometry: Geometry, seen: Values, hidden: Values, mismatch: 
     errors = {name: hidden[name].hypot(error / likeness) for name, error in seen.items()}
     # A gap settles in the nearest ripple. That at most doubles its error, or adds half a ripple.
     half_m = torch.from_numpy(talbot_distances_m(geometry)) / 2
-    errors["gaps_m"] = errors["gaps_m"] + errors["gaps_m"].minimum(half_m / _REACH)
+    errors["gaps_m"] = errors["gaps_m"] + errors["gaps_m"].minimum(half_m / Z_95)
     return errors
 
 

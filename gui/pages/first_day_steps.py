@@ -1,4 +1,4 @@
-"""The steps from parts on a table to a bench that can be prepared. The manual has the same."""
+"""The steps from parts on a table to a bench that can be prepared."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -80,7 +80,7 @@ class Bench:
         # While this is a list, the first dark frames go into it with their exposures, and stand
         # for all later ones.
         self.kept_darks: list[tuple[float, NDArray[np.float32]]] | None = None
-        # If it is known, waits and exposures follow it, and not the bench file.
+        # If it is known, waits and exposures follow it.
         self.temper: Temper | None = None
         # When each plane that has been sent a frame will have settled, by its own clock.
         self._settled_s: dict[int, float] = {}

@@ -55,9 +55,9 @@ def temper(record: Record) -> Tables:
     """The bench's temper, with a row for each plane, and the steps that timed the planes."""
     found = [json.loads(row["temper"]) for row in record.rows("TemperFound")[-1:]]
     planes = [
-        {"slm": slm, **one, "settle_s": wait_s, "stated_s": stated_s}
+        {"slm": slm} | {key: of[slm] if isinstance(of, list) else of for key, of in one.items()}
         for one in found
-        for slm, (wait_s, stated_s) in enumerate(zip(one["settle_s"], one["stated_s"], strict=True))
+        for slm in range(len(one["settle_s"]))
     ]
     steps = unrolled(record.rows("StepResponse"), wait_s="waits_s", share_left="shares_left")
     return {"TemperFound": planes, "StepResponse": steps}

@@ -6,8 +6,9 @@ from labctl.core.errors import InputError
 from labctl.core.geometry import SIZES, Geometry
 
 # With many labels, validation images found these as accurate as the paper's sizes. They leave
-# a quarter of the neurons to compute.
-_SMALLER = {"input_px": 56, "window_px": 128, "detector_px": 8}
+# under a third of the neurons to compute. Only a long training can use the larger masks.
+_SMALLER = {"input_px": 56, "detector_px": 8}
+_WINDOW_PX = {"quick": 128, "full": 144}
 # The paper's experiments have so many labels, and keep its sizes.
 _FEW_LABELS = 3
 # A detector must be at least so many of the finest spots wide that the last mask can focus.
@@ -21,6 +22,7 @@ def sized(
     window_px: int | None = None,
     earlier: Geometry | None = None,
     say: Callable[[str], None] = lambda _: None,
+    effort: str = "quick",
 ) -> Geometry:
     """`geometry` with the sizes for a training of so many labels.
 
@@ -33,7 +35,8 @@ def sized(
         return _with_given(geometry, input_px or geometry.input_px, window_px)
     if labels <= _FEW_LABELS or geometry.states_sizes:
         return geometry
-    smaller = geometry.replace(**{key: _SMALLER[key] for key in geometry.open_sizes})
+    sizes = _SMALLER | {"window_px": _WINDOW_PX[effort]}
+    smaller = geometry.replace(**{key: sizes[key] for key in geometry.open_sizes})
     if not _focuses(smaller):
         return geometry
     say(

@@ -154,7 +154,7 @@ WindowSide = Annotated[
     Field(
         title="Mask side",
         description="The masks' side, in neurons. By default it is the bench file's. If that "
-        "gives none, it is 260, or 128 with more than three labels.",
+        "gives none, it is 260, or with more than three labels 128, or 144 with full effort.",
     ),
 ]
 Limit = Annotated[

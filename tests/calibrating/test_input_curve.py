@@ -74,4 +74,5 @@ def test_prepare_measures_the_curve_and_runs_such_an_input(tmp_path, mode):
     figures = w.run(spec, w.Lab(Runner(tmp_path / "runs")))
     model = Model.load(spec.out)
     assert model.input_mode == mode and last in model.calibration.provenance.steps
+    assert "started_from" in model.history  # It was retouched.
     assert not input_warnings(model) and figures["bench_accuracy"] > 0.8

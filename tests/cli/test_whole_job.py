@@ -32,7 +32,7 @@ def test_the_demo_with_every_correction(labctl):
     assert {Record(path).status for path in Path("o").glob("*.h5")} == {"completed"}
     page = Path("o/report.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == page.count("src=") > 25
-    assert "simulated bench" in page
+    assert "simulated bench" in page and page.count(">Training</h2>") == 1
     checked = as_json(
         labctl("calibrate", "check", found["calibration"], "--bench", bench, "--json")
     )

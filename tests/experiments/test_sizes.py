@@ -25,6 +25,7 @@ def sides(geometry):
     [
         ({}, 3, {}, (100, 260)),
         ({}, 4, {}, (56, 128)),
+        ({}, 4, {"effort": "full"}, (56, 144)),
         ({"input_px": 100}, 10, {}, (100, 260)),
         ({"window_px": 260}, 10, {"input_px": 28}, (28, 260)),
         ({}, 3, {"input_px": 28, "window_px": 96}, (28, 96)),
@@ -38,7 +39,7 @@ def test_only_sizes_that_nobody_gave_are_chosen_and_the_user_is_told(
 ):
     said = []
     assert sides(sized(Geometry(**geometry), labels, **given, say=said.append)) == expected
-    assert bool(said) == (expected == (56, 128))
+    assert bool(said) == (expected[0] == 56)
 
 
 def test_an_image_larger_than_the_masks_is_refused():

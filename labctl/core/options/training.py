@@ -152,9 +152,9 @@ class TrainingSettings(Settings):
             return self._filled(200 + 520 * more, 96 + 96 * more, 8, 0.6 - 0.1 * more, warm)
         if self.effort == "full":
             return self._filled(100 + 350 * more, 96 + 48 * more, 8, 0.6 - 0.1 * more, warm)
-        # Warped images take longer to learn.
-        steps = 20 + (210 if self.warping else 170) * more
-        return self._filled(steps, 44 + 68 * more, 0, 0.6 - 0.1 * more, warm)
+        # Warped images take longer to learn, and need more components.
+        steps, components = (210, 68) if self.warping else (165, 60)
+        return self._filled(20 + steps * more, 44 + components * more, 0, 0.6 - 0.1 * more, warm)
 
     def _filled(self, steps: float, components: float, exact: int, rate: float, warm: bool) -> Plan:
         share = 0.5 if warm else 1

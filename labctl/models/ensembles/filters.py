@@ -1,4 +1,4 @@
-"""The paper's input filters. A seed draws each one's shape."""
+"""The input filters, most of which are the paper's. A seed draws each one's shape."""
 
 from collections.abc import Callable
 from typing import Any, Literal, get_args

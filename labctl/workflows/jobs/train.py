@@ -72,7 +72,10 @@ class Train(TrainingOptions, Job):
         settings = self.training_settings(start, may_change=("grey_levels", "propagator"))
         sizes = len(self.labels), self.input_px, self.window_px, start.geometry if start else None
         calibration = calibration_for(
-            self.curves, self.geometry, lab, lambda known: sized(known, *sizes, lab.display.say)
+            self.curves,
+            self.geometry,
+            lab,
+            lambda known: sized(known, *sizes, lab.display.say, self.effort),
         )
         size_px = calibration.geometry.input_px
         source = ImageSource.read(self.data, self.labels, size_px)

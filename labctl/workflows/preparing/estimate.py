@@ -1,6 +1,7 @@
 """How many camera frames a preparation takes, and how long those take."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from calibration.alignment.holograms import TO_FIND, TO_MEASURE, patterns_for
 from calibration.fitting.routine import PROBES
@@ -57,9 +58,12 @@ def frames_for(
     return int(round(total, -1))
 
 
-def minutes_for(frames: int, temper: Temper | None) -> float:
-    """On the bench's clock, with the handwork and without the computing."""
+def minutes_for(frames: int, temper: Temper | None, stated_s: Sequence[float]) -> float:
+    """On the bench's clock, with the handwork and without the computing.
+
+    `stated_s` has the bench file's wait for each plane.
+    """
     settling_s = _USUAL_SETTLING_S
     if temper is not None:
-        settling_s = sum(temper.settle_s) / len(temper.settle_s)
+        settling_s = fmean(temper.wait_s(*one) for one in enumerate(stated_s))
     return (frames * (settling_s + _FRAME_S) + _HANDWORK_S) / 60

@@ -15,21 +15,22 @@ from labctl.training.routine import held_back_from
 from labctl.workflows.recipes import train_and_keep_defence
 
 # The shares of a whole training's steps, and the most of its learning rate.
-_MENDING_SHARE, _RETOUCH_SHARE, _MOST_RATE = 0.5, 0.2, 0.5
+_MENDING_SHARE, _RETOUCH_SHARE, _MOST_RATE_SHARE = 0.5, 0.2, 0.5
 _LEAST_STEPS = 10
+_BINARY_FRAMES, _SHADED_FRAMES = 24, 96
 # A twin is most right for the masks that it has seen, so a retouch keeps near them: its steps
 # times its peak rate come to no more than this.
 _TRAVEL_RAD = 5.0
 
 
-def needs_a_retouch(input_mode: str) -> bool:
-    """The twin's random inputs are binary, so it has yet to see what SLM0 does with shades."""
+def has_shades(input_mode: str) -> bool:
+    """Such inputs need a retouch, because a twin's random inputs are all binary."""
     return input_mode != "binary"
 
 
 def twin_frames(input_mode: str) -> int:
     """How many training images are shown through the trained masks."""
-    return 96 if needs_a_retouch(input_mode) else 24
+    return _SHADED_FRAMES if has_shades(input_mode) else _BINARY_FRAMES
 
 
 def retouched(
@@ -79,5 +80,5 @@ def _shortened(
         steps and max(round(share * steps), _LEAST_STEPS)
         for steps in (plan.basis_steps, plan.exact_steps)
     )
-    rate = min(_MOST_RATE * plan.learning_rate, travel_rad / (basis_steps or exact_steps))
+    rate = min(_MOST_RATE_SHARE * plan.learning_rate, travel_rad / max(basis_steps, exact_steps))
     return settings.replace(basis_steps=basis_steps, exact_steps=exact_steps, learning_rate=rate)

@@ -34,7 +34,7 @@ from labctl.workflows.lab import Lab
 from labctl.workflows.model_tests import left_out_field
 from labctl.workflows.preparing.estimate import frames_for, minutes_for
 from labctl.workflows.preparing.progress import Progress
-from labctl.workflows.preparing.retouching import mended, needs_a_retouch, retouched
+from labctl.workflows.preparing.retouching import has_shades, mended, retouched
 
 _LABELS = ("1", "2", "7")
 _TEST_IMAGES, _TEST_IMAGES_AFTER_DRIFT = 200, 30
@@ -119,7 +119,7 @@ class _Stages:
                 self._images, calibration, self._settings, checkpoint=progress.checkpoint
             )
             model = lab.runner.run(train, None, job)
-            if needs_a_retouch(model.input_mode):
+            if has_shades(model.input_mode):
                 model = retouched(model, self._images, self._settings, bench, lab.runner)
             progress.keep_model(model)
         else:
@@ -138,14 +138,15 @@ class _Stages:
         known = model.calibration if model else self._known
         mode = self._settings.input_mode
         names = ["follow", "retouch"] if self._start else [] if model else self._steps_left(known)
-        if model is None and needs_a_retouch(mode):
+        if model is None and has_shades(mode):
             names.append("retouch")
         if (temper := known.temper if known else None) is None:
             names.append("temper")
         spec = bench.camera.spec
         frames = frames_for(names, len(self._test), self._sampling, bench.geometry, spec, mode)
+        minutes = minutes_for(frames, temper, [slm.spec.settle_s for slm in bench.slms])
         self._lab.display.say(
-            f"This takes about {frames} camera frames, which is {minutes_for(frames, temper):.1f} "
+            f"This takes about {frames} camera frames, which is {minutes:.1f} "
             "minutes on a real bench, and the time for computing besides. Handwork is asked for "
             "first. If it is stopped, the same command goes on from there."
         )
@@ -191,7 +192,7 @@ def _geometry(spec: Prepare, lab: Lab, config: BenchConfig, start: Model | None)
     """The bench's, with the sizes of the model that is to be made."""
     if start is None:
         sizes = len(spec.labels or _LABELS), spec.input_px, spec.window_px
-        return sized(config.geometry, *sizes, say=lab.display.say)
+        return sized(config.geometry, *sizes, say=lab.display.say, effort=spec.effort)
     if spec.input_px or spec.window_px:
         raise InputError("--from keeps the model's sizes. Leave out --input-px and --window-px.")
     return sized_like(config.geometry, start.geometry)
