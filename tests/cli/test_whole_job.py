@@ -37,6 +37,12 @@ def test_the_demo_with_every_correction(labctl):
         labctl("calibrate", "check", found["calibration"], "--bench", bench, "--json")
     )
     assert checked["steady"]
+    known = ("--from", found["calibration"], "--bench", bench)
+    fitted = as_json(labctl("calibrate", "fit", *known, "--out", "refitted", "--json"))
+    assert fitted["gaps_m"] == pytest.approx(Calibration.load("refitted").alignment.gaps_m)
+    assert all(
+        0 < e < g / 10 for e, g in zip(fitted["gap_errors_m"], fitted["gaps_m"], strict=True)
+    )
     save_bench_config(tiny_config("ideal", 1), "other.toml")
     refused = labctl("evaluate", found["model"], "--bench", "other.toml")
     assert refused.code and "`labctl prepare`" in " ".join(refused.err.split())
