@@ -14,7 +14,7 @@ from labctl.models.ensembles.design import Aperture, Design, Encoding
 from labctl.models.ensembles.filters import FourierFilter, ObjectFilter
 from labctl.optics.passive.layout import Layout
 
-PRESETS = ("desktop", "paper", "bench", "full", "tiles")
+PRESETS = ("desktop", "paper", "bench", "full")
 _ON_SLM0 = ("binary", "grey")
 
 

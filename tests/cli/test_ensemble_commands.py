@@ -52,7 +52,7 @@ def test_anyones_scores_are_pruned(labctl):
     assert (found["members"], found["validation_accuracy"], found["test_accuracy"]) == ([2], 1, 1)
 
 
-@pytest.mark.parametrize("preset", ["desktop", "full", "tiles", "paper", "bench"])
+@pytest.mark.parametrize("preset", ["desktop", "full", "paper", "bench"])
 def test_a_preset_is_written_as_a_pool_file(labctl, preset):
     assert labctl("ensemble", "init", "--preset", preset, "--out", "mine.toml").code == 0
     assert Pool.load("mine.toml") == Pool.load(preset)

@@ -1,4 +1,4 @@
-"""The input filters, most of which are the paper's. A seed draws each one's shape."""
+"""The paper's input filters. A seed draws each one's shape."""
 
 from collections.abc import Callable
 from typing import Any, Literal, get_args
@@ -16,7 +16,6 @@ ObjectFilter = Literal[
     "hanning",
     "square",
     "squares",
-    "tile",
     "patch",
     "circle",
     "grating",
@@ -53,17 +52,10 @@ def _gaussian(places: Plane, rng: Rng, scale: float = 1.0) -> Plane:
     return np.exp(-((at.real / widths[0]) ** 2 + (at.imag / widths[1]) ** 2) / 2)
 
 
-def _square(
-    places: Plane, rng: Rng, scale: float = 1.0, halves: tuple[float, float] = (0.17, 0.4)
-) -> Plane:
-    half = scale * rng.uniform(*halves)
+def _square(places: Plane, rng: Rng, scale: float = 1.0) -> Plane:
+    half = scale * rng.uniform(0.17, 0.4)
     at = _moved(places, rng, 0.5 - half)
     return 1.0 * (np.maximum(abs(at.real), abs(at.imag)) <= half)
-
-
-def _tile(places: Plane, rng: Rng) -> Plane:
-    """Not one of the paper's. A score is a ratio, so a small window evens out local contrast."""
-    return _square(places, rng, halves=(0.125, 0.185))
 
 
 def _several(one: Callable[[Plane, Rng, float], Plane]) -> Callable[[Plane, Rng], Plane]:
@@ -121,7 +113,6 @@ _FAMILIES: dict[str, Callable[[Plane, Rng], Plane]] = {
     "hanning": _raised_cosine(0.0),
     "square": _square,
     "squares": _several(_square),
-    "tile": _tile,
     "patch": _patch,
     "circle": lambda places, rng: 1.0 * (abs(_moved(places, rng, 0.25)) <= rng.uniform(0.2, 0.45)),
     "grating": lambda places, rng: (

@@ -32,7 +32,7 @@ class WritePoolFile(Job):
     is_recorded = False
 
     out: Annotated[Path, Writes(".toml")] = Field(description="The pool file to write.")
-    preset: str = Field(default="desktop", description="desktop, full, tiles, paper or bench.")
+    preset: str = Field(default="desktop", description="desktop, full, paper or bench.")
 
     def run(self, lab: Lab) -> PoolFileWritten:
         from labctl.ensembles.pool import PRESETS, preset_path
