@@ -67,6 +67,8 @@ class CameraReferences(References[_CellFrame]):
     """
 
     interval = 5
+    # The last panel, behind a faint and shaking beam, may change the pattern by only twice this.
+    least_difference = 0.1
 
     def __init__(self, bench: Bench, calibration: Calibration) -> None:
         super().__init__(bench)
@@ -104,7 +106,8 @@ class CameraReferences(References[_CellFrame]):
             np.clip(round(cell_m / spec.pixel_m), 1, max(min(spec.shape) // 32, 1))
         )
         self._exposure_s, self._density, self._checksum = bench.camera.exposure_s, 0.0, 0
-        self.least_difference = 0.3 if self._knows_greys and self._dense else 0.1
+        # Unless room light drowns the laser's, some panel changes the pattern by this much.
+        self._clear_difference = 0.3 if self._knows_greys and self._dense else self.least_difference
         self.allowance = Allowance(
             most=(MOST_TOLERANCES, MOST_TOLERANCES, _MOST_ROOM, self._most_shift)
         )
@@ -134,9 +137,9 @@ class CameraReferences(References[_CellFrame]):
             last, differences = self._change_each_plane(first := self.read(0))
         least, most = min(differences.values()), max(differences.values())
         # With no laser, the exposure suits the room's light, which no panel changes.
-        if most < self.least_difference and (len(differences) > 1 or first.peak < first.floor):
+        if most < self._clear_difference and (len(differences) > 1 or first.peak < first.floor):
             raise NoLight("camera")
-        if SHARE_OF_DIFFERENCE * most < least < self.least_difference < most:
+        if SHARE_OF_DIFFERENCE * most < least < self._clear_difference < most:
             raise BenchFault(
                 "No panel changes the camera's frame by much: the room's light drowns the laser's. "
                 "Switch the lamps off, or cover the bench."

@@ -14,7 +14,7 @@ from labctl.measurement.photometer import Photometer
 from sim_backends import panel
 from sim_backends.mishaps import Mishap
 from sim_backends.presets import PRESETS
-from tests.support import of_type, tiny_bench, world_of
+from tests.support import of_type, tiny_bench, true_curves, world_of
 
 
 def tempered(bench, run):
@@ -76,3 +76,12 @@ def test_shaking_is_no_alarm_and_a_bump_of_three_pixels_is(run, events):
         world_of(bench).schedule(Mishap(kind="bumped-camera", at=30, shift_m=(0, 0.11e-3)))
         with pytest.raises(BenchFault, match="camera was bumped"):
             monitored(bench, references, run, measure)
+
+
+def test_a_last_panel_that_changes_a_faint_pattern_little_is_not_called_dead(run):
+    with tiny_bench("restless", 319) as bench:
+        tempered(bench, run)
+        references = CameraReferences(bench, true_curves(bench))
+        references.take()
+        assert references.dead_panels({0: 1.3, 1: 1.0, 2: 0.5, 3: 0.25}) is None
+        assert "SLM3" in str(references.dead_panels({0: 1.3, 1: 1.0, 2: 0.5, 3: 0.05}))
