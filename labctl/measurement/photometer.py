@@ -268,10 +268,18 @@ class Photometer:
                         "The camera is bright with the beam blocked. Shield it from room light."
                     )
                 long_s, long = self._dark_frame(long_s / 4)
+            if self._is_stale(short, long):
+                raise FrozenCamera
             darks = [(short_s, short), (long_s, long)]
             if (longest_s := min(self._half_full_s(*darks), _LONGEST_PERIODS_S)) > 2 * long_s:
                 darks.append(self._dark_frame(longest_s))
         return darks
+
+    def _is_stale(self, short: Frame, long: Frame) -> bool:
+        """Whether the short dark frame shows light that a longer exposure did not add to."""
+        short, long = (cv2.medianBlur(one, 3) for one in (short, long))
+        excess = np.ptp(short) if np.array_equal(short, long) else (short - long).max()
+        return bool(excess > _LIGHT_ABOVE * self._full_scale)
 
     def _half_full_s(self, short: tuple[float, Frame], long: tuple[float, Frame]) -> float:
         """The exposure in which room light fills half of the scale, by these dark frames."""

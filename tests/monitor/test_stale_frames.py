@@ -36,6 +36,14 @@ def test_a_camera_that_was_frozen_all_along_is_named(bench):
         Photometer(bench).shoot()
 
 
+@pytest.mark.parametrize("frozen_for", [1, 3])
+def test_a_lit_frame_that_the_camera_repeats_is_no_dark_frame(bench, frozen_for):
+    old, grab = [Photometer(bench).shoot().counts // 3] * frozen_for, bench.camera._grab
+    bench.camera._grab = lambda: old.pop().copy() if old else grab()
+    with pytest.raises(FrozenCamera):
+        Photometer(bench)
+
+
 def test_a_camera_without_noise_may_repeat_itself_until_it_freezes(bench):
     camera, light = bench.camera, [np.tile(np.linspace(0, 4e5, 1440), (1080, 1))]
     camera._grab = lambda: (
