@@ -227,8 +227,6 @@ class _Fringes:
             self._photometer.shoot()  # If it is the light that is missing, this says so.
             raise
         products, self.drift = _products(bands, self._carrier, plane)
-        if np.abs(products - products[:, :1]).max() < 0.2 * np.abs(products).max():
-            raise DeadPanel(plane.name)
         self.products = products[:, np.argsort(self._greys)].reshape(3, 3, -1)
 
     def at(self, settings_rad: list[tuple[float, float]], task: str) -> NDArray[np.complex128]:
@@ -311,7 +309,10 @@ def _products(
     _require_small(last - first, 2 * _PREDICTED_WITHIN + _SCATTERS * drift, plane)
     drift_rad = np.angle(last * first.conj())[:, None]
     zero_rad = np.angle(first)[:, None] + drift_rad * np.linspace(0, 1, phasors.shape[-1])
-    return (phasors * np.exp(-1j * zero_rad))[:, :-1], drift
+    products = (phasors * np.exp(-1j * zero_rad))[:, :-1]
+    if np.abs(products - products[:, :1]).max() < 0.2 * np.abs(products).max():
+        raise DeadPanel(plane.name)
+    return products, drift
 
 
 def _rate(products: NDArray[np.complex128], full: float) -> tuple[NDArray[Any], ...]:
