@@ -37,6 +37,7 @@ from tests.support import (
         ("amplitude", {"kind": "laser-off", "at": 70}, "No light"),
         ("amplitude", {"kind": "laser-dim", "at": 70}, "laser has dimmed"),
         ("angles", {"kind": "frozen-slm", "at": 20}, "SLM0 does not change the light"),
+        ("angles", {"kind": "frozen-slm", "slm": 1, "at": 73}, "SLM1 does not change the light"),
         ("slm0-phase", {"kind": "room-light", "at": 12}, "room's light"),
         ("phase", {"kind": "laser-hopping", "at": 25}, "hopping"),
         ("in-place", {"kind": "frozen-camera", "at": 20}, "camera is frozen"),
