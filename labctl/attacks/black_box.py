@@ -24,11 +24,14 @@ _ENOUGH = 0.15
 
 @register_attack("black-box", needs_budget=True)
 def black_box(problem: AttackProblem) -> Inputs:
-    return np.array([_attack(problem, index) for index in range(len(problem.images))], bool)
+    # Noise can decide when an image's attack stops. With shared draws, that would change the
+    # attack on every later image.
+    rngs = map(np.random.default_rng, problem.rng.integers(2**63, size=len(problem.images)))
+    return np.array([_attack(problem, index, rng) for index, rng in enumerate(rngs)], bool)
 
 
-def _attack(problem: AttackProblem, index: int) -> Inputs:
-    image, allowed, rng = problem.images[index], problem.allowed[index], problem.rng
+def _attack(problem: AttackProblem, index: int, rng: np.random.Generator) -> Inputs:
+    image, allowed = problem.images[index], problem.allowed[index]
     true, target = problem.classes[index], problem.target
     budget, size = min(problem.budget, int(allowed.sum())), len(image)
     signs = np.where(image, -1, 1).astype(np.float32)

@@ -145,6 +145,20 @@ def test_the_black_box_attack_sees_only_the_bench(small_model, digits, run, even
     assert 1 < found.mean_frames == frames.mean() and frames.max() <= 25
 
 
+def test_one_images_black_box_attack_does_not_change_the_next(small_model, digits):
+    def attacked_after(first_class):
+        images, events = digits.test[:4], []
+        images = dataclasses.replace(images, classes=np.r_[first_class, images.classes[1:]])
+        job = Attack(small_model, images, "black-box", 10, frames=5)
+        attack(None, job, RunContext([events.append]))
+        return of_type(events, Shown)[1]
+
+    # With a wrong label, the first image needs no attack, so it takes fewer random numbers.
+    first, *others = runs = [attacked_after(one) for one in range(3)]
+    assert len({one.frames[0] for one in runs}) > 1 and first.flips[1:].any()
+    assert all(np.array_equal(one.images[1:], first.images[1:]) for one in others)
+
+
 def test_the_robust_attack_carries_over_to_the_bench(attacked):
     with small_bench() as bench:
         found = attacked("robust", 100, count=18, bench=bench)[0]
