@@ -277,7 +277,7 @@ class Photometer:
 
     def _is_stale(self, short: Frame, long: Frame) -> bool:
         """Whether the short dark frame shows light that a longer exposure did not add to."""
-        short, long = (cv2.medianBlur(one, 3) for one in (short, long))
+        short, long = (np.asarray(cv2.medianBlur(one, 3), np.float32) for one in (short, long))
         excess = np.ptp(short) if np.array_equal(short, long) else (short - long).max()
         return bool(excess > _LIGHT_ABOVE * self._full_scale)
 
