@@ -42,7 +42,7 @@ class EnsemblePage(Page):
             TrainPool, "pool", "data", "labels", starts={"pool": PRESETS[0]}
         )
         self.name = FolderName(session, "pools")
-        self.pruning = self.form_for(PruneEnsemble, "max_size", "retention")
+        self.pruning = self.form_for(PruneEnsemble, "max_size", "min_size", "retention")
         self.tuning = self.form_for(TuneEnsemble, "steps")
         self.testing = self.form_for(EvaluateEnsemble, "limit", starts={"limit": 50})
         # For the test in the model, which takes all the images.

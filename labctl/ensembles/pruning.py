@@ -104,12 +104,13 @@ def _pruned(
     scores, labels = by_class(table.validation_scores), table.validation_labels
     scores = scores if len(members) == len(table) else scores.take(members, axis=1)
     weights, rng, candidates = None, np.random.default_rng(settings.seed), []
+    fewest = min(settings.min_size, len(members))
     for leaving, at_random in run.steps(settings.rounds(len(members)), "Pruning"):
         weights = fit_weights(scores, labels, settings.penalty, weights)
         validation, test = table.accuracies(members, weights)
         light = math.nan if table.efficiencies is None else table.efficiencies[members].mean()
         run.emit(PruningRound(len(members), validation, test, float(light)))
-        if len(members) <= settings.max_size:
+        if fewest <= len(members) <= settings.max_size:
             candidates.append((validation, members, weights))
         ranked = np.argsort(np.abs(weights).sum(1), kind="stable")
         if at_random:

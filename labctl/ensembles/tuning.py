@@ -71,7 +71,7 @@ class EnsembleStep(Event):
 
 @emits(EnsembleStep, staged)
 def tune_together(bench: None, params: EnsembleTuning, run: RunContext) -> Ensemble:
-    """A new ensemble, in which every member was trained further on the weighted sum's loss."""
+    """A new ensemble, in which every member was trained further on the loss of their sum."""
     team, schedule = _team(params, run), params.schedule
 
     def take_step(step: int, rate: float) -> float:
@@ -88,12 +88,15 @@ def tune_together(bench: None, params: EnsembleTuning, run: RunContext) -> Ensem
 def _team(params: EnsembleTuning, run: RunContext) -> BenchTeam | PassiveTeam:
     ensemble, device = params.ensemble, choose_device(params.device)
     team: BenchTeam | PassiveTeam
+    weights = ensemble.weights
     if isinstance(optics := ensemble.members[0].optics, PassiveLayers):
         team = PassiveTeam(optics.layout, params.splits, params.schedule, params.seed, device)
+        # Equal weights, since a member can add nothing to a label whose weight is near zero.
+        weights = np.full_like(weights, np.abs(weights).mean())
     else:
         team = BenchTeam(params.splits, params.schedule, params.seed, device)
     for index, member in enumerate(run.steps(ensemble.members, "Preparing")):
-        team.join(member, ensemble.weights[index])
+        team.join(member, weights[index])
     return team
 
 

@@ -63,6 +63,7 @@ def test_a_preset_is_written_as_a_pool_file(labctl, preset):
     [
         ("prune nothing.npz", "no whole .npz file"),
         ("prune . --max-size 0", "'max_size' is 0"),
+        ("prune . --min-size 20", "min_size is above max_size, which is 14"),
         ("prune .", "holds no pool"),
         ("train nothing.toml --out p", "cannot be read"),
         ("train pool.toml --out p", "do not fit"),

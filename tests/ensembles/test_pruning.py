@@ -31,6 +31,12 @@ def test_independent_weak_members_beat_strong_near_copies(planted, run, retentio
     assert found.baselines["best single network"] == pytest.approx(0.59, abs=0.04)
 
 
+@pytest.mark.parametrize(("least", "kept"), [(12, 12), (15, 15), (16, 16), (30, 16)])
+def test_members_that_add_nothing_are_kept_if_asked(planted, run, least, kept):
+    settings = PruningSettings(min_size=least, max_size=least)
+    assert len(prune(None, Pruning(planted, settings), run).members) == kept
+
+
 def test_the_test_labels_never_change_the_choice(planted, run):
     other = replace(planted, test_labels=(planted.test_labels + 1) % 5)
     first, second = (

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from labctl.core.options.fields import (
     LearningRate,
@@ -67,6 +67,12 @@ class PruningSettings(Settings):
     """How `prune` chooses members. The defaults are those of the paper's best ensemble."""
 
     max_size: int = Field(default=14, ge=1, description="Keep at most this many members.")
+    min_size: int = Field(
+        default=1,
+        ge=1,
+        description="Keep at least this many members, if the pool has them. Tuning together "
+        "can use members that add nothing yet.",
+    )
     retention: Literal["constant", "exponential", "stepped"] = Field(
         default="stepped",
         description="The share of members that each round keeps follows one of the paper's "
@@ -103,6 +109,14 @@ class PruningSettings(Settings):
             at_random = self.random_every > 0 and (done + 1) % self.random_every == 0
             if at_random:
                 leaving = min(leaving * self.random_ratio, math.floor(EXPOSED_SHARE * size))
+            if size > self.min_size:
+                leaving = min(leaving, size - self.min_size)
             found.append((leaving, at_random))
             size -= leaving
         return [*found, (0, False)]
+
+    @model_validator(mode="after")
+    def _sizes_are_in_order(self) -> Self:
+        if self.min_size > self.max_size:
+            raise ValueError(f"min_size is above max_size, which is {self.max_size}")
+        return self
