@@ -14,7 +14,7 @@ from gui.pages.ensemble_views import EnsembleViews
 from gui.pages.page import Page
 from gui.session import Session
 from gui.widgets.fields import Button, Text
-from gui.widgets.layouts import Group, column, row, side_panel
+from gui.widgets.layouts import Fold, Group, column, row, side_panel
 from labctl.ensembles import Ensemble, Pool
 from labctl.ensembles.pool import PRESETS
 from labctl.workflows import (
@@ -84,7 +84,8 @@ class EnsemblePage(Page):
             lambda: session.needs_no_job() or ("" if self._written else "Run something first."),
         )
         pool = Group("Pool", *self.members.lines(), ("Name", self.name), self.main)
-        pruning = Group("Pruning", *self.pruning.lines(), self.prune)
+        more = Fold(*self.pruning.lines("min_size", "retention"))
+        pruning = Group("Pruning", *self.pruning.lines("max_size"), self.prune, more)
         then = Group("Then", *self.tuning.lines(), self.tune)
         then.add(*self.noise.lines(), self.test_in_model)
         then.add(*self.testing.lines(), self.drift_switch(), row(self.test, self.attack))
